@@ -1,0 +1,22 @@
+"""The reference's speed as stated, and the targets set against it."""
+
+from typing import NamedTuple
+
+FILL_RATE = 22e9
+"""Bytes per second on the machine where the reference was measured: one core of an AMD EPYC."""
+
+
+class Baseline(NamedTuple):
+    steps_per_second: float  # The reference on the easy preset, with a frame every step and a reset every 20.
+    share_of_fill: float  # Our target at the reference's frame size.
+    blind_steps_per_second: float  # Our target without pixels: lower where generation loops.
+
+
+BASELINES = {
+    "jigsaw": Baseline(1624, 0.30, 2e6),
+    "maze_2d": Baseline(1570, 0.50, 5e5),
+    "mental_rotation_2d": Baseline(2870, 0.08, 2e6),
+    "patch_reassembly": Baseline(420, 0.50, 5e5),
+    "sliding_block": Baseline(528, 0.50, 5e5),
+    "zoom_in_puzzle": Baseline(130, 0.08, 2e6),
+}

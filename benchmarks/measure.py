@@ -1,0 +1,163 @@
+"""Measures one preset. It is meant to have a fresh process, so that start-up time and peak memory are its own."""
+
+import contextlib
+import functools
+import itertools
+import math
+import os
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import gymnasium
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import visgym_jax as vg
+
+BUFFER_BYTES = 256 << 20
+STOP_ONE_IN = 20
+BLIND_BATCH = 4096
+
+
+class Rate(NamedTuple):
+    per_cpu_second: float
+    per_second: float
+
+
+def rate(work: Callable[[], object], units: float, seconds: float) -> Rate:
+    """The median of five spells of repeating `work`, which does `units` of something and returns when it is done."""
+    for _ in range(3):
+        work()
+    spells = []
+    for _ in range(5):
+        cpu, wall, count = time.process_time(), time.perf_counter(), 0
+        while not count or time.perf_counter() - wall < seconds / 5:
+            work()
+            count += 1
+        spells.append((count * units / (time.process_time() - cpu), count * units / (time.perf_counter() - wall)))
+    return Rate(*map(statistics.median, zip(*spells, strict=True)))
+
+
+def fill_rate(seconds: float) -> Rate:
+    """Bytes per second of filling a reused buffer on the default device."""
+    if jax.default_backend() == "cpu":
+        host = np.zeros(BUFFER_BYTES, np.uint8)
+        return rate(lambda: host.fill(1), BUFFER_BYTES, seconds)
+    fill = jax.jit(lambda value: jnp.full(16 * BUFFER_BYTES, value, jnp.uint8))  # Larger, to outlast a launch.
+    return rate(lambda: fill(1).block_until_ready(), 16 * BUFFER_BYTES, seconds)
+
+
+@jax.jit
+def random_actions(batch: vg.Batch, number: int, state: vg.BatchState) -> vg.Action:
+    """With a stop now and then, so that episodes end at different times."""
+    sample_key, stop_key = jax.random.split(jax.random.key(number))
+    actions = batch.sample_actions(sample_key, state)
+    stops = jax.random.bits(stop_key, actions.name.shape, jnp.uint16) < (1 << 16) // STOP_ONE_IN
+    return actions._replace(name=jnp.where(stops, batch.env.actions.find("stop"), actions.name))
+
+
+class Loop:
+    """A plain Python loop over the public `Batch`, with the default allocator."""
+
+    def __init__(self, batch: vg.Batch, *, own_jit: bool = False) -> None:
+        self.batch, self._numbers = batch, itertools.count()
+        self._step = functools.partial(jax.jit(vg.Batch.step), batch) if own_jit else batch.step
+        start = time.perf_counter()
+        self.state, self.last = batch.reset(jax.random.key(0))
+        self.advance()
+        self.compile_seconds = time.perf_counter() - start
+
+    def advance(self) -> None:
+        self.state, self.last = self._step(self.state, random_actions(self.batch, next(self._numbers), self.state))
+        jax.block_until_ready(self.last.observation if self.batch.pixels else self.last.reward)
+
+    def measure(self, seconds: float) -> Rate:
+        result = rate(self.advance, self.batch.num_envs, seconds)
+        if self.last.observation is not None:  # A frame that is not checked may never have been drawn.
+            for slot in (0, self.batch.num_envs // 2, self.batch.num_envs - 1):
+                alone = self.batch.env.render(jax.tree.map(lambda leaf, slot=slot: leaf[slot], self.state.episodes))
+                if np.abs(np.asarray(self.last.observation[slot], int) - np.asarray(alone)).mean() > 0.01:
+                    raise RuntimeError(f"Slot {slot} of {self.batch.env.id} does not show its state.")
+        return result
+
+
+def full_batch(env: vg.Env) -> vg.Batch:
+    """On CPU, a batch whose frames are as large as the fill buffer, so that neither fits in the processor's cache."""
+    return vg.Batch(env, BUFFER_BYTES // math.prod(env.frame_shape) if jax.default_backend() == "cpu" else 4096)
+
+
+@contextlib.contextmanager
+def one_core() -> Iterator[None]:
+    if sys.platform != "linux":
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+
+    def pin(allowed: set[int]) -> None:
+        for thread in os.listdir("/proc/self/task"):
+            os.sched_setaffinity(int(thread), allowed)
+
+    pin({min(cores)})
+    try:
+        yield
+    finally:
+        pin(cores)
+
+
+def gymnasium_rate(task_id: str, options: dict[str, Any], seconds: float) -> Rate:
+    """One episode at a time, text in and frame out, with a reset every 20 steps as in the baseline."""
+    env = gymnasium.make(task_id, **options)
+    env.action_space.seed(0)
+    samples = (env.action_space.sample() for _ in itertools.count())
+    texts = list(itertools.islice((text for text in samples if "stop" not in text), 20))
+
+    def episode() -> None:
+        env.reset()
+        for text in texts:
+            env.step(text)
+
+    return rate(episode, len(texts), seconds)
+
+
+def measure(task_id: str, options: dict[str, Any], seconds: float, started: float) -> dict[str, Any]:
+    """All the figures for one preset. `started` is the `time.time()` at which this process was launched."""
+    env = vg.make(task_id, **options)
+    env.render(env.reset(jax.random.key(0))).block_until_ready()
+    first_frame = time.time() - started
+
+    def speed(measured: Rate) -> float:
+        return measured.per_cpu_second if jax.default_backend() == "cpu" else measured.per_second
+
+    fill_before = speed(fill_rate(seconds / 2))
+    loop = Loop(full_batch(env))
+    own = loop.measure(seconds)
+    peak_memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    fill = (fill_before + speed(fill_rate(seconds / 2))) / 2
+    with one_core():
+        single = loop.measure(seconds / 2)
+    row = {
+        "task": task_id,
+        "device": jax.devices()[0].device_kind,
+        "source": env.bank and env.bank.source,
+        "frame_shape": env.frame_shape,
+        "num_envs": loop.batch.num_envs,
+        "fill_rate": fill,
+        "steps_per_second": speed(own),
+        "share_of_fill": speed(own) * math.prod(env.frame_shape) / fill,
+        "gain_from_all_cores": own.per_second / single.per_second,
+        "compile_seconds": loop.compile_seconds,
+        "first_frame_seconds": first_frame,
+        "peak_memory": peak_memory,
+    }
+    del loop
+    return row | {
+        "in_own_jit": speed(Loop(full_batch(env), own_jit=True).measure(seconds / 2)),
+        "at_128": speed(Loop(full_batch(vg.make(task_id, resolution=128, **options))).measure(seconds)),
+        "without_pixels": speed(Loop(vg.Batch(env, BLIND_BATCH, pixels=False)).measure(seconds)),
+        "through_gymnasium": speed(gymnasium_rate(task_id, options, seconds)),
+    }

@@ -1,0 +1,91 @@
+"""`make bench`: every registered preset against the fill rate and the reference's stated speed."""
+
+import json
+import multiprocessing
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+import visgym_jax as vg
+from benchmarks.baseline import BASELINES, FILL_RATE
+from benchmarks.measure import measure
+from visgym_jax.registry import describe
+
+_COLUMNS = {
+    "Preset": lambda row: row["task"],
+    "Frame": lambda row: "{} x {}".format(*row["frame_shape"]),
+    "Batch": lambda row: f"{row['num_envs']:,}",
+    "Steps/s": lambda row: f"{row['steps_per_second']:,.0f}",
+    "Of fill": lambda row: f"{row['share_of_fill']:.0%}",
+    "Target": lambda row: f"{row['target_share']:.0%}" if "target_share" in row else "",
+    "x reference": lambda row: f"{row['times_reference']:,.0f}" if "times_reference" in row else "",
+    "All cores": lambda row: f"{row['gain_from_all_cores']:.2f}x",
+    "Own jit": lambda row: f"{row['in_own_jit']:,.0f}",
+    "128 x 128": lambda row: f"{row['at_128']:,.0f}",
+    "No pixels": lambda row: f"{row['without_pixels']:,.0f}",
+    "Gymnasium": lambda row: f"{row['through_gymnasium']:,.0f}",
+    "First frame": lambda row: f"{row['first_frame_seconds']:.1f} s",
+    "Compile": lambda row: f"{row['compile_seconds']:.1f} s",
+    "Peak": lambda row: f"{row['peak_memory'] / 1e9:.1f} GB",
+}
+
+
+def compare(row: dict[str, Any]) -> dict[str, Any]:
+    """Adds the ratio to the reference, scaled to this machine by the fill rates, and the CPU targets that are missed."""
+    baseline = BASELINES.get(row["task"].split("/")[0])
+    if baseline is None or row["device"] != "cpu":
+        return row
+    reference = baseline.steps_per_second * row["fill_rate"] / FILL_RATE
+    met = {
+        "share of the fill rate": row["share_of_fill"] >= baseline.share_of_fill,
+        "5 times the reference": row["steps_per_second"] >= 5 * reference,
+        "speed without pixels": row["without_pixels"] >= baseline.blind_steps_per_second,
+        "Gymnasium as fast as the reference": row["through_gymnasium"] >= reference,
+    }
+    missed = [target for target, reached in met.items() if not reached]
+    return row | {
+        "target_share": baseline.share_of_fill,
+        "times_reference": row["steps_per_second"] / reference,
+        "missed": missed,
+    }
+
+
+def main(
+    task_ids: Annotated[list[str] | None, typer.Argument(help="Presets to measure. By default, all.")] = None,
+    sample_dir: Annotated[Path | None, typer.Option(help="Photos to use in place of the generated ones.")] = None,
+    seconds: Annotated[float, typer.Option(min=0.01, help="Time spent on each figure.")] = 2.0,
+    out: Annotated[Path, typer.Option(help="Folder for speed.json.")] = Path("out/bench"),
+) -> None:
+    console, rows = Console(width=200), []
+    for task_id in task_ids or vg.task_ids():
+        console.print(f"Measuring {task_id}", style="dim")
+        options = {"sample_dir": sample_dir} if sample_dir and describe(task_id).rules.Source else {}
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            rows.append(compare(process.submit(measure, task_id, options, seconds, time.time()).result()))
+
+    table = Table(*_COLUMNS, box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(*(cell(row) for cell in _COLUMNS.values()))
+    console.print(table)
+    clock = "CPU-second" if rows[0]["device"] == "cpu" else "second"
+    fill = statistics.median(row["fill_rate"] for row in rows) / 1e9
+    console.print(f"Device: {rows[0]['device']}. Rates are per {clock}. Fill rate: {fill:.1f} GB/s.")
+    if ratios := [row["times_reference"] for row in rows if "times_reference" in row and row["task"].endswith("/easy")]:
+        mean = statistics.geometric_mean(ratios)
+        console.print(f"Easy presets, geometric mean: {mean:.0f} times the reference (stated, not run side by side).")
+    for row in rows:
+        for target in row.get("missed", ()):
+            console.print(f"Missed: {row['task']}, {target}.", style="red")
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "speed.json").write_text(json.dumps({"version": 1, "rows": rows}, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    typer.run(main)

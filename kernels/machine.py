@@ -1,0 +1,117 @@
+"""What the Numba bodies are built from: a compile decorator, and vector moves between raw addresses.
+
+Numba's own slice copies check for overlap and do not inline, which costs more than moving a tile's row. The moves
+are portable LLVM vector code. Nothing here checks bounds.
+
+Numba's disk cache notices edits only to a kernel's own file: after editing this one, delete `kernels/__pycache__`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+LINE = 64
+"""Bytes in a cache line."""
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compiles a serial function that releases the GIL, cached on disk where some cache folder can be written."""
+    try:
+        return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
+    except RuntimeError:
+        return numba.njit(nogil=True, error_model="numpy")(function)
+
+
+inlined = numba.njit(nogil=True, error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def vector(bits: int, lanes: int) -> Any:
+    return ir.VectorType(ir.IntType(bits), lanes)
+
+
+def load(builder: Any, address: Any, kind: Any) -> Any:
+    return builder.load(builder.inttoptr(address, kind.as_pointer()), align=1)
+
+
+def store(builder: Any, value: Any, address: Any, align: int = 1) -> Any:
+    return builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=align)
+
+
+def _mover(size: int, *, past_cache: bool = False) -> Any:
+    @intrinsic
+    def move(_: Any, target: Any, source: Any) -> Any:
+        def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
+            written = store(builder, load(builder, args[1], vector(8, size)), args[0], LINE if past_cache else 1)
+            if past_cache:
+                written.set_metadata("nontemporal", builder.module.add_metadata([ir.IntType(32)(1)]))
+
+        return numba.void(numba.int64, numba.int64), generate
+
+    return move
+
+
+_move_1, _move_8, _move_16, _move_32, _move_line = (_mover(size) for size in (1, 8, 16, 32, LINE))
+_stream_line = _mover(LINE, past_cache=True)
+
+
+@intrinsic
+def _fence(_: Any) -> Any:
+    def generate(_: Any, builder: Any, *__: Any) -> None:
+        builder.fence("seq_cst")
+
+    return numba.void(), generate
+
+
+@inlined
+def address(array: np.ndarray) -> int:
+    return numba.int64(array.ctypes.data)
+
+
+@inlined
+def copy(target: int, source: int, size: int) -> None:
+    """Copies exactly `size` bytes, as a few wide moves of which the last overlaps the one before."""
+    if size >= 32:
+        offset = 0
+        while offset < size - 32:
+            _move_32(target + offset, source + offset)
+            offset += 32
+        _move_32(target + size - 32, source + size - 32)
+    elif size >= 16:
+        _move_16(target, source)
+        _move_16(target + size - 16, source + size - 16)
+    elif size >= 8:
+        _move_8(target, source)
+        _move_8(target + size - 8, source + size - 8)
+    else:
+        for offset in range(size):
+            _move_1(target + offset, source + offset)
+
+
+@inlined
+def emit_row(start: int, cursor: int, row: int, size: int) -> int:
+    """Appends a row to the output that begins at `start` and has reached `cursor`. Returns the new cursor.
+
+    Whole cache lines go straight to memory, which is twice as fast as ordinary stores because these first read the
+    line. Bytes short of a whole line wait in the `LINE` bytes before `row`, which the caller must set aside.
+    """
+    line, end = cursor & -LINE, cursor + size
+    if line < start and line + LINE <= end:
+        line += LINE
+        copy(start, row + start - cursor, line - start)
+    while line + LINE <= end:
+        _stream_line(line, row + line - cursor)
+        line += LINE
+    _move_line(row - LINE, row + size - LINE)
+    return end
+
+
+@inlined
+def finish_rows(start: int, cursor: int, row: int) -> None:
+    """Writes the bytes that `emit_row` left waiting, and makes all of its stores visible to other threads."""
+    waiting = cursor - max(start, cursor & -LINE)
+    copy(cursor - waiting, row - waiting, waiting)
+    _fence()

@@ -1,0 +1,54 @@
+"""The maze from above, a tile per cell."""
+
+import functools
+
+import jax.numpy as jnp
+import numpy as np
+
+from visgym_jax.core.interfaces import Frame, Renderer
+from visgym_jax.kernels import TileSheet
+from visgym_jax.renderers.sprites import WHITE, centred, flat
+from visgym_jax.tasks.maze_2d import Maze2D
+from visgym_jax.tasks.mazes import Maze
+
+CELL = 25
+_MIN_CELL = 3
+_GREY, _RED, _BLUE = (169, 169, 169), (255, 0, 0), (0, 0, 255)
+_FLOOR, _TARGET, _AGENT, _WALL = 0, 1, 2, 4  # The agent's number is added to that of the cell it stands on.
+
+
+class Maze2DRenderer(Renderer[Maze2D, Maze]):
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        return self.resolution or CELL * self.task.maze_height, self.resolution or CELL * self.task.maze_width, 3
+
+    @property
+    def min_resolution(self) -> int:
+        return _MIN_CELL * max(self.task.maze_height, self.task.maze_width)
+
+    def draw(self, state: Maze) -> Frame:
+        rows, cols = np.indices(state.distances.shape, np.int32, sparse=True)
+        agent = (rows == state.agent[0]) & (cols == state.agent[1])
+        grid = jnp.where(state.walls, _WALL, jnp.where(state.distances == 0, _TARGET, _FLOOR) + _AGENT * agent)
+        sheet = _sheet(*state.distances.shape, *self.frame_shape[:2])
+        return sheet.draw(jnp.pad(grid, 1, constant_values=_WALL), kernels=self.kernels)
+
+
+@functools.lru_cache(maxsize=16)
+def _sheet(rows: int, cols: int, height: int, width: int) -> TileSheet:
+    """Cells fill the frame, and what is left over thickens the outer wall."""
+    cell_height, cell_width = height // rows, width // cols
+    sprites = [flat(cell_height, cell_width, colour) for colour in (WHITE, _RED, WHITE, _RED)]
+    for sprite in sprites[_AGENT:]:
+        sprite[_dot(cell_height, cell_width)] = _BLUE
+    heights, widths = centred([cell_height] * rows, height), centred([cell_width] * cols, width)
+    return TileSheet([*sprites, flat(max(heights), max(widths), _GREY)], [(heights, widths)])
+
+
+def _dot(height: int, width: int) -> np.ndarray:
+    """In a cell of 25, the reference's 104 pixels. In a small cell it is larger in proportion, so as to be seen."""
+    y, x = np.indices((height, width), sparse=True)
+    if height == width == CELL:
+        return np.hypot(y - 11.5, x - 11.5) <= 5.75
+    side = min(height, width)
+    return np.hypot(y - (height - 1) / 2, x - (width - 1) / 2) <= max(0.23 * side, min(0.36 * side, 5))

@@ -1,0 +1,1 @@
+"""A module per task: the oracle and the distance inside jit, and demonstration strategies on the host."""

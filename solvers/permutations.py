@@ -1,0 +1,98 @@
+"""Sorting by swaps or by one reorder, for all of the ordering puzzles."""
+
+import abc
+from typing import Any, TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from visgym_jax.core.actions import Action
+from visgym_jax.core.episode import select
+from visgym_jax.core.interfaces import Move, Solver, Task
+from visgym_jax.tasks.jigsaw import Jigsaw, Pieces
+from visgym_jax.tasks.permutations import Order, inverse
+from visgym_jax.tasks.zoom_in_puzzle import Views, ZoomInPuzzle
+
+S = TypeVar("S")
+T = TypeVar("T", bound=Task[Any])
+
+
+class OrderSolver(Solver[T, S]):
+    strategies = ("reorder", "swap")
+
+    first = 1
+    """The number by which actions name the first place."""
+
+    @abc.abstractmethod
+    def order(self, state: S) -> Order:
+        """For each place, the place where its content belongs."""
+
+    def swap_args(self, one: Any, other: Any) -> tuple[Any, ...]:
+        return one + self.first, other + self.first
+
+    def visiting_order(self, count: int, rng: np.random.Generator) -> list[int]:
+        """The order in which the `swap` strategy mends the places."""
+        return list(range(count))
+
+    def oracle(self, state: S, moves_left: Array) -> Action:
+        """Swaps, which the discrete view can express; one reorder when too few steps are left for them."""
+        order, actions = self.order(state), self.task.actions
+        sources, wrong = inverse(order), (order != np.arange(len(order))).argmax()
+        swap = actions.build("swap", *self.swap_args(wrong, sources[wrong]))
+        return select(self.distance(state) <= moves_left, swap, actions.build("reorder", *(sources + self.first)))
+
+    def distance(self, state: S) -> Array:
+        """The fewest swaps: the number of places less the number of cycles."""
+        jump = self.order(state)
+        places = lowest = jnp.arange(len(jump), dtype=jump.dtype)
+        for _ in range((len(jump) - 1).bit_length()):
+            lowest, jump = jnp.minimum(lowest, lowest[jump]), jump[jump]
+        return (lowest != places).sum()
+
+    def fits(self, state: S, moves: int) -> bool:
+        return True
+
+    def plan(self, state: S, strategy: str | None, num_steps: int | None, rng: np.random.Generator) -> list[Move]:
+        order = self.order(state).tolist()
+        if order == sorted(order):
+            return []
+        if strategy == "reorder":
+            return [("reorder", *(np.argsort(order) + self.first).tolist())]
+
+        def swap(one: int, other: int) -> Move:
+            return "swap", *self.swap_args(one, other)
+
+        swaps = []
+        for place in self.visiting_order(len(order), rng):
+            if (source := order.index(place)) != place:
+                swaps.append(swap(place, source))
+                order[place], order[source] = place, order[place]
+        while len(swaps) < (num_steps or 0):  # A random swap, done twice running.
+            gap = rng.integers(len(swaps) + 1)
+            swaps[gap:gap] = [swap(*rng.choice(len(order), 2, replace=False).tolist())] * 2
+        return swaps
+
+
+class JigsawSolver(OrderSolver[Jigsaw, Pieces]):
+    first = 0
+
+    def order(self, state: Pieces) -> Order:
+        return state.parts
+
+    def swap_args(self, one: Any, other: Any) -> tuple[Any, ...]:
+        return *divmod(one, self.task.num_cols), *divmod(other, self.task.num_cols)
+
+    def visiting_order(self, count: int, rng: np.random.Generator) -> list[int]:
+        return rng.permutation(count).tolist()
+
+    def goal(self, state: Pieces) -> Pieces:
+        return state._replace(current=state.target)
+
+
+class ZoomInPuzzleSolver(OrderSolver[ZoomInPuzzle, Views]):
+    def order(self, state: Views) -> Order:
+        return state.order
+
+    def goal(self, state: Views) -> Views:
+        return state._replace(order=jnp.arange(len(state.order), dtype=state.order.dtype))

@@ -1,0 +1,90 @@
+"""Shortest solutions of the sliding-block puzzle. The oracle and the distance search on the host, on any device."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Int32
+
+from visgym_jax import varying
+from visgym_jax.core.actions import Action
+from visgym_jax.core.episode import select
+from visgym_jax.core.interfaces import Move, Solver
+from visgym_jax.kernels.dispatch import dispatch
+from visgym_jax.solvers.padding import Detour, with_detours
+from visgym_jax.tasks.sliding_block import START, Boards, SlidingBlock
+
+FARTHEST = 199
+"""No board is more moves than this from the start."""
+
+_HALF = 25  # Bits of a packed board in each of two int32.
+_SEARCH_COST = 500_000  # A typical search takes as long as writing this many bytes.
+
+
+class SlidingBlockSolver(Solver[SlidingBlock, Boards]):
+    """A loaded target may be out of reach. Then the distance is infinite, and the oracle stops."""
+
+    def _search(self, state: Boards) -> Int32[Array, " 2"]:
+        from visgym_jax.solvers.sliding_search import shortest_of_each
+
+        result, boards = jax.ShapeDtypeStruct((2,), jnp.int32), (state.current, state.target)
+        return dispatch(shortest_of_each, None, result, boards, kernels=self.kernels, cost=_SEARCH_COST)
+
+    def oracle(self, state: Boards, moves_left: Array) -> Action:
+        (length, move), actions = self._search(state), self.task.actions
+        return select(length < 0, actions.build("stop"), actions.build("move", move // 4 + 1, move % 4))
+
+    def distance(self, state: Boards) -> Array:
+        length = self._search(state)[0]
+        return jnp.where(length < 0, jnp.inf, length)
+
+    def goal(self, state: Boards) -> Boards:
+        return state._replace(current=state.target)
+
+    def fits(self, state: Boards, moves: int) -> Bool[ArrayLike, ""]:
+        """Looks the target up among the boards near the start, so that a reset needs no search."""
+        if moves >= min(sum(self.task.phases), FARTHEST):
+            return True
+        highs, lows = map(jnp.asarray, _near_start(moves))
+        low, high = (state.target.astype(jnp.int32).reshape(2, 5) << np.arange(0, _HALF, 5, np.int32)).sum(axis=1)
+        rounds = len(highs).bit_length()
+
+        def narrow(round_: Array, index: Array) -> Array:
+            probe = jnp.minimum(index + (1 << rounds - 1 - round_), len(highs) - 1).astype(jnp.int32)
+            return jnp.where((highs[probe] < high) | (highs[probe] == high) & (lows[probe] <= low), probe, index)
+
+        index = varying.fori_loop(rounds, narrow, jnp.int32(0), state)
+        return (highs[index] == high) & (lows[index] == low)
+
+    def plan(self, state: Boards, strategy: str | None, num_steps: int | None, rng: np.random.Generator) -> list[Move]:
+        """The shortest solution that comes first in (id, direction) order."""
+        from visgym_jax.solvers.sliding_search import UNREACHABLE, pack, shortest, successors
+
+        board, target = pack(state.current), pack(state.target)
+        moves, boards = np.empty((2, 40), np.int64)
+        path: list[Move] = []
+        detours: list[Detour] = []
+        while True:
+            legal = moves[: successors(board, moves, boards)].tolist()
+            detours += [(len(path), _as_move(move), _as_move(move ^ 2)) for move in legal]
+            length, move = shortest(board, target)
+            if length == UNREACHABLE:
+                raise ValueError("No sequence of moves leads from this board to its target.")
+            if length == 0:
+                return with_detours(path, detours, num_steps, rng)
+            path.append(_as_move(move))
+            board = int(boards[legal.index(move)])
+
+
+def _as_move(number: int) -> Move:
+    return "move", number // 4 + 1, number % 4
+
+
+@functools.lru_cache(maxsize=4)
+def _near_start(depth: int) -> tuple[np.ndarray, np.ndarray]:
+    """The high and low halves of the sorted boards within `depth` moves of the start."""
+    from visgym_jax.solvers.sliding_search import boards_within, pack
+
+    boards = boards_within(pack(START), depth)
+    return (boards >> _HALF).astype(np.int32), (boards & (1 << _HALF) - 1).astype(np.int32)

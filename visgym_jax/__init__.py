@@ -1,0 +1,32 @@
+"""The visual, multi-step tasks of VisGym (arXiv 2601.16973) as pure JAX functions."""
+
+from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.core.batch import Batch, BatchState
+from visgym_jax.core.env import Env
+from visgym_jax.core.episode import Outcome, State, Step
+from visgym_jax.core.interfaces import Renderer, Solver, Task
+from visgym_jax.core.rollout import Trajectory, rollout
+from visgym_jax.registry import make, register, task_ids
+from visgym_jax.text.narrator import Narrator, Usage
+
+__all__ = [
+    "Action",
+    "ActionSpec",
+    "Argument",
+    "Batch",
+    "BatchState",
+    "Env",
+    "Narrator",
+    "Outcome",
+    "Renderer",
+    "Solver",
+    "State",
+    "Step",
+    "Task",
+    "Trajectory",
+    "Usage",
+    "make",
+    "register",
+    "rollout",
+    "task_ids",
+]

@@ -1,0 +1,125 @@
+"""One episode at a time with text actions, on Gymnasium, as scripts written for the reference expect."""
+
+import functools
+import string
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import jax
+import numpy as np
+
+from visgym_jax.adapters.spaces import ActionSpace
+from visgym_jax.core.actions import Action
+from visgym_jax.core.env import Env
+from visgym_jax.core.episode import Outcome, State, Step
+from visgym_jax.core.interfaces import Frame
+from visgym_jax.registry import make
+from visgym_jax.validation import unknown
+
+
+class TextEnv(gymnasium.Env[Any, str]):
+    """What `gymnasium.make("visgym_jax:<task>/<level>", **options)` returns.
+
+    With `render_mode="ansi"` the observation is the ASCII view, and the prompt describes that. `seed` seeds the first
+    reset that is given none.
+    """
+
+    metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 2}  # noqa: RUF012
+
+    def __init__(self, task_id: str, render_mode: str | None = None, seed: int | None = None, **options: Any) -> None:
+        self.jax_env = make(task_id, **options)
+        self.render_mode = self._mode(render_mode or "rgb_array")
+        self.action_space = ActionSpace(self.jax_env.actions)
+        self.observation_space = (
+            gymnasium.spaces.Text(1 << 20, charset=string.printable)
+            if self.render_mode == "ansi"
+            else gymnasium.spaces.Box(0, 255, self.jax_env.frame_shape, np.uint8)
+        )
+        self._first_seed = seed
+        self._env = self.jax_env  # With a bank that holds just the present episode's data.
+        self._state: State | None = None  # In NumPy arrays.
+        self._solver_seed = 0
+
+    def reset(
+        self,
+        *,
+        seed: int | None = None,
+        options: dict[str, Any] | None = None,
+        init_state: Mapping[str, Any] | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
+        """Starts the episode of `init_state`, or that of `jax_env.reset(jax.random.key(seed))`."""
+        seed = self._first_seed if seed is None else seed
+        seed, self._first_seed = int(seed) if isinstance(seed, np.integer) else seed, None
+        super().reset(seed=seed)
+        if seed is None:
+            seed = int(self.np_random.integers(1 << 63))
+        env, init_state = self.jax_env, (options or {}).get("init_state") if init_state is None else init_state
+        if init_state is None:
+            key = jax.random.wrap_key_data(np.array(divmod(seed % (1 << 64), 1 << 32), np.uint32), impl="threefry2x32")
+            state = (env if env.bank is None else env.with_bank(env.bank.drawing_from_all(key))).reset(key)
+        else:
+            state = env.from_init_state(init_state)
+        self._state, self._solver_seed = _to_host(state), seed
+        self._env = env.holding(self._state)
+        return self.render(), self._info(None, None, None)
+
+    def step(self, action: str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        env, text = self._env, self._env.text
+        pixels = self.render_mode != "ansi"
+        self._state, step, frame = _to_host(_step(env, self.state, text.parse(action), pixels))
+        info = self._info(
+            text.feedback(action, step), Outcome(int(step.outcome)).name.lower(), env.reasons[step.reason]
+        )
+        observation = frame.copy() if pixels else self.render()
+        return observation, float(step.reward), bool(step.terminated), bool(step.truncated), info
+
+    def render(self, mode: str | None = None) -> Any:
+        """The frame, or with `mode="ansi"` the ASCII view."""
+        if self._mode(mode or self.render_mode) == "ansi":
+            return self._env.text.ascii(self.state)
+        return np.array(self._env.render(self.state))
+
+    @property
+    def state(self) -> State:
+        """The episode's state, for use with `jax_env`."""
+        if self._state is None:
+            raise gymnasium.error.ResetNeeded("Call reset first.")
+        return self._state
+
+    def get_prompt(self) -> str:
+        """The instructions. Before the first reset, those of a sample episode."""
+        env = self._env
+        return env.text.prompt(self._state or env.reset(jax.random.key(0)), ascii=self.render_mode == "ansi")
+
+    def get_init_state(self) -> dict[str, Any]:
+        return self._env.to_init_state(self.state)
+
+    def solve(self, *, strategy: str | None = None, num_steps: int | None = None) -> list[str]:
+        """Actions that win from the present state, the stop included. They depend on the seed of the episode."""
+        plan = self._env.solve(self.state, strategy=strategy, num_steps=num_steps, seed=self._solver_seed)
+        return [self._env.text.format(move) for move in plan]
+
+    def _mode(self, mode: str | None) -> str | None:
+        if mode not in self.metadata["render_modes"]:
+            raise unknown("render mode", mode, self.metadata["render_modes"])
+        if mode == "ansi":
+            self.jax_env.text.require_ascii()
+        return mode
+
+    def _info(self, feedback: str | None, outcome: str | None, reason: str | None) -> dict[str, Any]:
+        task, state = self._env.task, self.state.task
+        own = {
+            name: value.copy() if isinstance(value, np.ndarray) else value for name, value in task.info(state).items()
+        }
+        return {"env_feedback": feedback, "outcome": outcome, "reason": reason, "state": task.progress(state), **own}
+
+
+def _to_host(tree: Any) -> Any:
+    return jax.tree.map(np.asarray, tree)
+
+
+@functools.partial(jax.jit, static_argnames="pixels")
+def _step(env: Env, state: State, action: Action, pixels: bool) -> tuple[State, Step, Frame | None]:
+    state, step = env.step(state, action)
+    return state, step, env.render(state) if pixels else None

@@ -1,0 +1,65 @@
+"""Gymnasium spaces of text actions."""
+
+from typing import Any
+
+import gymnasium
+
+from visgym_jax.core.actions import ActionSet, ActionSpec
+from visgym_jax.text import literals
+
+
+class PayloadSpace(gymnasium.Space[Any]):
+    """The second items that one action takes."""
+
+    def __init__(self, spec: ActionSpec) -> None:
+        super().__init__()
+        self.spec = spec
+
+    def contains(self, x: Any) -> bool:
+        return literals.read_payload(self.spec, x.tolist() if hasattr(x, "tolist") else x) is not None
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        pair = literals.read_pair(_sample_text(self.spec, self))
+        return pair and pair[1]
+
+
+class ActionSpace(gymnasium.Space[str]):
+    """Well-formed actions as text. `space[name]` is the space of one action's payloads."""
+
+    def __init__(self, actions: ActionSet) -> None:
+        super().__init__()
+        self.actions = actions
+        self._payloads = [PayloadSpace(spec) for spec in actions]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ActionSpace) and self.actions == other.actions
+
+    def __getitem__(self, name: str) -> PayloadSpace:
+        return self._payloads[self.actions.find(name)]
+
+    def get_function_names(self) -> list[str]:
+        return list(self.actions.names)
+
+    def seed(self, seed: int | None = None) -> Any:
+        result = super().seed(seed)
+        for payloads in self._payloads:
+            payloads.seed(int(self.np_random.integers(1 << 31)))
+        return result
+
+    def contains(self, x: Any) -> bool:
+        pair = literals.read_pair(x)
+        return pair is not None and pair[0] in self.actions.names and self[pair[0]].contains(pair[1])
+
+    def sample(self, mask: Any = None, probability: Any = None) -> str:
+        return _sample_text(self.actions[self.np_random.integers(len(self.actions))], self)
+
+
+def _sample_text(spec: ActionSpec, space: gymnasium.Space[Any]) -> str:
+    rng = space.np_random
+    if spec.permutation:
+        return literals.write(spec, (int(spec.args[0].low) + rng.permutation(len(spec.args))).tolist())
+    values = [
+        int(rng.integers(int(arg.low), int(arg.high) + 1)) if arg.kind is int else rng.uniform(arg.low, arg.high)
+        for arg in spec.args
+    ]
+    return literals.write(spec, values)

@@ -1,0 +1,1 @@
+"""What all tasks share: actions, episodes, step counting, limits and resets."""

@@ -1,0 +1,127 @@
+"""Actions as arrays of one shape, and the description of a task's actions from which checks and samples follow."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float32, Int32
+
+from visgym_jax.core.draws import Draws
+from visgym_jax.validation import unknown
+
+UNPARSABLE = np.iinfo(np.int32).min
+"""The `name` of an action read from text that holds none."""
+
+
+class Action(NamedTuple):
+    name: Int32[Array, ""]  # An index into `env.actions`.
+    args: Float32[Array, " n"]  # The arguments in order, as in text. Finite values after the last one are ignored.
+
+
+@dataclasses.dataclass(frozen=True)
+class Argument:
+    """One number, with both bounds included."""
+
+    name: str
+    low: float
+    high: float
+    kind: type[int] | type[float] = int
+
+
+@dataclasses.dataclass(frozen=True)
+class ActionSpec:
+    """One kind of action.
+
+    Attributes:
+        name: As written in text.
+        args: Its arguments. With none, the payload in text is a short word, as in `('stop', 'stop')`.
+        shape: How text nests the arguments. By default one stands bare and several form a flat sequence.
+        permutation: The arguments share their bounds, and must take each value between them once.
+    """
+
+    name: str
+    args: tuple[Argument, ...] = ()
+    shape: tuple[int, ...] | None = None
+    permutation: bool = False
+
+    @property
+    def nesting(self) -> tuple[int, ...]:
+        default = () if len(self.args) == 1 else (len(self.args),)
+        return default if self.shape is None else self.shape
+
+
+class ActionSet(tuple[ActionSpec, ...]):
+    """A task's actions in the order of `Action.name`. The stop is the last."""
+
+    @classmethod
+    def ending_in_stop(cls, specs: Sequence[ActionSpec]) -> "ActionSet":
+        return cls((*specs, ActionSpec("stop")))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(spec.name for spec in self)
+
+    @property
+    def width(self) -> int:
+        """The length of `Action.args`."""
+        return max(1, *(len(spec.args) for spec in self))
+
+    def find(self, name: str) -> int:
+        if name not in self.names:
+            raise unknown("action", name, self.names)
+        return self.names.index(name)
+
+    def build(self, name: str, *args: ArrayLike) -> Action:
+        index = self.find(name)
+        expected = [arg.name for arg in self[index].args]
+        if len(args) != len(expected):
+            raise ValueError(f"{name!r} takes {len(expected)} arguments ({', '.join(expected)}), not {len(args)}.")
+        values = [float(arg) if isinstance(arg, int) else arg for arg in args] + [0.0] * (self.width - len(args))
+        return Action(jnp.int32(index), jnp.stack([jnp.asarray(value, jnp.float32) for value in values]))
+
+    def check(self, action: Action) -> tuple[Action, Bool[Array, ""], Bool[Array, ""]]:
+        """Returns an action that is safe to index with, whether the name is known, and whether the arguments fit it."""
+        name, args = jnp.asarray(action.name), jnp.asarray(action.args, jnp.float32)
+        if name.shape != () or args.shape != (self.width,):
+            raise ValueError(
+                f"An action of this task has a scalar name and args of shape ({self.width},), not {name.shape} and "
+                f"{args.shape}. Build one with env.action(...); a batch has one more leading axis on both."
+            )
+        known, fits, safe = jnp.bool_(False), jnp.bool_(False), jnp.zeros_like(args)
+        for index, spec in enumerate(self):
+            low, high, whole = self._bounds(spec)
+            used = np.arange(self.width) < len(spec.args)
+            valid = jnp.where(
+                used, (args >= low) & (args <= high) & (~whole | (args == jnp.floor(args))), jnp.isfinite(args)
+            ).all()
+            if spec.permutation:
+                values = args[: len(spec.args)]
+                valid &= (values[:, None] == values).sum() == len(values)
+            chosen = name == index
+            known, fits = known | chosen, fits | chosen & valid
+            safe = jnp.where(chosen, jnp.where(valid & used, args, low), safe)
+        return Action(jnp.where(known, name, 0).astype(jnp.int32), safe), known, fits
+
+    def sample(self, draws: Draws) -> Action:
+        """A uniform kind of action other than the stop, with uniform arguments."""
+        name, args = draws.integers(len(self) - 1), jnp.zeros(self.width, jnp.float32)
+        for index, spec in enumerate(self[:-1]):
+            low, high, whole = self._bounds(spec)
+            if spec.permutation:
+                values = low + jnp.pad(draws.permutation(len(spec.args)), (0, self.width - len(spec.args)))
+            else:
+                share = draws.uniform((self.width,))
+                values = jnp.minimum(
+                    low + jnp.where(whole, jnp.floor(share * (high - low + 1)), share * (high - low)), high
+                )
+            args = jnp.where(name == index, values, args)
+        return Action(name, args)
+
+    def _bounds(self, spec: ActionSpec) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Lower bounds, upper bounds, and which arguments are integers, padded to `width`."""
+        table = np.zeros((3, self.width), np.float32)
+        for place, arg in enumerate(spec.args):
+            table[:, place] = arg.low, arg.high, arg.kind is int
+        return table[0], table[1], table[2].astype(bool)

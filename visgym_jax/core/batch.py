@@ -1,0 +1,187 @@
+"""Many episodes side by side, restarted as they end."""
+
+import dataclasses
+import functools
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Int32, PRNGKeyArray, UInt8, UInt32
+
+from visgym_jax import varying
+from visgym_jax.core.actions import Action
+from visgym_jax.core.draws import Draws
+from visgym_jax.core.env import Env
+from visgym_jax.core.episode import State, Step
+from visgym_jax.core.instances import candidate
+from visgym_jax.kernels.recycling import Recycler
+
+Frames = UInt8[Array, "num_envs height width 3"]
+
+_RECYCLE_FROM = 1 << 20  # Bytes. The allocator reuses smaller buffers by itself.
+
+
+class BatchState(NamedTuple):
+    """Every leaf has one entry per slot, so the whole tree shards along its first axis."""
+
+    episodes: State
+    slots: Int32[Array, " num_envs"]  # Each slot's number in the whole batch.
+    seeds: UInt32[Array, "num_envs 2"]  # From the key and the slot's number.
+    counts: Int32[Array, " num_envs"]  # Episodes begun in the slot.
+
+
+@jax.tree_util.register_pytree_node_class
+@dataclasses.dataclass(frozen=True, eq=False)
+class Batch:
+    """`num_envs` episodes of `env`. Episode k of slot i depends only on the key, i and k.
+
+    Attributes:
+        auto_reset: Whether a slot starts a fresh instance in the step that ends its episode. The reward and the flags
+            of that step are the old episode's, and so is `step.final_state`; the frame is the new one's.
+        pixels: Whether `step.observation` holds the frames, or is None.
+    """
+
+    env: Env
+    num_envs: int
+    auto_reset: bool = True
+    pixels: bool = True
+
+    def __post_init__(self) -> None:
+        if isinstance(self.num_envs, bool) or not isinstance(self.num_envs, int | np.integer) or self.num_envs < 1:
+            raise ValueError(f"num_envs must be a whole number of at least 1, not {self.num_envs!r}.")
+
+    def tree_flatten(self) -> tuple[tuple[Env], tuple[int, bool, bool]]:
+        return (self.env,), (self.num_envs, self.auto_reset, self.pixels)
+
+    @classmethod
+    def tree_unflatten(cls, options: tuple[int, bool, bool], children: tuple[Env]) -> "Batch":
+        return cls(*children, *options)
+
+    def reset(
+        self, key: PRNGKeyArray, state: BatchState | None = None, mask: Bool[Array, " num_envs"] | None = None
+    ) -> tuple[BatchState, Step]:
+        """Starts every slot; or, given a `state`, starts the next episode in the slots of `mask` (by default all)."""
+        if state is None and mask is not None:
+            raise ValueError("A mask needs the state whose other slots are kept: batch.reset(key, state, mask).")
+        return self._with_frames(*self._reset(key, state, mask))
+
+    def step(self, state: BatchState, actions: Action) -> tuple[BatchState, Step]:
+        return self._with_frames(*self._step(state, actions))
+
+    @jax.jit
+    def sample_actions(self, key: PRNGKeyArray, state: BatchState) -> Action:
+        """For each slot, a random well-formed action that is not a stop."""
+        draws = Draws.from_key(key)
+        return jax.vmap(lambda slot: self.env.actions.sample(draws.fork(slot)))(state.slots)
+
+    @jax.jit
+    def oracle(self, state: BatchState) -> Action:
+        return jax.vmap(self.env.oracle)(state.episodes)
+
+    def render(self, episodes: State) -> Frames:
+        """Draws a stack of states, such as `state.episodes` or `step.final_state`."""
+        steps, shape = episodes.steps, (len(episodes.steps), *self.env.frame_shape)
+        if math.prod(shape) >= _RECYCLE_FROM and _runs_eagerly_on_cpu(steps):
+            return self._recycler.draw(shape, functools.partial(_draw, self.env, episodes))
+        return _draw(self.env, episodes, None)
+
+    def refresh(self, state: BatchState, key: PRNGKeyArray) -> tuple["Batch", BatchState]:
+        """Moves a large data set's resident window on, keeping what the episodes use. Call it outside jit."""
+        if self.env.bank is None:
+            return self, state
+        bank = self.env.bank.refresh(key, np.unique(self.env.task.item(state.episodes.task)))
+        return dataclasses.replace(self, env=self.env.with_bank(bank)), state
+
+    @functools.cached_property
+    def _recycler(self) -> Recycler:
+        return Recycler()
+
+    def _with_frames(self, state: BatchState, step: Step) -> tuple[BatchState, Step]:
+        return state, step._replace(observation=self.render(state.episodes) if self.pixels else None)
+
+    @jax.jit
+    def _reset(self, key: PRNGKeyArray, state: BatchState | None, mask: Array | None) -> tuple[BatchState, Step]:
+        if state is None:
+            blank = jax.tree.map(
+                lambda leaf: jnp.zeros((self.num_envs, *leaf.shape), leaf.dtype), self.env.state_shapes
+            )
+            slots = jnp.arange(self.num_envs, dtype=jnp.int32)
+            state = BatchState(blank, slots, jnp.zeros((self.num_envs, 2), jnp.uint32), jnp.zeros_like(slots))
+        mask = jnp.ones_like(state.slots, bool) if mask is None else jnp.asarray(mask, bool)
+        if mask.shape != state.slots.shape:
+            raise ValueError(f"The mask has shape {mask.shape}, but the batch has {len(state.slots)} slots.")
+        draws = Draws.from_key(key)
+        seeds = jax.vmap(lambda slot: jnp.stack(draws.fork(slot).words))(state.slots)
+        state = _restart(self.env, state._replace(seeds=jnp.where(mask[:, None], seeds, state.seeds)), mask)
+        episodes, zeros = state.episodes, jnp.zeros_like(state.counts)
+        return state, Step(
+            zeros.astype(jnp.float32), episodes.terminated, episodes.truncated, zeros, zeros, None, episodes
+        )
+
+    @jax.jit
+    def _step(self, state: BatchState, actions: Action) -> tuple[BatchState, Step]:
+        if jnp.shape(actions.name) != state.slots.shape:
+            raise ValueError(f"Expected {len(state.slots)} actions, one per slot, not shape {jnp.shape(actions.name)}.")
+        episodes, step = jax.vmap(self.env.step)(state.episodes, actions)
+        state = state._replace(episodes=episodes)
+        return _restart(self.env, state, step.done) if self.auto_reset else state, step._replace(final_state=episodes)
+
+
+def _runs_eagerly_on_cpu(array: Array) -> bool:
+    """Whether work on `array` is carried out at once, on the default device, and that is a CPU."""
+    if isinstance(array, jax.core.Tracer) or not isinstance(array, jax.Array) or array.committed:
+        return False
+    return array.device.platform == "cpu" and not isinstance(_probe(), jax.core.Tracer)
+
+
+@jax.jit
+def _probe() -> Array:
+    """Gives a tracer inside a user's jit, even one that closes over all that it draws."""
+    return jnp.int32(0)
+
+
+@functools.partial(jax.jit, donate_argnames="buffer", keep_unused=True)
+def _draw(env: Env, episodes: State, buffer: Frames | None) -> Frames:
+    return jax.vmap(env.render)(episodes)
+
+
+def _chunk_size(num_envs: int) -> int:
+    """About one slot in 13 ends per step. A CPU pays per slot generated, and an accelerator per round."""
+    return min(num_envs, max(16, num_envs // (32 if jax.default_backend() == "cpu" else 8)))
+
+
+def _restart(env: Env, state: BatchState, mask: Bool[Array, " num_envs"]) -> BatchState:
+    """Starts the next episode in the slots of `mask`, and generates for no others.
+
+    The slots wait on a stack, which is worked off a chunk at a time. One whose instance is rejected goes back on it,
+    so a retry costs one more draw and not one more chunk.
+    """
+    size, chunk = len(mask), _chunk_size(len(mask))
+    lanes = jnp.arange(chunk, dtype=jnp.int32)
+
+    def push(stack: Array, height: Array, entries: Array, wanted: Array) -> tuple[Array, Array]:
+        places = height + jnp.cumsum(wanted, dtype=jnp.int32)
+        return stack.at[jnp.where(wanted, places - 1, size)].set(entries, mode="drop"), places[-1]
+
+    def attempt(seed: Array, count: Array, number: Array) -> tuple[State, Array]:
+        instance, accepted = candidate(env, Draws(*seed).fork(count), number)
+        return State.fresh(instance), accepted
+
+    def generate(carry: tuple[State, Array, Array]) -> tuple[State, Array, Array]:
+        episodes, stack, height = carry
+        base = jnp.maximum(height - chunk, 0)
+        slots, attempts = lax.dynamic_slice_in_dim(stack, base, chunk).T
+        waiting = base + lanes < height
+        fresh, accepted = jax.vmap(attempt)(state.seeds[slots], state.counts[slots], attempts)
+        targets = jnp.where(waiting & accepted, slots, size)
+        episodes = jax.tree.map(lambda old, new: old.at[targets].set(new, mode="drop"), episodes, fresh)
+        return episodes, *push(stack, base, jnp.stack([slots, attempts + 1], axis=1), waiting & ~accepted)
+
+    empty = jnp.zeros((size, 2), jnp.int32)  # Rows of (slot, attempts made).
+    stack, height = push(empty, jnp.int32(0), empty.at[:, 0].set(jnp.arange(size, dtype=jnp.int32)), mask)
+    carry = (state.episodes, stack, height)
+    episodes, *_ = varying.while_loop(lambda carry: carry[2] > 0, generate, carry, (state, env.bank))
+    return state._replace(episodes=episodes, counts=state.counts + mask)

@@ -1,0 +1,73 @@
+"""A flat numbering of a task's actions, for policies with one categorical head."""
+
+import dataclasses
+import functools
+import itertools
+import math
+from typing import TYPE_CHECKING
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Int, Int32
+
+from visgym_jax.core.actions import Action, ActionSet
+from visgym_jax.core.episode import Outcome, State
+
+if TYPE_CHECKING:
+    from visgym_jax.core.env import Env
+
+MAX_ACTIONS = 1 << 17
+
+
+@dataclasses.dataclass(frozen=True)
+class DiscreteActions:
+    """Every well-formed action in order of name, then of arguments. The stop is the last.
+
+    Actions that take a whole permutation are left out: there are n! of them, and swaps reach the same states.
+    """
+
+    env: "Env"
+
+    def __post_init__(self) -> None:
+        _table(self.env.actions)
+
+    @property
+    def num_actions(self) -> int:
+        return len(_table(self.env.actions)[0])
+
+    def decode(self, index: Int[ArrayLike, "*batch"]) -> Action:
+        """The action with this number. For a number out of range, an action that is refused as unknown."""
+        names, args = map(jnp.asarray, _table(self.env.actions))
+        index = jnp.asarray(index)
+        return Action(jnp.where((index >= 0) & (index < len(names)), names[index], -1), args[index])
+
+    def encode(self, action: Action) -> Int32[Array, "*batch"]:
+        """The number of an action, or -1 if it has none."""
+        names, args = _table(self.env.actions)
+        unused = np.arange(args.shape[1]) >= np.array([len(spec.args) for spec in self.env.actions])[names, None]
+        same = (action.name[..., None] == names) & ((action.args[..., None, :] == args) | unused).all(axis=-1)
+        return jnp.where(same.any(axis=-1), same.argmax(axis=-1), -1).astype(jnp.int32)
+
+    def mask(self, state: State) -> Bool[Array, " num_actions"]:
+        """Which actions the rules allow in one state. The stop always is, so no row of a batch is empty."""
+        table = Action(*map(jnp.asarray, _table(self.env.actions)))
+        _, steps = jax.vmap(self.env.step, in_axes=(None, 0))(State.fresh(state.task), table)
+        return steps.outcome == int(Outcome.OK)
+
+
+@functools.cache
+def _table(actions: ActionSet) -> tuple[np.ndarray, np.ndarray]:
+    names, rows = [], []
+    for index, spec in enumerate(actions):
+        if spec.permutation:
+            continue
+        if any(arg.kind is not int for arg in spec.args):
+            raise ValueError(f"This task has no discrete view: {spec.name!r} takes real numbers.")
+        ranges = [range(int(arg.low), int(arg.high) + 1) for arg in spec.args]
+        if math.prod(map(len, ranges)) > MAX_ACTIONS:
+            raise ValueError(f"This task has no discrete view: {spec.name!r} has over {MAX_ACTIONS:,} forms.")
+        for args in itertools.product(*ranges):
+            names.append(index)
+            rows.append([*args, *[0] * (actions.width - len(args))])
+    return np.array(names, np.int32), np.array(rows, np.float32)

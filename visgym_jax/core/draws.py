@@ -1,0 +1,96 @@
+"""Cheap random numbers for generating instances.
+
+A counter-based integer hash stands in for threefry, whose rounds would cost more than the rest of a reset. Since the
+arithmetic is all here, a seed gives the same draws on every JAX version and device, with or without x64.
+"""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float32, Int, Int32, PRNGKeyArray, UInt32
+
+Shape = tuple[int, ...]
+_GOLDEN = np.uint32(0x9E3779B9)
+
+
+def mix(word: Any) -> Any:
+    """A bijection of uint32 in which every input bit flips about half of the output bits."""
+    word = (word ^ word >> 16) * np.uint32(0x21F0AAAD)
+    word = (word ^ word >> 15) * np.uint32(0x735A2D97)
+    return word ^ word >> 15
+
+
+def fingerprint(tree: Any) -> UInt32[Array, ""]:
+    """A hash of the values, and their places, in a tree of arrays. Real numbers count by their float32 bits."""
+
+    def words(leaf: Array) -> Array:
+        real = jnp.issubdtype(leaf.dtype, jnp.floating)
+        return leaf.astype(jnp.float32 if real else jnp.int32).view(jnp.uint32).ravel()
+
+    values = jnp.concatenate([words(jnp.asarray(leaf)) for leaf in jax.tree.leaves(tree)])
+    places = mix(np.arange(1, len(values) + 1, dtype=np.uint32))
+    return mix(mix(values ^ places).sum(dtype=jnp.uint32))
+
+
+class Draws:
+    """Independent random draws from one key: each call gives new numbers.
+
+    A traced loop's body runs once in Python, so inside one draw from `fork(iteration)`.
+    """
+
+    def __init__(self, low: UInt32[Array, ""], high: UInt32[Array, ""]) -> None:
+        self.words = (low, high)
+        self._used = 0
+
+    @classmethod
+    def from_key(cls, key: PRNGKeyArray) -> "Draws":
+        data = jax.random.key_data(key)
+        if data.ndim != 1:
+            raise ValueError(f"Expected one key, not an array of {data.shape[:-1]} keys. Use jax.vmap for a batch.")
+        draws = cls(data[0], data[1])
+        for word in data[2:]:
+            draws = draws.fork(word)
+        return draws.fork(0)
+
+    def key(self) -> PRNGKeyArray:
+        """These draws as an ordinary JAX key."""
+        return jax.random.wrap_key_data(jnp.stack(self.words), impl="threefry2x32")
+
+    def fork(self, index: Int[ArrayLike, ""]) -> "Draws":
+        """An independent stream for each `index`. It does not depend on what has been drawn so far."""
+        low, high = self.words
+        low = mix(low ^ mix(jnp.asarray(index).astype(jnp.uint32) + _GOLDEN))
+        high = mix(high + low)
+        return Draws(mix(low + high + _GOLDEN), high)
+
+    def bits(self, shape: Shape = ()) -> UInt32[Array, "..."]:
+        first, self._used = self._used, self._used + math.prod(shape)
+        counters = (np.arange(first, self._used, dtype=np.uint32) * _GOLDEN).reshape(shape)
+        low, high = self.words
+        return mix(mix(low + counters) ^ high)
+
+    def integers(self, count: Int[ArrayLike, "..."], shape: Shape = ()) -> Int32[Array, "..."]:
+        """Uniform in 0 .. `count` - 1."""
+        return (self.bits(shape) % jnp.asarray(count).astype(jnp.uint32)).astype(jnp.int32)
+
+    def uniform(self, shape: Shape = ()) -> Float32[Array, "..."]:
+        """Uniform in the open interval (0, 1)."""
+        return ((self.bits(shape) >> 9).astype(jnp.float32) + 0.5) / (1 << 23)
+
+    def normal(self, shape: Shape = ()) -> Float32[Array, "..."]:
+        return math.sqrt(2) * jax.lax.erf_inv(2 * self.uniform(shape) - 1)
+
+    def choice(self, allowed: Bool[Array, " n"]) -> Int32[Array, ""]:
+        """The index of a uniformly chosen true entry, or -1 if there is none."""
+        spare = len(allowed).bit_length()
+        tickets = (self.bits(allowed.shape) >> spare + 1 << spare).astype(jnp.int32)
+        best = jnp.where(allowed, tickets | np.arange(len(allowed), dtype=np.int32), -1).max()
+        return jnp.where(best < 0, -1, best & (1 << spare) - 1)
+
+    def permutation(self, count: int) -> Int32[Array, " count"]:
+        """A uniform permutation of 0 .. `count` - 1. For short ones, counting smaller tickets beats sorting."""
+        tickets = self.bits((count,))  # All different: `bits` is a bijection of its counter.
+        return (tickets[:, None] > tickets).sum(axis=1, dtype=jnp.int32)

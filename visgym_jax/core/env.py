@@ -1,0 +1,234 @@
+"""One episode of one task, as pure functions."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float32, PRNGKeyArray
+from msgspec import Meta
+
+from visgym_jax import varying
+from visgym_jax.core.actions import UNPARSABLE, Action, ActionSet
+from visgym_jax.core.discrete import DiscreteActions
+from visgym_jax.core.draws import Draws
+from visgym_jax.core.episode import Outcome, State, Step, select
+from visgym_jax.core.instances import candidate
+from visgym_jax.core.interfaces import Bank, Frame, Move, Renderer, Solver, Task
+from visgym_jax.kernels import Kernels
+from visgym_jax.validation import convert, unknown
+
+if TYPE_CHECKING:
+    from visgym_jax.text.narrator import Narrator
+
+INIT_STATE_VERSION = 1
+MAX_PLAN_STEPS = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """The options that every task has."""
+
+    max_steps: Annotated[int, Meta(ge=1, le=1_000_000)] = 20
+    resolution: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    split: Literal["train", "test"] | None = None
+    filter_instances: bool = True
+    kernels: Kernels = "auto"
+
+
+@dataclasses.dataclass(frozen=True)
+class Parts:
+    """The classes that make up a task."""
+
+    task: type[Task[Any]]
+    renderer: type[Renderer[Any, Any]]
+    solver: type[Solver[Any, Any]]
+    narrator: "type[Narrator[Any, Any]]"
+
+
+@functools.partial(
+    jax.tree_util.register_dataclass, data_fields=["bank"], meta_fields=["id", "parts", "rules", "settings"]
+)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Env:
+    """A task with its options, from `make`. It is a pytree: the options are static and the bank holds the leaves."""
+
+    id: str
+    parts: Parts
+    rules: Task[Any]  # Without its bank.
+    settings: Settings
+    bank: Bank | None = None
+
+    def __repr__(self) -> str:
+        return f"Env({self.id!r}, {', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
+
+    @functools.cached_property
+    def task(self) -> Task[Any]:
+        return dataclasses.replace(self.rules, bank=self.bank)
+
+    @property
+    def renderer(self) -> Renderer[Any, Any]:
+        return self.parts.renderer(self.task, self.settings.resolution, self.settings.kernels)
+
+    @property
+    def solver(self) -> Solver[Any, Any]:
+        return self.parts.solver(self.task, self.settings.kernels)
+
+    @property
+    def text(self) -> "Narrator[Any, Any]":
+        """Instructions, feedback, the ASCII view, and actions to and from text."""
+        return self.parts.narrator(self)
+
+    @property
+    def discrete(self) -> DiscreteActions:
+        """The actions numbered from 0, with a mask of the legal ones."""
+        return DiscreteActions(self)
+
+    @functools.cached_property
+    def actions(self) -> ActionSet:
+        return self.rules.actions
+
+    @property
+    def reasons(self) -> tuple[str | None, ...]:
+        """What each value of `Step.reason` means."""
+        return (None, *self.rules.reasons)
+
+    @property
+    def max_steps(self) -> int:
+        return self.settings.max_steps
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        return self.renderer.frame_shape
+
+    @functools.cached_property
+    def state_shapes(self) -> State:
+        """The shape and dtype of each array in a state."""
+        shapes = jax.eval_shape(lambda: State.fresh(self.task.generate(jax.random.key(0))))
+        return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), shapes)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The value of each option, apart from those that choose the data: see `bank.source` for that."""
+        options = dataclasses.asdict(self.rules) | dataclasses.asdict(self.settings)
+        return {name: value for name, value in options.items() if name != "bank"}
+
+    def action(self, name: str, *args: ArrayLike) -> Action:
+        """Builds an action from its name and its arguments, unnested: `env.action("swap", 0, 0, 1, 1)`."""
+        return self.actions.build(name, *args)
+
+    @jax.jit
+    def reset(self, key: PRNGKeyArray) -> State:
+        """Starts an episode. The key fixes the instance."""
+        draws = Draws.from_key(key)
+
+        def retry(carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
+            return *candidate(self, draws, carry[2]), carry[2] + 1
+
+        start = (jax.tree.map(jnp.zeros_like, self.state_shapes.task), jnp.bool_(False), jnp.int32(0))
+        return State.fresh(varying.while_loop(lambda carry: ~carry[1], retry, start, (draws.words, self.bank))[0])
+
+    @jax.jit
+    def step(self, state: State, action: Action) -> tuple[State, Step]:
+        """Takes one action. A refused one costs a step and changes nothing else; a finished episode stands still."""
+        safe, known, fits = self.actions.check(action)
+        stop = safe.name == len(self.actions) - 1
+        moved, reason = self.task.apply(state.task, safe)
+        live = ~state.done
+        reason = jnp.where(live & fits & ~stop, reason, 0).astype(jnp.int32)
+
+        outcome = jnp.int32(Outcome.OK)
+        for refused, refusal in (
+            (reason != 0, Outcome.ILLEGAL),
+            (~fits, Outcome.INVALID_ARGUMENTS),
+            (~known, Outcome.UNKNOWN_ACTION),
+            (jnp.asarray(action.name).astype(jnp.int32) == UNPARSABLE, Outcome.UNPARSABLE),
+            (~live, Outcome.FINISHED),
+        ):
+            outcome = jnp.where(refused, int(refusal), outcome)
+        accepted = outcome == int(Outcome.OK)
+
+        steps = state.steps + live
+        terminated = state.terminated | accepted & stop
+        truncated = state.truncated | ~terminated & (steps >= self.max_steps)
+        reward = (accepted & stop & self.task.solved(state.task)).astype(jnp.float32)
+        after = State(select(accepted & ~stop, moved, state.task), steps, terminated, truncated)
+        return after, Step(reward, terminated, truncated, outcome, reason)
+
+    @jax.jit
+    def render(self, state: State) -> Frame:
+        return self.renderer.draw(state.task)
+
+    @jax.jit
+    def render_goal(self, state: State) -> Frame:
+        """The frame once the instance is solved."""
+        return self.renderer.draw(self.solver.goal(state.task))
+
+    @jax.jit
+    def observe(self, state: State) -> dict[str, Array]:
+        """Arrays that hold what the picture shows and no more. Photo tasks have none."""
+        return self.task.observe(state.task)
+
+    @jax.jit
+    def sample_action(self, key: PRNGKeyArray, state: State) -> Action:
+        """A random action that is well-formed, perhaps illegal, and never a stop."""
+        return self.actions.sample(Draws.from_key(key))
+
+    @jax.jit
+    def oracle(self, state: State) -> Action:
+        """A good next action from any reachable state; the stop once solved."""
+        move = self.solver.oracle(state.task, self.max_steps - state.steps - 1)
+        return select(self.task.solved(state.task), self.action("stop"), move)
+
+    @jax.jit
+    def distance(self, state: State) -> Float32[Array, ""]:
+        """How far the state is from winning: 0 exactly when a stop would win."""
+        return jnp.where(self.task.solved(state.task), 0, self.solver.distance(state.task)).astype(jnp.float32)
+
+    @jax.jit
+    def is_resident(self, state: State) -> Bool[Array, ""]:
+        """Whether the bank holds the state's photo. If not, `render` draws magenta in its place."""
+        return jnp.bool_(True) if self.bank is None else self.bank.holds(self.task.item(state.task))
+
+    def with_bank(self, bank: Bank) -> "Env":
+        """This environment on other data. Jitted functions do not recompile if the bank has the same shapes."""
+        return dataclasses.replace(self, bank=bank)
+
+    def holding(self, states: State) -> "Env":
+        """This environment with a bank that holds just the items of `states`, one or a stack, so that it can draw them."""
+        if self.bank is None:
+            return self
+        return self.with_bank(self.bank.holding(np.unique(self.task.item(states.task))))
+
+    def solve(
+        self, state: State, *, strategy: str | None = None, num_steps: int | None = None, seed: int = 0
+    ) -> list[Move]:
+        """A demonstration from `state` that ends in the stop. Each entry holds the arguments of one `env.action`."""
+        solver = self.solver
+        if solver.strategies:
+            strategy = strategy or solver.strategies[0]
+            if strategy not in solver.strategies:
+                raise unknown("strategy", strategy, solver.strategies)
+        length: Any = Annotated[int, Meta(le=MAX_PLAN_STEPS)] | None
+        num_steps = convert(num_steps, length, "Invalid num_steps: ")
+        return [*solver.plan(jax.device_get(state.task), strategy, num_steps, np.random.default_rng(seed)), ("stop",)]
+
+    def to_init_state(self, state: State) -> dict[str, Any]:
+        """The instance as it now stands, in plain values that JSON can hold. The step count is not part of it."""
+        return {"version": INIT_STATE_VERSION, **self.task.dump(jax.device_get(state.task))}
+
+    def from_init_state(self, init_state: Mapping[str, Any]) -> State:
+        """A fresh episode from `to_init_state`'s dictionary, or from one that the reference wrote."""
+        try:
+            if not isinstance(init_state, Mapping):
+                raise ValueError(f"expected a dictionary, not a {type(init_state).__name__}")
+            if init_state.get("version", INIT_STATE_VERSION) != INIT_STATE_VERSION:
+                raise ValueError(f"it has version {init_state['version']!r}; this release reads {INIT_STATE_VERSION}")
+            loaded = self.task.load(dict(init_state))
+        except ValueError as error:
+            raise ValueError(f"Invalid init_state for {self.id}: {error}") from None
+        typed = jax.tree.map(lambda value, leaf: np.asarray(value, leaf.dtype), loaded, self.state_shapes.task)
+        return State.fresh(jax.device_put(typed))

@@ -1,0 +1,57 @@
+"""The state of an episode, and what a step reports."""
+
+import enum
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float32, Int32, UInt8
+
+T = TypeVar("T")
+
+
+class Outcome(enum.IntEnum):
+    """What became of an action. Every outcome but `FINISHED` costs a step, and only `OK` changes anything else."""
+
+    OK = 0
+    ILLEGAL = 1  # Well-formed, but against the rules in this state. `Step.reason` says why.
+    INVALID_ARGUMENTS = 2
+    UNKNOWN_ACTION = 3
+    UNPARSABLE = 4
+    FINISHED = 5  # The episode was already over.
+
+
+class State(NamedTuple):
+    task: Any  # The task's own state: the instance, and how far it has been played.
+    steps: Int32[Array, ""]  # Actions taken so far, refused ones included.
+    terminated: Bool[Array, ""]  # Ended by a stop.
+    truncated: Bool[Array, ""]  # Ended by the cap.
+
+    @classmethod
+    def fresh(cls, task: Any) -> "State":
+        return cls(task, jnp.int32(0), jnp.bool_(False), jnp.bool_(False))
+
+    @property
+    def done(self) -> Bool[Array, ""]:
+        return self.terminated | self.truncated
+
+
+class Step(NamedTuple):
+    """The result of one action. From a `Batch`, every array has one more leading axis."""
+
+    reward: Float32[Array, ""]
+    terminated: Bool[Array, ""]
+    truncated: Bool[Array, ""]
+    outcome: Int32[Array, ""]  # An `Outcome`.
+    reason: Int32[Array, ""]  # An index into `env.reasons`; 0 unless the action was illegal.
+    observation: UInt8[Array, "num_envs height width 3"] | None = None  # From a `Batch` with pixels.
+    final_state: State | None = None  # From a `Batch`: the states that the actions led to, before any reset.
+
+    @property
+    def done(self) -> Bool[Array, ""]:
+        return self.terminated | self.truncated
+
+
+def select(condition: Bool[ArrayLike, ""], if_true: T, if_false: T) -> T:
+    """`jnp.where` over two trees, in the dtypes of the second. A leaf that both share is not copied."""
+    return jax.tree.map(lambda a, b: b if a is b else jnp.where(condition, a, b).astype(b.dtype), if_true, if_false)

@@ -1,0 +1,175 @@
+"""The parts of a task: its rules, its picture and its solver. Each is written for one episode; `vmap` adds the batch.
+
+A method that takes a state is traced under jit, unless it says "on the host": those get a state of NumPy arrays.
+"""
+
+import abc
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, UInt8
+
+from visgym_jax.core.actions import Action, ActionSet, ActionSpec
+from visgym_jax.kernels import Kernels
+
+S = TypeVar("S")
+T = TypeVar("T", bound="Task[Any]")
+
+Frame = UInt8[Array, "height width 3"]
+Move = tuple[str, *tuple[float, ...]]
+"""An action on the host: its name, then its arguments."""
+
+
+class Bank(Protocol):
+    """A pytree of the data that instances are made from, of which a window is resident. Items have global ids."""
+
+    @property
+    def source(self) -> str:
+        """Where the data comes from, for results to name."""
+
+    def holds(self, item: Int[Array, ""]) -> Bool[Array, ""]:
+        """Whether the item is resident."""
+
+    def refresh(self, key: PRNGKeyArray, keep: Int[np.ndarray, " items"]) -> Self:
+        """A bank of the same shape whose window has moved on, but still holds `keep`."""
+
+    def holding(self, items: Int[np.ndarray, " items"]) -> Self:
+        """A bank that holds just these items."""
+
+    def drawing_from_all(self, key: PRNGKeyArray) -> Self:
+        """A bank from which one reset draws uniformly among all items, resident now or not."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Task(abc.ABC, Generic[S]):
+    """Rules, over a state `S` that is a pytree of small arrays.
+
+    A subclass is a frozen dataclass whose fields are the task's options. `make` checks them against their
+    annotations, `msgspec.Meta` bounds included; `__post_init__` may raise a `ValueError` for the rest.
+    """
+
+    bank: Any = dataclasses.field(default=None, kw_only=True, compare=False, repr=False)
+
+    reasons: ClassVar[tuple[str, ...]] = ()
+    """Why a well-formed action can be illegal."""
+
+    Source: ClassVar[type | None] = None
+    """For a task with a bank: a dataclass of the options that choose the data. Compiled programs never depend on them."""
+
+    @property
+    @abc.abstractmethod
+    def moves(self) -> Sequence[ActionSpec]:
+        """The actions other than the stop."""
+
+    @property
+    def actions(self) -> ActionSet:
+        return ActionSet.ending_in_stop(self.moves)
+
+    @abc.abstractmethod
+    def generate(self, key: PRNGKeyArray) -> S:
+        """Draws an instance."""
+
+    def admits(self, state: S) -> Bool[ArrayLike, ""]:
+        """Whether a drawn instance is part of the task. One that is not is drawn again, whatever the options."""
+        return True
+
+    @abc.abstractmethod
+    def apply(self, state: S, action: Action) -> tuple[S, Int[ArrayLike, ""]]:
+        """Carries out a well-formed move. Also returns 0, or 1 + an index into `reasons`, which discards the state."""
+
+    @abc.abstractmethod
+    def solved(self, state: S) -> Bool[Array, ""]:
+        """Whether a stop would win."""
+
+    def observe(self, state: S) -> dict[str, Array]:
+        """What the picture shows, as arrays."""
+        raise NotImplementedError(f"{type(self).__name__} can be observed only through its picture: use env.render.")
+
+    def identity(self, state: S) -> Any:
+        """The arrays whose hash puts a fresh instance in the training or the test split, where there is no bank."""
+        return state
+
+    def open_bank(self, source: Any, size: tuple[int, int] | None, split: str | None) -> Bank:
+        """Loads the data that `source` names, at the renderer's `bank_size`."""
+        raise NotImplementedError
+
+    def item(self, state: S) -> Int[Array, "..."]:
+        """The id of the bank's item that the instance is made from. `state` may be a stack of states."""
+        raise NotImplementedError
+
+    @abc.abstractmethod
+    def load(self, init_state: dict[str, Any]) -> S:
+        """On the host: the state that `dump` wrote. Raises a `ValueError` that names what is wrong."""
+
+    @abc.abstractmethod
+    def dump(self, state: S) -> dict[str, Any]:
+        """On the host: the state as plain values that JSON can hold."""
+
+    def progress(self, state: S) -> dict[str, Any]:
+        """On the host: the part of the state that actions change, as plain values."""
+        return {}
+
+    def info(self, state: S) -> dict[str, Any]:
+        """On the host: further entries for Gymnasium's `info`. They may give the answer away."""
+        return {}
+
+
+@dataclasses.dataclass(frozen=True)
+class Renderer(abc.ABC, Generic[T, S]):
+    """The picture. A renderer is built anew for each trace, so keep costly constants in cached functions."""
+
+    task: T
+    resolution: int | None  # None for the task's own frame, or the side of a square one.
+    kernels: Kernels
+
+    @property
+    @abc.abstractmethod
+    def frame_shape(self) -> tuple[int, ...]:
+        """(height, width, 3)."""
+
+    @property
+    def min_resolution(self) -> int:
+        """The side of the smallest square frame that carries the task."""
+        return 1
+
+    @property
+    def bank_size(self) -> tuple[int, int] | None:
+        """The (height, width) at which the bank's pictures are wanted."""
+        return None
+
+    @abc.abstractmethod
+    def draw(self, state: S) -> Frame: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Solver(abc.ABC, Generic[T, S]):
+    """How to win."""
+
+    task: T
+    kernels: Kernels
+
+    strategies: ClassVar[tuple[str, ...]] = ()
+    """The names that `plan` takes, the default first. Empty for a solver with one strategy, which ignores the name."""
+
+    @abc.abstractmethod
+    def oracle(self, state: S, moves_left: Int[Array, ""]) -> Action:
+        """A good move in any unsolved state, when `moves_left` more can be made before the stop."""
+
+    @abc.abstractmethod
+    def distance(self, state: S) -> Float[Array, ""] | Int[Array, ""]:
+        """How far an unsolved state is from winning: above 0."""
+
+    @abc.abstractmethod
+    def goal(self, state: S) -> S:
+        """The instance once solved."""
+
+    def fits(self, state: S, moves: int) -> Bool[ArrayLike, ""]:
+        """Whether a fresh instance can be solved in `moves` moves, at least 1. By default, `distance` counts moves."""
+        return jnp.asarray(self.distance(state)) <= moves
+
+    @abc.abstractmethod
+    def plan(self, state: S, strategy: str | None, num_steps: int | None, rng: np.random.Generator) -> list[Move]:
+        """On the host: a demonstration without its stop, padded as `num_steps` asks."""

@@ -1,0 +1,57 @@
+"""Many steps of a batch under a policy, as one scan."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+from jax import lax
+from jaxtyping import Array, PRNGKeyArray, UInt8
+
+from visgym_jax import varying
+from visgym_jax.core.actions import Action
+from visgym_jax.core.batch import Batch, BatchState, Frames
+from visgym_jax.core.episode import State, Step
+
+Policy = Callable[[Any, PRNGKeyArray, BatchState, Frames | None], tuple[Any, Action]]
+"""`policy(carry, key, state, observation) -> (carry, actions)`."""
+
+
+class Trajectory(NamedTuple):
+    """Every leaf begins with the axes (num_steps, num_envs)."""
+
+    states: State  # Those in which the actions were chosen.
+    actions: Action
+    steps: Step  # What the actions led to, without frames.
+    frames: UInt8[Array, "num_steps num_envs height width 3"] | None  # Of `states`, with `keep_frames`.
+
+
+@functools.partial(jax.jit, static_argnames=("policy", "num_steps", "keep_frames"))
+def rollout(
+    batch: Batch,
+    policy: Policy,
+    state: BatchState,
+    key: PRNGKeyArray,
+    num_steps: int = 128,
+    carry: Any = None,
+    keep_frames: bool = False,
+) -> tuple[BatchState, Any, Trajectory]:
+    """Runs `policy` for `num_steps` steps. Pass the returned state and carry to the next call to go on.
+
+    It compiles once per `policy` object, so put what changes between calls, such as parameters, in `carry`.
+    Frames are drawn only if the policy reads them or they are kept.
+    """
+    blind = dataclasses.replace(batch, pixels=False)
+
+    def advance(loop: tuple[BatchState, Any], key: PRNGKeyArray) -> tuple[tuple[BatchState, Any], Trajectory]:
+        before, carry = loop
+        frames = batch.render(before.episodes) if batch.pixels or keep_frames else None
+        carry, actions = policy(carry, key, before, frames if batch.pixels else None)
+        after, step = blind.step(before, actions)
+        record = Trajectory(before.episodes, actions, step, frames if keep_frames else None)
+        return (varying.like(after, state), carry), record
+
+    state = varying.like(state, (state, key))
+    (state, carry), trajectory = lax.scan(advance, (state, carry), jax.random.split(key, num_steps))
+    return state, carry, trajectory

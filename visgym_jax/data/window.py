@@ -1,0 +1,134 @@
+"""The device's side of a bank: a fixed number of slots that hold some, or all, of a catalog's items."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Self
+
+import jax
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Int, Int32, PRNGKeyArray, UInt32
+
+from visgym_jax.data.cache import Arrays, digest
+from visgym_jax.data.catalog import Catalog
+
+DEFAULT_BYTES = 512 << 20
+DEFAULT_MAX_SLOTS = 4096
+
+# A bank finds its catalog through a leaf. As static data, a catalog would force a recompile for each folder.
+_CATALOGS: dict[bytes, Catalog] = {}
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class WindowedBank:
+    """If the catalog's pool does not fit, new episodes draw from half of the slots.
+
+    The other half holds what episodes in flight still use. Were all slots drawn from, a large batch would always be
+    using all of them, and the window could never move.
+    """
+
+    arrays: dict[str, Array]  # The resident items' arrays, stacked by slot.
+    slots: Int32[Array, " items"]  # Each item's slot, or -1.
+    choices: Int32[Array, " slots"]  # The items that new episodes draw from, and then -1.
+    num_choices: Int32[Array, ""]
+    served: Bool[Array, " items"]  # The items that have had their turn in this pass over the pool.
+    token: UInt32[Array, " 4"]  # A hash of the catalog's description.
+
+    @classmethod
+    def open(cls, catalog: Catalog, window: int | None = None) -> Self:
+        """Loads the whole pool if it fits in `window` slots, and else a first selection, always the same."""
+        token = bytes.fromhex(digest((catalog.source, catalog.names, catalog.split, catalog.form)))
+        _CATALOGS[token] = catalog
+        window = window or max(2, min(DEFAULT_MAX_SLOTS, DEFAULT_BYTES // catalog.item_bytes))
+        if len(catalog.pool) <= window:
+            order, count, window = catalog.pool, len(catalog.pool), len(catalog.pool)
+        else:
+            order, count = _shuffled(catalog.pool, jax.random.key(0)), window // 2
+        return cls._filled(np.frombuffer(token, np.uint32), catalog.usable(order, count), window)
+
+    @classmethod
+    def _filled(cls, token: np.ndarray, items: Iterable[tuple[int, Arrays]], capacity: int) -> Self:
+        catalog = _CATALOGS[token.tobytes()]
+        stacks: Arrays = {}
+        slots, choices = np.full(len(catalog.names), -1, np.int32), np.full(capacity, -1, np.int32)
+        for slot, (item, arrays) in enumerate(items):
+            stacks = stacks or {name: np.zeros((capacity, *x.shape), x.dtype) for name, x in arrays.items()}
+            for name, x in arrays.items():
+                stacks[name][slot] = x
+            slots[item], choices[slot] = slot, item
+        if not stacks:
+            item, reason = next(iter(catalog.skipped.items()))
+            raise ValueError(
+                f"Nothing in {catalog.source} can be used. For example, {catalog.names[item]!r}: {reason}."
+            )
+        return cls(*jax.device_put((stacks, slots, choices, np.int32((choices >= 0).sum()), slots >= 0, token)))
+
+    @property
+    def catalog(self) -> Catalog:
+        return _CATALOGS[np.asarray(self.token).tobytes()]
+
+    @property
+    def source(self) -> str:
+        return self.catalog.source
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the pool is larger than the window, so that `refresh` has something to do."""
+        return len(self.catalog.pool) > len(self.choices)
+
+    def slot(self, item: Int[Array, "*batch"]) -> Int32[Array, "*batch"]:
+        """The index of an item in `arrays`, or -1 if it is not resident."""
+        return self.slots.at[item].get(mode="fill", fill_value=-1, wrap_negative_indices=False)
+
+    def holds(self, item: Int[Array, ""]) -> Bool[Array, ""]:
+        return self.slot(item) >= 0
+
+    def resident(self, name: str, item: Int[ArrayLike, ""]) -> np.ndarray:
+        """On the host: one of a resident item's arrays."""
+        return np.asarray(self.arrays[name])[np.asarray(self.slots)[np.asarray(item)]]
+
+    def holding(self, items: Int[np.ndarray, " items"]) -> Self:
+        loaded = ((item, self.catalog.require(item)) for item in items.tolist())
+        return self._filled(np.asarray(self.token), loaded, len(items))
+
+    def drawing_from_all(self, key: PRNGKeyArray) -> Self:
+        if not self.is_partial:
+            return self
+        return self._filled(np.asarray(self.token), self.catalog.usable(_shuffled(self.catalog.pool, key), 1), 1)
+
+    def refresh(self, key: PRNGKeyArray, keep: Int[np.ndarray, " items"]) -> Self:
+        """Brings in items that have not had their turn, in random order, as far as `keep` leaves room for them."""
+        if not self.is_partial:
+            return self
+        catalog, capacity = self.catalog, len(self.choices)
+        slots, served = np.array(self.slots), np.array(self.served)
+        tenants = np.full(capacity, -1)
+        tenants[slots[slots >= 0]] = np.flatnonzero(slots >= 0)
+        free = np.flatnonzero(~np.isin(tenants, keep))
+        free = free[np.argsort(tenants[free] >= 0, kind="stable")]  # Empty slots first.
+
+        order = np.array(_shuffled(catalog.pool, key))
+        order = order[~np.isin(order, keep)]
+        order = order[np.argsort(served[order], kind="stable")]
+        stacks, arrivals = {name: np.array(stack) for name, stack in self.arrays.items()}, []
+        for item, arrays in catalog.usable(order.tolist(), min(len(free), capacity // 2)):
+            for name, x in arrays.items():
+                stacks[name][free[len(arrivals)]] = x
+            arrivals.append(item)
+        new = np.array(arrivals, int)
+        if served[new].any():  # The pass is over, and those that come round again begin the next.
+            served = np.isin(np.arange(len(served)), new[served[new]])
+        else:
+            served[new] = True
+
+        places = free[: len(new)]
+        slots[tenants[places][tenants[places] >= 0]] = -1
+        slots[new] = places
+        previous = np.asarray(self.choices)[: int(self.num_choices)]
+        chosen = np.concatenate([new, previous[(slots[previous] >= 0) & ~np.isin(previous, new)]])[: capacity // 2]
+        choices = np.pad(chosen, (0, capacity - len(chosen)), constant_values=-1).astype(np.int32)
+        return type(self)(*jax.device_put((stacks, slots, choices, np.int32(len(chosen)), served)), self.token)
+
+
+def _shuffled(items: list[int], key: PRNGKeyArray) -> list[int]:
+    return np.random.default_rng(np.asarray(jax.random.key_data(key))).permutation(items).tolist()

@@ -1,0 +1,139 @@
+"""Binds each task to its renderer, solver, words and presets, and makes environments from them."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+
+from visgym_jax.core.env import Env, Parts, Settings
+from visgym_jax.core.instances import require_instances
+from visgym_jax.core.interfaces import Renderer, Solver, Task
+from visgym_jax.renderers.jigsaw import JigsawRenderer
+from visgym_jax.renderers.maze_2d import Maze2DRenderer
+from visgym_jax.renderers.mental_rotation_2d import MentalRotation2DRenderer
+from visgym_jax.renderers.patch_reassembly import PatchReassemblyRenderer
+from visgym_jax.renderers.sliding_block import SlidingBlockRenderer
+from visgym_jax.renderers.zoom_in_puzzle import ZoomInPuzzleRenderer
+from visgym_jax.solvers.maze_2d import Maze2DSolver
+from visgym_jax.solvers.mental_rotation_2d import MentalRotation2DSolver
+from visgym_jax.solvers.patch_reassembly import PatchReassemblySolver
+from visgym_jax.solvers.permutations import JigsawSolver, ZoomInPuzzleSolver
+from visgym_jax.solvers.sliding_block import SlidingBlockSolver
+from visgym_jax.tasks.jigsaw import Jigsaw
+from visgym_jax.tasks.maze_2d import Maze2D
+from visgym_jax.tasks.mental_rotation_2d import MentalRotation2D
+from visgym_jax.tasks.patch_reassembly import PatchReassembly
+from visgym_jax.tasks.sliding_block import SlidingBlock
+from visgym_jax.tasks.zoom_in_puzzle import ZoomInPuzzle
+from visgym_jax.text.maze_2d import Maze2DNarrator
+from visgym_jax.text.mental_rotation_2d import MentalRotation2DNarrator
+from visgym_jax.text.narrator import Narrator
+from visgym_jax.text.patch_reassembly import PatchReassemblyNarrator
+from visgym_jax.text.permutations import JigsawNarrator, ZoomInPuzzleNarrator
+from visgym_jax.text.sliding_block import SlidingBlockNarrator
+from visgym_jax.validation import convert, unknown
+
+Options = Mapping[str, Any]
+
+_PRESETS: dict[str, tuple[Parts, Options]] = {}
+_CAPS = {"easy": 20, "hard": 30}
+
+
+def register(
+    name: str,
+    task: type[Task[Any]],
+    renderer: type[Renderer[Any, Any]],
+    solver: type[Solver[Any, Any]],
+    narrator: type[Narrator[Any, Any]],
+    **presets: Options,
+) -> None:
+    """Adds a task, for `make` and for Gymnasium. Each keyword names a level, with id `name/level`, and its options.
+
+    With no keyword there is one level, `easy`. The cap is 30 steps for `hard` and else 20, unless `max_steps` is set.
+    """
+    levels = {
+        f"{name}/{level}": {"max_steps": _CAPS.get(level, 20), **given}
+        for level, given in (presets or {"easy": {}}).items()
+    }
+    for task_id in levels:
+        if not re.fullmatch(r"[\w-]+/\w+", task_id):
+            raise ValueError(f"A task's name is made of letters, digits, '_' and '-', which {name!r} is not.")
+        if task_id in _PRESETS:
+            raise ValueError(f"{task_id!r} is already registered.")
+    for task_id, options in levels.items():
+        _PRESETS[task_id] = Parts(task, renderer, solver, narrator), options
+        # Gymnasium's wrappers would hide `solve` and refuse `init_state=`.
+        entry_point, kwargs = "visgym_jax.adapters.gymnasium:TextEnv", {"task_id": task_id}
+        gymnasium.register(task_id, entry_point, order_enforce=False, disable_env_checker=True, kwargs=kwargs)
+
+
+def task_ids() -> list[str]:
+    """The ids that `make` takes, `<task>/<level>`."""
+    return sorted(_PRESETS)
+
+
+def make(task_id: str, **options: Any) -> Env:
+    """The environment with this id. `options` override those of its preset; any that are wrong raise a `ValueError`."""
+    rules, source, settings = _read_options(task_id, options)
+    env = Env(task_id, _PRESETS[task_id][0], rules, settings)
+    if settings.resolution is not None and settings.resolution < (least := env.renderer.min_resolution):
+        raise ValueError(
+            f"{task_id}: resolution={settings.resolution} cannot show this task; it needs {least} or more."
+        )
+    if source is not None:
+        env = env.with_bank(rules.open_bank(source, env.renderer.bank_size, settings.split))
+
+    preset_rules, _, preset_settings = _read_options(task_id, {})
+    if rules != preset_rules or settings.max_steps < preset_settings.max_steps or (settings.split and source is None):
+        require_instances(env)
+    return env
+
+
+def describe(task_id: str) -> Env:
+    """A preset without its data: enough to read its options, actions and frame shape, and quick."""
+    rules, _, settings = _read_options(task_id, {})
+    return Env(task_id, _PRESETS[task_id][0], rules, settings)
+
+
+def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Settings]:
+    """Shares the options out among the task, its source of data and the common settings."""
+    if not isinstance(task_id, str) or task_id not in _PRESETS:
+        raise unknown("task", task_id, task_ids())
+    parts, preset = _PRESETS[task_id]
+    given = {"kernels": os.environ.get("VISGYM_JAX_KERNELS") or "auto", **preset, **options}
+    schemas: list[Any] = [parts.task, parts.task.Source, Settings]
+    names = [
+        [field.name for field in dataclasses.fields(schema) if field.name != "bank"] if schema else []
+        for schema in schemas
+    ]
+    known = [name for group in names for name in group]
+    for name in given:
+        if name not in known:
+            raise unknown(f"{task_id} option", name, known)
+    rules, source, settings = (
+        schema
+        and convert({name: given[name] for name in group if name in given}, schema, f"Invalid option for {task_id}: ")
+        for schema, group in zip(schemas, names, strict=True)
+    )
+    return rules, source, settings
+
+
+_ZOOM = {"min_zoom_level": 0.75, "zoom_gap": 0.75, "zoom_std": 0.2, "nested": True}
+
+# fmt: off
+register("jigsaw", Jigsaw, JigsawRenderer, JigsawSolver, JigsawNarrator,
+         easy={"num_rows": 2, "num_cols": 2}, hard={"num_rows": 3, "num_cols": 3})
+register("maze_2d", Maze2D, Maze2DRenderer, Maze2DSolver, Maze2DNarrator,
+         easy={"maze_width": 9, "maze_height": 9}, hard={"maze_width": 11, "maze_height": 11})
+register("mental_rotation_2d", MentalRotation2D, MentalRotation2DRenderer, MentalRotation2DSolver,
+         MentalRotation2DNarrator, easy={"tolerance": 10.0}, hard={"tolerance": 5.0})
+register("patch_reassembly", PatchReassembly, PatchReassemblyRenderer, PatchReassemblySolver, PatchReassemblyNarrator,
+         easy={"grid_size": (6, 6), "num_patches": 5}, hard={"grid_size": (8, 8), "num_patches": 6})
+register("sliding_block", SlidingBlock, SlidingBlockRenderer, SlidingBlockSolver, SlidingBlockNarrator,
+         easy={"num_shuffle_moves": 30}, hard={"num_shuffle_moves": 90})
+register("zoom_in_puzzle", ZoomInPuzzle, ZoomInPuzzleRenderer, ZoomInPuzzleSolver, ZoomInPuzzleNarrator,
+         easy={"num_zoom_views": 4, **_ZOOM}, hard={"num_zoom_views": 5, **_ZOOM})
+# fmt: on

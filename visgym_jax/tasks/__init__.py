@@ -1,0 +1,1 @@
+"""A module per task: options, state, generation and rules."""

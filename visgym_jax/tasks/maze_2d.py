@@ -1,0 +1,47 @@
+"""Seen from above, walk from one corner of a maze to the opposite one."""
+
+import dataclasses
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, PRNGKeyArray
+
+from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.core.draws import Draws
+from visgym_jax.tasks.mazes import WALL, WAYS, Maze, MazeTask
+
+
+@dataclasses.dataclass(frozen=True)
+class Maze2D(MazeTask[Maze]):
+    @property
+    def moves(self) -> list[ActionSpec]:
+        return [ActionSpec("move", (Argument("direction", 0, 3),))]
+
+    def generate(self, key: PRNGKeyArray) -> Maze:
+        return self.generate_maze(Draws.from_key(key))
+
+    def apply(self, state: Maze, action: Action) -> tuple[Maze, Array]:
+        ahead = state.agent + jnp.asarray(WAYS)[action.args[0].astype(jnp.int32)]
+        return state._replace(agent=ahead), (state.distance_at(ahead) == WALL).astype(jnp.int32)
+
+    def solved(self, state: Maze) -> Bool[Array, ""]:
+        return (state.agent == state.target).all()
+
+    def observe(self, state: Maze) -> dict[str, Array]:
+        return {"walls": state.walls, "agent": state.agent, "target": state.target}
+
+    def identity(self, state: Maze) -> Array:
+        return state.walls  # No map is in both splits, whichever corner it starts from.
+
+    def load(self, init_state: dict[str, Any]) -> Maze:
+        return self.load_maze(init_state)
+
+    def dump(self, state: Maze) -> dict[str, Any]:
+        return self.dump_maze(state)
+
+    def progress(self, state: Maze) -> dict[str, Any]:
+        return {"agent": state.agent.tolist()}
+
+    def info(self, state: Maze) -> dict[str, Any]:
+        distance, maze_map = int(state.distance_at(state.agent)), state.walls.astype(int)
+        return {"distance": distance, "agent": state.agent, "target": state.target, "maze_map": maze_map}

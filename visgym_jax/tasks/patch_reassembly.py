@@ -1,0 +1,199 @@
+"""Put the irregular pieces of a board, parked round it, back so that they cover it.
+
+Cells are (row, col) from the board's top left. A piece's anchor is the leftmost cell of its top row.
+"""
+
+import dataclasses
+from typing import Annotated, Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Int, Int8, Int16, PRNGKeyArray
+from msgspec import Meta
+
+from visgym_jax import varying
+from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.core.draws import Draws
+from visgym_jax.core.interfaces import Task
+from visgym_jax.validation import convert
+
+EMPTY = -1
+Side = Annotated[int, Meta(ge=1, le=16)]
+Cell = tuple[int, int]
+Anchors = Int16[Array, "pieces 2"]
+
+
+class Patches(NamedTuple):
+    tiling: Int8[Array, "rows cols"]  # Each cell's piece in the tiling that was cut.
+    homes: Anchors  # The anchors in that tiling,
+    parking: Anchors  # when parked,
+    anchors: Anchors  # and now.
+    grid: Int8[Array, "rows cols"]  # The piece now on each cell, or EMPTY.
+
+    @property
+    def parked(self) -> Bool[Array, " pieces"]:
+        return (self.anchors == self.parking).all(axis=-1)
+
+    def cells(self, anchors: Anchors) -> Int16[Array, "rows cols 2"]:
+        """Where each cell of the tiling lies when the pieces have these anchors."""
+        return np.moveaxis(np.indices(self.tiling.shape, np.int16), 0, -1) + (anchors - self.homes)[self.tiling]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Stored:
+    patches: list[list[Cell]]
+    patch_anchor: list[Cell] | None = None
+    parking_slot: list[Cell] | None = None
+    current_state: list[Cell] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class PatchReassembly(Task[Patches]):
+    grid_size: tuple[Side, Side] = (5, 5)
+    num_patches: Annotated[int, Meta(ge=1, le=64)] = 5
+
+    reasons = ("does_not_fit", "not_on_board")
+
+    def __post_init__(self) -> None:
+        if self.num_patches > self.grid_size[0] * self.grid_size[1]:
+            raise ValueError(f"a board of {self.grid_size} has too few cells for num_patches={self.num_patches}")
+
+    @property
+    def moves(self) -> list[ActionSpec]:
+        piece, (rows, cols) = Argument("piece", 0, self.num_patches - 1), self.grid_size
+        place = ActionSpec("place", (piece, Argument("row", 0, rows - 1), Argument("col", 0, cols - 1)))
+        return [place, ActionSpec("remove", (piece,))]
+
+    def generate(self, key: PRNGKeyArray) -> Patches:
+        return self._all_parked(self._cut(Draws.from_key(key)))
+
+    def _cut(self, draws: Draws) -> Int8[Array, "rows cols"]:
+        """Grows the pieces from random cells. In turn, each takes a cell off its queue and claims the free neighbours.
+
+        A piece takes its k-th cell in round k, so that cell's turn is k x pieces + piece. One number per cell thus
+        stands for its owner and its place in the queue, and the cells are expanded in the order of those numbers.
+        """
+        (rows, cols), pieces = self.grid_size, self.num_patches
+        free = np.iinfo(np.int32).max
+        cell = np.arange(rows * cols, dtype=np.int32)
+        tickets = draws.bits((rows * cols,)) >> 9 << 8 | cell.astype(np.uint32)
+
+        def seed(piece: Array, turns: Array) -> Array:
+            return jnp.where(tickets == jnp.where(turns == free, tickets, free).min(), piece.astype(jnp.int32), turns)
+
+        def expand(_: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            turns, last_turns, previous = carry
+            turn, at = jnp.divmod(jnp.where((turns > previous) & (turns != free), turns << 8 | cell, free).min(), 256)
+            owner = np.arange(pieces) == turn % pieces
+            last = jnp.where(owner, last_turns, 0).max()
+            neighbours = at + np.array([cols, -cols, 1, -1], np.int32)  # Down, up, right, left.
+            inside = jnp.stack([at < (rows - 1) * cols, at >= cols, at % cols < cols - 1, at % cols > 0])
+            claimed = inside & (turns.at[neighbours].get(mode="clip") == free)
+            for way in range(4):
+                last += pieces * claimed[way]
+                turns = jnp.where(claimed[way] & (cell == neighbours[way]), last, turns)
+            return turns, jnp.where(owner, last, last_turns), turn
+
+        turns = varying.fori_loop(pieces, seed, jnp.full(rows * cols, free, jnp.int32), draws.words)
+        carry = (turns, jnp.arange(pieces, dtype=jnp.int32), jnp.int32(-1))
+        turns, *_ = varying.fori_loop(rows * cols - 1, expand, carry)
+        return (turns % pieces).astype(jnp.int8).reshape(rows, cols)
+
+    def _all_parked(self, tiling: Int8[Array, "rows cols"]) -> Patches:
+        """Piece k is parked on side k mod 4 (top, right, bottom, left), after those already there."""
+        (rows, cols), piece = self.grid_size, np.arange(self.num_patches)
+        masks = tiling.ravel() == piece[:, None]
+        cell = np.arange(rows * cols, dtype=np.int16)
+
+        def span(values: np.ndarray) -> tuple[Array, Array]:
+            return jnp.where(masks, values, rows * cols).min(axis=1), jnp.where(masks, values, 0).max(axis=1)
+
+        (first, last), (left, right) = span(cell), span(cell % cols)
+        homes = jnp.stack(jnp.divmod(first, cols), axis=1)
+        height, width = last // cols - first // cols + 1, right - left + 1
+
+        side = piece % 4
+        room = jnp.where(side % 2 == 0, width, height) + np.array([2, 1, 1, 2])[side]
+        cursor = jnp.where((side[:, None] == side) & (piece[:, None] > piece), room, 0).sum(axis=1)
+        box_row = jnp.select([side == 0, side == 2], [-1 - height, rows + 1], cursor)
+        box_col = jnp.select([side == 1, side == 3], [cols + 1, -1 - width], cursor)
+        parking = jnp.stack([box_row, box_col + homes[:, 1] - left], axis=1).astype(jnp.int16)
+        return Patches(tiling, homes, parking, parking, jnp.full_like(tiling, EMPTY))
+
+    def apply(self, state: Patches, action: Action) -> tuple[Patches, Array]:
+        piece, placing = action.args[0].astype(jnp.int8), action.name == 0
+        anchor = jnp.where(placing, action.args[1:].astype(jnp.int16), state.parking[piece])
+        shape = state.tiling == piece
+        covered = placing & _shifted(shape, anchor - state.homes[piece])
+        others = jnp.where(state.grid == piece, EMPTY, state.grid)
+        fits = (covered & (others == EMPTY)).sum() == shape.sum()
+        anchors = jnp.where((np.arange(self.num_patches) == piece)[:, None], anchor, state.anchors)
+        reason = jnp.where(placing, jnp.where(fits, 0, 1), jnp.where(state.parked[piece], 2, 0))
+        return state._replace(anchors=anchors, grid=jnp.where(covered, piece, others)), reason
+
+    def solved(self, state: Patches) -> Bool[Array, ""]:
+        return ~state.parked.any()
+
+    def observe(self, state: Patches) -> dict[str, Array]:
+        """`shapes[k]` has piece k's anchor at (0, cols - 1), which hides where in the tiling it came from."""
+        rows, cols = self.grid_size
+        at_origin = state.cells(jnp.zeros_like(state.homes))
+        shapes = jnp.zeros((self.num_patches, rows, 2 * cols - 1), bool)
+        shapes = shapes.at[state.tiling, at_origin[..., 0], at_origin[..., 1] + cols - 1].set(True)
+        return {"grid": state.grid, "shapes": shapes, "anchors": state.anchors}
+
+    def identity(self, state: Patches) -> tuple[Array, Array]:
+        """The cuts, so that no tiling is in both splits under different numberings."""
+        return state.tiling[1:] != state.tiling[:-1], state.tiling[:, 1:] != state.tiling[:, :-1]
+
+    def load(self, init_state: dict[str, Any]) -> Patches:
+        stored = convert(init_state, _Stored)
+        if len(stored.patches) != self.num_patches or not all(stored.patches):
+            raise ValueError(f"patches must list the cells of {self.num_patches} pieces, as num_patches says")
+        if sorted(cell for cells in stored.patches for cell in cells) != list(np.ndindex(self.grid_size)):
+            raise ValueError(f"patches must cover each cell of the board of {self.grid_size} exactly once")
+        tiling = np.zeros(self.grid_size, np.int8)
+        for piece, cells in enumerate(stored.patches):
+            tiling[tuple(np.transpose(cells))] = piece
+
+        state = self._all_parked(jnp.asarray(tiling))
+        homes, parking = ([(row, col) for row, col in anchors.tolist()] for anchors in (state.homes, state.parking))
+        for name, given, derived in (
+            ("patch_anchor", stored.patch_anchor, homes),
+            ("parking_slot", stored.parking_slot, parking),
+        ):
+            if given not in (None, derived):
+                raise ValueError(f"{name} does not go with patches, which give {derived}")
+        anchors = parking if stored.current_state is None else stored.current_state
+        if len(anchors) != self.num_patches:
+            raise ValueError(f"current_state must list {self.num_patches} anchors")
+
+        grid = np.full_like(tiling, EMPTY)
+        for piece, (anchor, home) in enumerate(zip(anchors, homes, strict=True)):
+            for row, col in stored.patches[piece] if anchor != parking[piece] else ():
+                row, col = row + anchor[0] - home[0], col + anchor[1] - home[1]
+                if not (0 <= row < grid.shape[0] and 0 <= col < grid.shape[1]) or grid[row, col] != EMPTY:
+                    raise ValueError(f"in current_state, piece {piece} is not parked and does not fit at {anchor}")
+                grid[row, col] = piece
+        return state._replace(anchors=jnp.array(anchors), grid=jnp.asarray(grid))
+
+    def dump(self, state: Patches) -> dict[str, Any]:
+        patches = [np.argwhere(state.tiling == piece).tolist() for piece in range(self.num_patches)]
+        return vars(_Stored(patches, state.homes.tolist(), state.parking.tolist(), state.anchors.tolist()))
+
+    def progress(self, state: Patches) -> dict[str, Any]:
+        return {"anchors": state.anchors.tolist(), "grid": state.grid.tolist()}
+
+    def info(self, state: Patches) -> dict[str, Any]:
+        return {"proportion_filled": float((state.grid != EMPTY).mean()), "current_state": state.anchors.tolist()}
+
+
+def _shifted(mask: Bool[Array, "rows cols"], shift: Int[Array, " 2"]) -> Bool[Array, "rows cols"]:
+    """The mask moved by (rows, cols). What leaves the board is lost."""
+    rows, cols = mask.shape
+    lines = (mask << np.arange(cols, dtype=np.int32)).sum(axis=1, dtype=jnp.int32)
+    down, right = shift.astype(jnp.int32)
+    lines = lax.dynamic_slice_in_dim(jnp.pad(lines, rows), rows - down, rows)
+    lines = lines << jnp.maximum(right, 0) >> jnp.maximum(-right, 0)
+    return lines[:, None] >> np.arange(cols, dtype=np.int32) & 1 == 1

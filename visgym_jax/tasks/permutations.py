@@ -1,0 +1,43 @@
+"""What the ordering puzzles share. An order lists what each place holds; `swap` and `reorder` rearrange it."""
+
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int, Int16
+
+from visgym_jax.core.actions import Action, ActionSpec, Argument
+
+Order = Int16[Array, " places"]
+
+SWAP, REORDER = 0, 1
+"""The values of `Action.name`."""
+
+
+def reorder_spec(count: int, first: int) -> ActionSpec:
+    """`reorder`, over places that are numbered from `first`."""
+    args = tuple(Argument(f"source_{place}", first, first + count - 1) for place in range(first, first + count))
+    return ActionSpec("reorder", args, shape=(count,), permutation=True)
+
+
+def rearrange(order: Order, action: Action, swapped: Int[Array, " 2"], first: int) -> Order:
+    """Exchanges the two `swapped` places (from 0), or gives each place what the place named in the action holds."""
+    places, (one, other) = np.arange(len(order), dtype=np.int32), swapped
+    exchanged = jnp.where(places == one, other, jnp.where(places == other, one, places))
+    return order[jnp.where(action.name == SWAP, exchanged, action.args[: len(order)].astype(jnp.int32) - first)]
+
+
+def inverse(order: Order) -> Order:
+    """The place of each value."""
+    places = np.arange(len(order), dtype=np.int16)
+    return jnp.where(order == places[:, None], places, 0).max(axis=1)
+
+
+def is_sorted(order: Order) -> Bool[Array, ""]:
+    return (order == np.arange(len(order))).all()
+
+
+def read_order(name: str, values: Sequence[int], count: int) -> Order:
+    if sorted(values) != list(range(count)):
+        raise ValueError(f"{name} must hold each of 0 to {count - 1} once")
+    return jnp.array(values, jnp.int16)

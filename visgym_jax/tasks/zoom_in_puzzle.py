@@ -1,0 +1,105 @@
+"""Sort magnified views of a photo from the widest to the closest. Views count from 0 and slots, in actions, from 1."""
+
+import dataclasses
+from typing import Annotated, Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float32, Int32, PRNGKeyArray
+from msgspec import Meta
+
+from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.core.draws import Draws
+from visgym_jax.data.photos import PhotoFit
+from visgym_jax.tasks.permutations import Order, is_sorted, read_order, rearrange, reorder_spec
+from visgym_jax.tasks.photos import PhotoTask
+from visgym_jax.validation import convert
+
+MIN_RATIO = 1.02
+"""Neighbouring views that differ by less cannot be told apart."""
+
+Factor = Annotated[float, Meta(ge=0, le=100)]
+
+
+class Views(NamedTuple):
+    photo: Int32[Array, ""]
+    levels: Float32[Array, " views"]  # Magnifications, ascending.
+    boxes: Int32[Array, "views 4"]  # Left, top, right, bottom in the photo's own pixels; the last two exclusive.
+    order: Order  # The view in each slot.
+
+
+@dataclasses.dataclass(frozen=True)
+class _Stored:
+    image_name: str
+    zoom_levels: list[Annotated[float, Meta(gt=0, le=1e6)]]
+    crop_boxes: list[tuple[int, int, int, int]]
+    current_view_order: list[int]
+
+
+@dataclasses.dataclass(frozen=True)
+class ZoomInPuzzle(PhotoTask[Views]):
+    num_zoom_views: Annotated[int, Meta(ge=2, le=16)] = 4
+    min_zoom_level: Factor = 2.0
+    zoom_gap: Factor = 1.0
+    zoom_std: Factor = 0.3
+    nested: bool = False
+
+    @property
+    def fit(self) -> PhotoFit:
+        return PhotoFit(min_side=16)
+
+    @property
+    def moves(self) -> list[ActionSpec]:
+        slots = tuple(Argument(f"slot_{slot}", 1, self.num_zoom_views) for slot in (1, 2))
+        return [ActionSpec("swap", slots), reorder_spec(self.num_zoom_views, first=1)]
+
+    def generate(self, key: PRNGKeyArray) -> Views:
+        draws, count = Draws.from_key(key), self.num_zoom_views
+        photo = self.choose_photo(draws)
+        means = self.min_zoom_level + self.zoom_gap * np.arange(1, count + 1, dtype=np.float32)
+        levels = jnp.sort(jnp.maximum(means + self.zoom_std * draws.normal((count,)), max(self.min_zoom_level, 1.0)))
+
+        whole = self.bank.arrays["size"][self.bank.slot(photo)]
+        sizes = jnp.clip((whole / levels[:, None]).astype(jnp.int32), 1, whole)
+        parents = jnp.concatenate([whole[None], sizes[:-1]]) if self.nested else whole
+        offsets = draws.integers(parents - sizes + 1, (count, 2))
+        corners = jnp.cumsum(offsets, axis=0) if self.nested else offsets
+        boxes = jnp.concatenate([corners, corners + sizes], axis=1)
+        return Views(photo, levels, boxes, draws.permutation(count).astype(jnp.int16))
+
+    def admits(self, state: Views) -> Bool[Array, ""]:
+        sizes = state.boxes[:, 2:] - state.boxes[:, :2]
+        return ((state.levels[1:] >= MIN_RATIO * state.levels[:-1]) & (sizes[1:] != sizes[:-1]).any(axis=1)).all()
+
+    def apply(self, state: Views, action: Action) -> tuple[Views, int]:
+        return state._replace(order=rearrange(state.order, action, action.args[:2].astype(jnp.int32) - 1, first=1)), 0
+
+    def solved(self, state: Views) -> Bool[Array, ""]:
+        return is_sorted(state.order)
+
+    def load(self, init_state: dict[str, Any]) -> Views:
+        stored, count = convert(init_state, _Stored), self.num_zoom_views
+        if len(stored.zoom_levels) != count or len(stored.crop_boxes) != count:
+            raise ValueError(f"zoom_levels and crop_boxes must have {count} entries each, as num_zoom_views says")
+        if stored.zoom_levels != sorted(stored.zoom_levels):
+            raise ValueError("zoom_levels must be ascending")
+        photo = self.find_photo(stored.image_name)
+        width, height = self.bank.catalog.require(int(photo))["size"].tolist()
+        for left, top, right, bottom in stored.crop_boxes:
+            # Each of the reference's boxes may stick out of the one before by a pixel.
+            if not (-count <= left < right <= width + count and -count <= top < bottom <= height + count):
+                raise ValueError(
+                    f"{[left, top, right, bottom]} in crop_boxes is not a box in a {width} x {height} photo"
+                )
+        order = read_order("current_view_order", stored.current_view_order, count)
+        return Views(photo, jnp.array(stored.zoom_levels), jnp.array(stored.crop_boxes), order)
+
+    def dump(self, state: Views) -> dict[str, Any]:
+        return vars(_Stored(self.photo_name(state), state.levels.tolist(), state.boxes.tolist(), state.order.tolist()))
+
+    def progress(self, state: Views) -> dict[str, Any]:
+        return {"order": state.order.tolist()}
+
+    def info(self, state: Views) -> dict[str, Any]:
+        slots = np.argsort(state.order).tolist()
+        return {"zoom_levels": state.levels.tolist(), "crop_boxes": state.boxes.tolist(), "original_view_order": slots}

@@ -1,0 +1,1 @@
+"""Everything in words: instructions, feedback, ASCII views, and actions to and from text."""

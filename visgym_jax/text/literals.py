@@ -1,0 +1,69 @@
+"""Actions as Python literals, `(name, payload)`. Reading is strict, and never runs or raises on what it is given."""
+
+import ast
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from visgym_jax.core.actions import UNPARSABLE, Action, ActionSet, ActionSpec
+
+MAX_LENGTH = 10_000
+"""Longer text is unparsable."""
+
+_WORD = re.compile(r"[A-Za-z0-9]{1,4}")
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def read_pair(text: object) -> tuple[Any, Any] | None:
+    """The two items of the literal tuple that `text` is, or None."""
+    if not isinstance(text, str) or len(text) > MAX_LENGTH:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python warns about odd escapes and numbers.
+            value = ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError, OverflowError):
+        return None
+    return value if isinstance(value, tuple) and len(value) == 2 else None
+
+
+def read_payload(spec: ActionSpec, payload: object) -> list[float] | None:
+    """The arguments in a payload, or None unless it has the action's nesting, types and bounds."""
+    if not spec.args:
+        return [] if isinstance(payload, str) and _WORD.fullmatch(payload) else None
+    values: list[Any] = [payload]
+    for length in spec.nesting:
+        if not all(isinstance(value, list | tuple) and len(value) == length for value in values):
+            return None
+        values = [item for value in values for item in value]
+    for arg, value in zip(spec.args, values, strict=True):
+        if type(value) not in (int, arg.kind) or not max(arg.low, -_FLOAT32_MAX) <= value <= min(
+            arg.high, _FLOAT32_MAX
+        ):
+            return None
+    return None if spec.permutation and len(set(values)) < len(values) else values
+
+
+def to_action(actions: ActionSet, pair: tuple[Any, Any] | None) -> Action:
+    """The action that `read_pair` found, in NumPy arrays. What is wrong in text stays wrong, for `step` to refuse."""
+    name, args = UNPARSABLE if pair is None else -1, np.zeros(actions.width, np.float32)
+    if pair is not None and pair[0] in actions.names:
+        name = actions.find(pair[0])
+        values = read_payload(actions[name], pair[1])
+        args[: actions.width if values is None else len(values)] = math.nan if values is None else values
+    return Action(np.int32(name), args)  # type: ignore[arg-type]
+
+
+def write(spec: ActionSpec, args: Sequence[object]) -> str:
+    """The text of an action. A string among the arguments stands bare, as a placeholder."""
+    items = [
+        str(int(value) if arg.kind is int and isinstance(value, float) and value.is_integer() else value)
+        for arg, value in zip(spec.args, args, strict=False)
+    ]
+    for length in reversed(spec.nesting if spec.args else ()):
+        template = "[{}]" if spec.permutation or length == 1 else "({})"
+        items = [template.format(", ".join(items[at : at + length])) for at in range(0, len(items), length)]
+    return f"({spec.name!r}, {items[0] if items else repr(spec.name[:4])})"

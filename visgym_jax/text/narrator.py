@@ -1,0 +1,121 @@
+"""A task in words. A subclass says what is particular to its task, and this class puts that together."""
+
+import abc
+import dataclasses
+import reprlib
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from visgym_jax.core.actions import Action
+from visgym_jax.core.env import Env
+from visgym_jax.core.episode import Outcome, State, Step
+from visgym_jax.core.interfaces import Move, Task
+from visgym_jax.text import literals
+
+S = TypeVar("S")
+T = TypeVar("T", bound=Task[Any])
+
+
+class Usage(NamedTuple):
+    meaning: str  # What the action does, in terms of its arguments' names.
+    example: Sequence[float] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Narrator(abc.ABC, Generic[T, S]):
+    """`env.text`. Everything here runs on the host, for one episode."""
+
+    env: Env
+
+    has_ascii: ClassVar[bool] = False
+    """Whether `characters` is defined."""
+
+    @property
+    def task(self) -> T:
+        return self.env.task  # type: ignore[return-value]
+
+    @abc.abstractmethod
+    def introduction(self, state: S, ascii: bool) -> str:
+        """What the player sees, in the picture or in the ASCII view, and what wins."""
+
+    @abc.abstractmethod
+    def usage(self) -> dict[str, Usage]:
+        """An entry for each action but the stop."""
+
+    def objection(self, reason: str, *args: Any) -> str:
+        """Why the action with these arguments was illegal."""
+        return f"That is not allowed now: {reason.replace('_', ' ')}."
+
+    def characters(self, state: S) -> str:
+        """The ASCII view."""
+        raise NotImplementedError
+
+    def prompt(self, state: State, *, ascii: bool = False) -> str:
+        """The instructions, for a player who sees the picture or the ASCII view."""
+        if ascii:
+            self.require_ascii()
+        usage = self.usage() | {"stop": Usage("End the episode and have the result judged. Nothing else wins it.")}
+        lines = [self.introduction(jax.device_get(state.task), ascii), "", "Actions:"]
+        for spec in self.env.actions:
+            meaning, example = usage[spec.name]
+            names = [arg.name for arg in spec.args]
+            sample = f" Example: {literals.write(spec, example)}" if spec.args else ""
+            lines.append(f"- {literals.write(spec, names)}: {meaning}{sample}")
+        closing = "Give exactly one action per reply, written as a Python tuple in one of these forms."
+        return "\n".join([*lines, "", f"{closing} Every reply uses up a step, the stop included."])
+
+    def ascii(self, state: State) -> str:
+        """The state as characters."""
+        self.require_ascii()
+        return self.characters(jax.device_get(state.task))
+
+    def require_ascii(self) -> None:
+        if not self.has_ascii:
+            raise ValueError(f"{self.env.id} has no ASCII view.")
+
+    def parse(self, text: str) -> Action:
+        """The action that `text` is, exactly. Anything else gives an action that `env.step` refuses."""
+        return literals.to_action(self.env.actions, literals.read_pair(text))
+
+    def format(self, action: Action | Move) -> str:
+        """The text of an action, or of an entry of `env.solve`."""
+        if isinstance(action, Action):
+            if not 0 <= int(action.name) < len(self.env.actions):
+                raise ValueError(f"{self.env.id} has no action number {int(action.name)}.")
+            # Through `str`, a float32 gives the shortest decimal that reads back as itself.
+            action = (self.env.actions.names[int(action.name)], *(float(str(x)) for x in np.asarray(action.args)))
+        return literals.write(self.env.actions[self.env.actions.find(action[0])], action[1:])
+
+    def feedback(self, text: str, step: Step) -> str:
+        """What the player is told after sending `text`. It never says how near the goal is."""
+        outcome = Outcome(int(step.outcome))
+        if outcome is Outcome.OK:
+            return "The action was carried out."
+        if outcome is Outcome.FINISHED:
+            return "The episode is already over."
+        if (pair := literals.read_pair(text)) is None:
+            return "That could not be read as an action. Write one tuple of two items: (name, arguments)."
+        actions, (name, payload) = self.env.actions, pair
+        if outcome is Outcome.UNKNOWN_ACTION:
+            return f"There is no action {_quoted(name)}. The actions are: {', '.join(actions.names)}."
+        spec = actions[actions.find(name)]
+        if outcome is Outcome.ILLEGAL:
+            return self.objection(str(self.env.reasons[int(step.reason)]), *literals.read_payload(spec, payload) or ())
+
+        kinds = {int: "a whole number", float: "a number"}
+        rules = [f"{arg.name} is {kinds[arg.kind]} from {arg.low:g} to {arg.high:g}" for arg in spec.args]
+        if spec.permutation:
+            rules = [f"the list holds each of {spec.args[0].low:g} to {spec.args[0].high:g} once"]
+        form = literals.write(spec, [arg.name for arg in spec.args]) + (f", where {'; '.join(rules)}" if rules else "")
+        return f"{name!r} does not take {_quoted(payload)}. Write {form}."
+
+
+def _quoted(value: object) -> str:
+    """The player's own text, cut short."""
+    try:
+        return reprlib.repr(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits.
+        return "that"

@@ -1,0 +1,34 @@
+"""Turns what users pass in (names, options, stored dictionaries) into checked values, or into one clear error."""
+
+import difflib
+import os
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
+    """The error for a name that is not among `known`. It suggests the nearest one."""
+    names = list(known)
+    nearest = difflib.get_close_matches(str(name)[:200], names, n=1, cutoff=0.5)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+    return ValueError(f"Unknown {kind} {name!r}. {hint}")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} is not a number, a string, a list or a dictionary")
+
+
+def convert(value: Any, schema: type[T], context: str = "") -> T:
+    """Reads `value` as `schema`. Arrays count as lists and paths as strings; an error begins with `context`."""
+    try:
+        return msgspec.convert(msgspec.to_builtins(value, enc_hook=_plain, str_keys=True), schema, str_keys=True)
+    except (msgspec.ValidationError, TypeError, RecursionError) as error:
+        raise ValueError(context + str(error).replace("`$.", "`")) from None
