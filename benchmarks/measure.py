@@ -18,10 +18,10 @@ import jax.numpy as jnp
 import numpy as np
 
 import visgym_jax as vg
+from visgym_jax.cli.policies import random_actions
 
 BUFFER_BYTES = 256 << 20
-STOP_ONE_IN = 20
-BLIND_BATCH = 4096
+BLIND_BATCH = 16_384
 
 
 class Rate(NamedTuple):
@@ -50,15 +50,6 @@ def fill_rate(seconds: float) -> Rate:
         return rate(lambda: host.fill(1), BUFFER_BYTES, seconds)
     fill = jax.jit(lambda value: jnp.full(16 * BUFFER_BYTES, value, jnp.uint8))  # Larger, to outlast a launch.
     return rate(lambda: fill(1).block_until_ready(), 16 * BUFFER_BYTES, seconds)
-
-
-@jax.jit
-def random_actions(batch: vg.Batch, number: int, state: vg.BatchState) -> vg.Action:
-    """With a stop now and then, so that episodes end at different times."""
-    sample_key, stop_key = jax.random.split(jax.random.key(number))
-    actions = batch.sample_actions(sample_key, state)
-    stops = jax.random.bits(stop_key, actions.name.shape, jnp.uint16) < (1 << 16) // STOP_ONE_IN
-    return actions._replace(name=jnp.where(stops, batch.env.actions.find("stop"), actions.name))
 
 
 class Loop:

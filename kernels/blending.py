@@ -1,6 +1,6 @@
 """Vector code that blends RGB bytes, for the warp kernel's CPU body. LLVM does not find these forms by itself.
 
-Arguments are raw addresses. Weights are uint16 from 0 to 256, and offsets are int32 counts of bytes.
+Arguments are raw addresses. A point is an int32 offset in bytes and two weights from 0 to 256, each as four uint16.
 Numba's disk cache notices edits only to a kernel's own file: after editing this one, delete `kernels/__pycache__`.
 """
 
@@ -12,9 +12,10 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from visgym_jax.kernels.machine import load, store, vector
+from visgym_jax.kernels.warp import FRACTION_BITS
 
 PIXELS = 8
-"""Pixels blended by one call, which writes 32 bytes: those beyond the first 24 are junk."""
+"""Pixels blended by one call, which also writes four bytes of junk after them."""
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _LANES = 4 * PIXELS
@@ -23,6 +24,11 @@ _LANES = 4 * PIXELS
 def _shuffle(builder: Any, value: Any, lanes: Sequence[int]) -> Any:
     """Picks lanes of `value`. A lane past its end is zero."""
     return builder.shuffle_vector(value, value.type(None), vector(32, len(lanes))(list(lanes)))
+
+
+def _spread(builder: Any, value: Any, bits: int, lanes: int) -> Any:
+    one = builder.insert_element(vector(bits, 1)(None), builder.trunc(value, ir.IntType(bits)), _I32(0))
+    return _shuffle(builder, one, [0] * lanes)
 
 
 def _mix(builder: Any, first: Any, second: Any, weight: Any) -> Any:
@@ -51,13 +57,42 @@ def _neighbours(builder: Any, base: Any, offsets: Any, skip: int = 0) -> list[An
 
 
 def _weights(builder: Any, weights: Any) -> Any:
-    return _shuffle(builder, load(builder, weights, vector(16, PIXELS)), [lane // 4 for lane in range(_LANES)])
+    return load(builder, weights, vector(16, _LANES))
 
 
 def _store_pixels(builder: Any, lanes: Any, target: Any) -> None:
-    rgb = [2 * lane for lane in range(_LANES) if lane % 4 < 3]
-    octets = builder.bitcast(lanes, vector(8, 2 * _LANES))
-    store(builder, _shuffle(builder, octets, rgb + [2 * _LANES] * PIXELS), target)
+    octets = builder.trunc(lanes, vector(8, _LANES))
+    rgb = [lane for lane in range(_LANES) if lane % 4 < 3]
+    for half in range(2):  # Halves stay within the 128-bit lanes that byte shuffles are confined to.
+        part = _shuffle(builder, octets, rgb[12 * half : 12 * half + 12] + [16 * half + 15] * 4)
+        store(builder, part, builder.add(target, _I64(12 * half)))
+
+
+@intrinsic
+def locate(_: Any, offsets: Any, weights: Any, start: Any, step: Any, size: Any, stride: Any, keep: Any) -> Any:
+    """As `warp._split`, for `PIXELS` fixed-point coordinates along an axis of `size` pixels, `stride` bytes apart.
+
+    Writes their weights. Their offsets are added to `keep` (0 or 1) times those already there.
+    """
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
+        start, step, size, stride, keep = (_spread(builder, value, 32, PIXELS) for value in args[2:])
+        zero, one, two, bits, spare = (start.type([n] * PIXELS) for n in (0, 1, 2, FRACTION_BITS, FRACTION_BITS - 8))
+
+        def limit(comparison: str, value: Any, bound: Any) -> Any:
+            return builder.select(builder.icmp_signed(comparison, value, bound), value, bound)
+
+        points = builder.add(start, builder.mul(step, start.type(list(range(PIXELS)))))
+        points = limit("<", limit(">", points, zero), builder.shl(builder.sub(size, one), bits))
+        first = limit("<", builder.ashr(points, bits), builder.sub(size, two))
+        weight = builder.bitcast(
+            builder.lshr(builder.sub(points, builder.shl(first, bits)), spare), vector(16, 2 * PIXELS)
+        )
+        store(builder, _shuffle(builder, weight, [lane // 4 * 2 for lane in range(_LANES)]), args[1])
+        kept = builder.mul(load(builder, args[0], start.type), keep)
+        store(builder, builder.add(kept, builder.mul(first, stride)), args[0])
+
+    return numba.void(*[numba.int64] * 7), generate
 
 
 @intrinsic
@@ -66,8 +101,7 @@ def blend_rows(_: Any, target: Any, above: Any, below: Any, weight: Any) -> Any:
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
         first, second = (builder.zext(load(builder, row, vector(8, 32)), vector(16, 32)) for row in args[1:3])
-        one = builder.insert_element(vector(16, 1)(None), builder.trunc(args[3], ir.IntType(16)), _I32(0))
-        mixed = _mix(builder, first, second, _shuffle(builder, one, [0] * 32))
+        mixed = _mix(builder, first, second, _spread(builder, args[3], 16, 32))
         store(builder, builder.trunc(mixed, vector(8, 32)), args[0])
 
     return numba.void(*[numba.int64] * 4), generate

@@ -48,7 +48,7 @@ def dispatch(
     """
     operands = (*scene, *shared)
     cost = cost or result.size * result.dtype.itemsize
-    run = functools.partial(_run, numba_body, [x.ndim for x in scene], [x.ndim for x in shared], cost)
+    run = functools.partial(_run, numba_body, len(scene), result.ndim, cost)
 
     def in_place(_: Any, out: Any, *buffers: Any) -> None:
         run(np.asarray(out), *map(np.asarray, buffers))
@@ -78,21 +78,16 @@ def untouched_bytes(shape: tuple[int, ...]) -> jax.Array:
     return buffer_callback(lambda *_: None, jax.ShapeDtypeStruct(shape, np.uint8))()
 
 
-def _run(
-    body: Callable[..., None],
-    scene_ranks: list[int],
-    shared_ranks: list[int],
-    cost: int,
-    out: np.ndarray,
-    *arrays: np.ndarray,
-) -> None:
+def _run(body: Callable[..., None], num_scene: int, rank: int, cost: int, out: np.ndarray, *arrays: np.ndarray) -> None:
     """Flattens the axes that `vmap` added (of length 1 where an operand is not mapped), and spreads the work."""
-    scene, shared = arrays[: len(scene_ranks)], arrays[len(scene_ranks) :]
-    depth = scene[0].ndim - scene_ranks[0]
-    batch = out.shape[:depth]
+    depth = out.ndim - rank
+    if depth == 0:  # One episode at a time is bound by overhead, so it goes the short way.
+        body(out[None], *[_read_only(x[None]) for x in arrays[:num_scene]], *map(_read_only, arrays[num_scene:]))
+        return
+    batch, scene, shared = out.shape[:depth], arrays[:num_scene], arrays[num_scene:]
     if any(math.prod(x.shape[:depth]) > 1 for x in shared):  # A `vmap` over banks: one bank at a time.
         for index in range(batch[0]):
-            _run(body, scene_ranks, shared_ranks, cost, out[index, ...], *(x[index % len(x), ...] for x in arrays))
+            _run(body, num_scene, rank, cost, out[index, ...], *(x[index % len(x), ...] for x in arrays))
         return
 
     count = math.prod(batch)
@@ -116,8 +111,10 @@ def _run(
 
 def _read_only(array: np.ndarray) -> np.ndarray:
     """Numba compiles once per combination of flags, so every input gets the same ones."""
+    if array.flags.c_contiguous and not array.flags.writeable:
+        return array
     view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

@@ -12,21 +12,28 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 LINE = 64
 """Bytes in a cache line."""
 
 
+# Without Numba's runtime, arrays are not reference-counted, which threads would contend over. Nor can they be made:
+# callers pass scratch memory in.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
 def compiled(function: Callable[..., Any]) -> Any:
     """Compiles a serial function that releases the GIL, cached on disk where some cache folder can be written."""
     try:
-        return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
+        return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:
-        return numba.njit(nogil=True, error_model="numpy")(function)
+        return numba.njit(**_OPTIONS)(function)
 
 
-inlined = numba.njit(nogil=True, error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+"""For a helper of compiled functions. Calling one from Python crashes."""
 
 
 def vector(bits: int, lanes: int) -> Any:
@@ -66,6 +73,19 @@ def _fence(_: Any) -> Any:
     return numba.void(), generate
 
 
+@intrinsic
+def prefetch(_: Any, source: Any) -> Any:
+    """Asks for a cache line. Any address is safe."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [builder.inttoptr(args[0], pointer), word(0), word(3), word(1)])
+
+    return numba.void(numba.int64), generate
+
+
 @inlined
 def address(array: np.ndarray) -> int:
     return numba.int64(array.ctypes.data)
@@ -89,6 +109,15 @@ def copy(target: int, source: int, size: int) -> None:
     else:
         for offset in range(size):
             _move_1(target + offset, source + offset)
+
+
+@inlined
+def copy_roughly(target: int, source: int, size: int) -> None:
+    """Copies `size` bytes and up to 31 more."""
+    offset = 0
+    while offset < size:
+        _move_32(target + offset, source + offset)
+        offset += 32
 
 
 @inlined

@@ -9,6 +9,9 @@ from jaxtyping import Array, ArrayLike, Int, UInt8
 
 from visgym_jax.kernels.dispatch import Kernels, dispatch
 
+BAND = 63
+"""Rows of a sprite that one int64 has a bit for."""
+
 Layout = tuple[Sequence[int], Sequence[int]]
 """The heights of the rows and the widths of the columns, in pixels."""
 
@@ -32,9 +35,10 @@ class TileSheet:
         self._atlas = np.zeros((len(sprites), height, width, 3), np.uint8)
         for padded, sprite in zip(self._atlas, sprites, strict=True):
             padded[: sprite.shape[0], : sprite.shape[1]] = sprite[:height, :width]
-        # changes[y, sprite]: whether this row of the sprite differs from the one above it.
-        self._changes = np.ones((height, len(sprites)), np.bool_)
-        self._changes[1:] = (self._atlas[:, 1:] != self._atlas[:, :-1]).any(axis=(2, 3)).T
+        # A bit for each row of a sprite, past the first of its band, that differs from the row above.
+        differs = np.zeros((len(sprites), -(-height // BAND) * BAND), np.int64)
+        differs[:, 1:height] = (self._atlas[:, 1:] != self._atlas[:, :-1]).any(axis=(2, 3))
+        self._changes = (differs.reshape(len(sprites), -1, BAND) << np.arange(BAND))[..., 1:].sum(axis=-1).T.copy()
 
     def draw(
         self, grid: Int[Array, "rows cols"], layout: Int[ArrayLike, ""] = 0, *, kernels: Kernels = "auto"

@@ -1,40 +1,51 @@
-"""The tile kernel's CPU body."""
+"""The tile kernel's CPU body. It keeps one row of pixels, and rewrites only the cells in which the next row differs."""
 
 import numpy as np
-from jaxtyping import Bool, Int32, UInt8
+from jaxtyping import Int32, Int64, UInt8
 
 from visgym_jax.kernels.machine import LINE, address, compiled, copy, emit_row, finish_rows
+from visgym_jax.kernels.tiles import BAND
 
 
-def draw_tiles(out: UInt8[np.ndarray, "batch height width 3"], *arrays: np.ndarray) -> None:
-    _draw(out, np.empty(LINE + 3 * out.shape[2], np.uint8), *arrays)
+def draw_tiles(out: np.ndarray, grids: np.ndarray, *arrays: np.ndarray) -> None:
+    _draw(out, grids, *arrays, np.empty(LINE + 3 * out.shape[2], np.uint8), np.empty((grids.shape[2], 4), np.int64))
 
 
 @compiled
 def _draw(
     out: UInt8[np.ndarray, "batch height width 3"],
-    scratch: UInt8[np.ndarray, " bytes"],
     grids: Int32[np.ndarray, "batch rows cols"],
     layouts: Int32[np.ndarray, " batch"],
     atlas: UInt8[np.ndarray, "sprites sprite_height sprite_width 3"],
-    changes: Bool[np.ndarray, "sprite_height sprites"],
+    changes: Int64[np.ndarray, "bands sprites"],
     heights: Int32[np.ndarray, "layouts rows"],
     widths: Int32[np.ndarray, "layouts cols"],
+    scratch: UInt8[np.ndarray, " bytes"],
+    active: Int64[np.ndarray, "cols 4"],  # For each cell that changes within a band: when, target, source and size.
 ) -> None:
-    """Keeps one row of pixels in the cache, and rewrites only the cells in which the next row differs."""
-    row_size = 3 * out.shape[2]
-    row, sprites = address(scratch) + LINE, address(atlas)
-    start = cursor = address(out)
+    row, row_size = address(scratch) + LINE, 3 * out.shape[2]
     sprite_size, sprite_row_size = atlas.strides[0], atlas.strides[1]
+    start = cursor = address(out)
     for slot in range(len(out)):
-        layout = layouts[slot]
+        layout = np.uint32(layouts[slot])
         for r in range(heights.shape[1]):
-            for y in range(heights[layout, r]):
-                target = row
+            for top in range(0, heights[layout, r], BAND):
+                target, count, any_change = row, np.int64(0), 0
                 for c in range(widths.shape[1]):
                     sprite, size = np.uint32(grids[slot, r, c]), 3 * widths[layout, c]
-                    if changes[y, sprite]:
-                        copy(target, sprites + sprite * sprite_size + y * sprite_row_size, size)
+                    source = address(atlas) + sprite * sprite_size + top * sprite_row_size
+                    copy(target, source, size)
+                    when = changes[top // BAND, sprite]
+                    if when:
+                        active[count, 0], active[count, 1] = when, target
+                        active[count, 2], active[count, 3] = source, size
+                        count += 1
+                        any_change |= when
                     target += size
-                cursor = emit_row(start, cursor, row, row_size)
+
+                for y in range(min(BAND, heights[layout, r] - top)):
+                    for cell in range(count if any_change >> y & 1 else 0):
+                        if active[cell, 0] >> y & 1:
+                            copy(active[cell, 1], active[cell, 2] + y * sprite_row_size, active[cell, 3])
+                    cursor = emit_row(start, cursor, row, row_size)
     finish_rows(start, cursor, row)

@@ -37,6 +37,7 @@ class Collage:
         y, first = np.nonzero(np.diff(panels, axis=1, prepend=BACKDROP - 1))
         last = (np.roll(first, -1) - 1) % panels.shape[1]
         self._runs = np.stack([y, first, last + 1, panels[y, first]], axis=1).astype(np.int32)
+        self._run_colours = np.pad(self._backdrop[panels == BACKDROP].ravel(), (0, 32))  # Read in whole vectors.
         self._columns = np.zeros((self.num_panels, 2), np.int32)
         for panel in np.unique(panels[panels != BACKDROP]):
             runs = self._runs[self._runs[:, 3] == panel]
@@ -75,7 +76,7 @@ class Collage:
         photo = jnp.where((photo >= 0) & (photo < len(photos)), photo, -1).astype(jnp.int32)
 
         def numba_body(*arrays: np.ndarray) -> None:
-            draw_collage(*arrays, self._runs, self._columns, self._backdrop)
+            draw_collage(*arrays, self._runs, self._columns, self._run_colours)
 
         return dispatch(
             numba_body,

@@ -47,7 +47,7 @@ class JigsawRenderer(Renderer[Jigsaw, Pieces]):
         row, col = jnp.divmod(state.parts.astype(jnp.int32), self.task.num_cols)
         shifts = jnp.stack([col * self._piece[1], row * self._piece[0]], axis=1) - corners
         bank = self.task.bank
-        return collage.paste(bank.arrays["pixels"], bank.slot(state.photo), shifts, kernels=self.kernels)
+        return collage.paste(bank.arrays["pixels"], bank.slot(state.photo), shifts, kernels=self.task.kernels)
 
 
 @functools.lru_cache(maxsize=16)

@@ -31,7 +31,7 @@ class Maze2DRenderer(Renderer[Maze2D, Maze]):
         agent = (rows == state.agent[0]) & (cols == state.agent[1])
         grid = jnp.where(state.walls, _WALL, jnp.where(state.distances == 0, _TARGET, _FLOOR) + _AGENT * agent)
         sheet = _sheet(*state.distances.shape, *self.frame_shape[:2])
-        return sheet.draw(jnp.pad(grid, 1, constant_values=_WALL), kernels=self.kernels)
+        return sheet.draw(jnp.pad(grid, 1, constant_values=_WALL), kernels=self.task.kernels)
 
 
 @functools.lru_cache(maxsize=16)

@@ -39,7 +39,7 @@ class MentalRotation2DRenderer(Renderer[MentalRotation2D, Dial]):
         turned = jnp.array([[cos, sin, centre - x * cos - y * sin], [-sin, cos, centre + x * sin - y * cos]])
         maps, bank = jnp.stack([jnp.eye(2, 3, dtype=turned.dtype), turned]), self.task.bank
         collage = _collage(self._side, height, width)
-        return collage.warp(bank.arrays["pixels"], bank.slot(state.photo), maps, kernels=self.kernels)
+        return collage.warp(bank.arrays["pixels"], bank.slot(state.photo), maps, kernels=self.task.kernels)
 
 
 @functools.lru_cache(maxsize=16)

@@ -76,7 +76,7 @@ class PatchReassemblyRenderer(Renderer[PatchReassembly, Patches]):
 
         plain = _FORMS * (_LABELS + max(rows, cols))
         tile = jnp.where(shown >= 0, plain + shown.astype(jnp.int32), _FORMS * kind + form)
-        return sheet.draw(scale * (plain + 2 * pieces) + tile, scale, kernels=self.kernels)
+        return sheet.draw(scale * (plain + 2 * pieces) + tile, scale, kernels=self.task.kernels)
 
 
 @functools.lru_cache(maxsize=8)

@@ -35,7 +35,7 @@ class SlidingBlockRenderer(Renderer[SlidingBlock, Boards]):
         margin = jnp.full((ROWS, 1), _MARGIN)
         boards = jnp.hstack([margin, _tiles(state.target), margin, _tiles(state.current), margin])
         grid = jnp.vstack([_TITLES + np.arange(boards.shape[1]), boards])
-        return _sheet(self.resolution).draw(grid, kernels=self.kernels)
+        return _sheet(self.resolution).draw(grid, kernels=self.task.kernels)
 
 
 def _tiles(corners: Corners) -> Int[Array, "5 4"]:

@@ -52,7 +52,7 @@ class ZoomInPuzzleRenderer(Renderer[ZoomInPuzzle, Views]):
         scale = (stop - start) / np.array(self._tile[::-1], np.float32)
         offset = start + (0.5 - corners) * scale - 0.5
         maps = jnp.concatenate([scale[..., None] * np.eye(2, dtype=np.float32), offset[..., None]], axis=-1)
-        return collage.warp(bank.arrays["pixels"], slot, maps, kernels=self.kernels)
+        return collage.warp(bank.arrays["pixels"], slot, maps, kernels=self.task.kernels)
 
 
 @functools.lru_cache(maxsize=16)

@@ -13,7 +13,7 @@ from visgym_jax.core.episode import select
 from visgym_jax.core.interfaces import Move, Solver
 from visgym_jax.kernels.dispatch import dispatch
 from visgym_jax.solvers.padding import Detour, with_detours
-from visgym_jax.tasks.sliding_block import START, Boards, SlidingBlock
+from visgym_jax.tasks.sliding_block import SHIFTS, START, Boards, SlidingBlock, legal_moves
 
 FARTHEST = 199
 """No board is more moves than this from the start."""
@@ -26,10 +26,10 @@ class SlidingBlockSolver(Solver[SlidingBlock, Boards]):
     """A loaded target may be out of reach. Then the distance is infinite, and the oracle stops."""
 
     def _search(self, state: Boards) -> Int32[Array, " 2"]:
-        from visgym_jax.solvers.sliding_search import shortest_of_each
+        from visgym_jax.solvers.sliding_search import shortest
 
         result, boards = jax.ShapeDtypeStruct((2,), jnp.int32), (state.current, state.target)
-        return dispatch(shortest_of_each, None, result, boards, kernels=self.kernels, cost=_SEARCH_COST)
+        return dispatch(shortest, None, result, boards, kernels=self.task.kernels, cost=_SEARCH_COST)
 
     def oracle(self, state: Boards, moves_left: Array) -> Action:
         (length, move), actions = self._search(state), self.task.actions
@@ -59,22 +59,22 @@ class SlidingBlockSolver(Solver[SlidingBlock, Boards]):
 
     def plan(self, state: Boards, strategy: str | None, num_steps: int | None, rng: np.random.Generator) -> list[Move]:
         """The shortest solution that comes first in (id, direction) order."""
-        from visgym_jax.solvers.sliding_search import UNREACHABLE, pack, shortest, successors
+        from visgym_jax.solvers.sliding_search import UNREACHABLE, shortest
 
-        board, target = pack(state.current), pack(state.target)
-        moves, boards = np.empty((2, 40), np.int64)
+        corners, found = np.array(state.current), np.empty((1, 2), np.int32)
         path: list[Move] = []
         detours: list[Detour] = []
         while True:
-            legal = moves[: successors(board, moves, boards)].tolist()
+            legal = np.flatnonzero(legal_moves(corners)).tolist()
             detours += [(len(path), _as_move(move), _as_move(move ^ 2)) for move in legal]
-            length, move = shortest(board, target)
+            shortest(found, corners[None], np.asarray(state.target)[None])
+            length, move = found[0].tolist()
             if length == UNREACHABLE:
                 raise ValueError("No sequence of moves leads from this board to its target.")
             if length == 0:
                 return with_detours(path, detours, num_steps, rng)
             path.append(_as_move(move))
-            board = int(boards[legal.index(move)])
+            corners[move // 4] += SHIFTS[move % 4]
 
 
 def _as_move(number: int) -> Move:
@@ -84,7 +84,7 @@ def _as_move(number: int) -> Move:
 @functools.lru_cache(maxsize=4)
 def _near_start(depth: int) -> tuple[np.ndarray, np.ndarray]:
     """The high and low halves of the sorted boards within `depth` moves of the start."""
-    from visgym_jax.solvers.sliding_search import boards_within, pack
+    from visgym_jax.solvers.sliding_search import boards_within
 
-    boards = boards_within(pack(START), depth)
+    boards = boards_within(START, depth)
     return (boards >> _HALF).astype(np.int32), (boards & (1 << _HALF) - 1).astype(np.int32)

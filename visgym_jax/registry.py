@@ -106,8 +106,7 @@ def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Setti
     given = {"kernels": os.environ.get("VISGYM_JAX_KERNELS") or "auto", **preset, **options}
     schemas: list[Any] = [parts.task, parts.task.Source, Settings]
     names = [
-        [field.name for field in dataclasses.fields(schema) if field.name != "bank"] if schema else []
-        for schema in schemas
+        [field.name for field in dataclasses.fields(schema) if field.compare] if schema else [] for schema in schemas
     ]
     known = [name for group in names for name in group]
     for name in given:

@@ -8,11 +8,12 @@ from typing import Any
 import gymnasium
 import jax
 import numpy as np
+from jaxtyping import Array
 
+from visgym_jax.adapters.packing import Packing, pack, pack_on_host
 from visgym_jax.adapters.spaces import ActionSpace
-from visgym_jax.core.actions import Action
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import Outcome, State, Step
+from visgym_jax.core.episode import Outcome, State
 from visgym_jax.core.interfaces import Frame
 from visgym_jax.registry import make
 from visgym_jax.validation import unknown
@@ -22,7 +23,7 @@ class TextEnv(gymnasium.Env[Any, str]):
     """What `gymnasium.make("visgym_jax:<task>/<level>", **options)` returns.
 
     With `render_mode="ansi"` the observation is the ASCII view, and the prompt describes that. `seed` seeds the first
-    reset that is given none.
+    reset, unless that is given one.
     """
 
     metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 2}  # noqa: RUF012
@@ -31,15 +32,16 @@ class TextEnv(gymnasium.Env[Any, str]):
         self.jax_env = make(task_id, **options)
         self.render_mode = self._mode(render_mode or "rgb_array")
         self.action_space = ActionSpace(self.jax_env.actions)
+        self._pixels = self.render_mode != "ansi"
         self.observation_space = (
-            gymnasium.spaces.Text(1 << 20, charset=string.printable)
-            if self.render_mode == "ansi"
-            else gymnasium.spaces.Box(0, 255, self.jax_env.frame_shape, np.uint8)
+            gymnasium.spaces.Box(0, 255, self.jax_env.frame_shape, np.uint8)
+            if self._pixels
+            else gymnasium.spaces.Text(1 << 20, charset=string.printable)
         )
-        self._first_seed = seed
-        self._env = self.jax_env  # With a bank that holds just the present episode's data.
-        self._state: State | None = None  # In NumPy arrays.
-        self._solver_seed = 0
+        self._first_seed, self._episode_seed = seed, 0
+        self._env = self.jax_env  # With a bank that holds the present episode's data.
+        self._state: State | None = None
+        self._results = Packing(jax.eval_shape(Env.step, self._env, self._env.state_shapes, self._env.text.parse("")))
 
     def reset(
         self,
@@ -56,22 +58,23 @@ class TextEnv(gymnasium.Env[Any, str]):
             seed = int(self.np_random.integers(1 << 63))
         env, init_state = self.jax_env, (options or {}).get("init_state") if init_state is None else init_state
         if init_state is None:
-            key = jax.random.wrap_key_data(np.array(divmod(seed % (1 << 64), 1 << 32), np.uint32), impl="threefry2x32")
-            state = (env if env.bank is None else env.with_bank(env.bank.drawing_from_all(key))).reset(key)
+            key_words = np.array(divmod(seed % (1 << 64), 1 << 32), np.uint32)
+            if env.bank is not None and env.bank.is_partial:
+                env = env.with_bank(env.bank.drawing_from_one(_key(key_words)))
+            state = _reset(env, key_words)
         else:
             state = env.from_init_state(init_state)
-        self._state, self._solver_seed = _to_host(state), seed
-        self._env = env.holding(self._state)
+            env = env.holding(state)
+        self._env, self._state, self._episode_seed = env, jax.tree.map(np.asarray, state), seed
         return self.render(), self._info(None, None, None)
 
     def step(self, action: str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        env, text = self._env, self._env.text
-        pixels = self.render_mode != "ansi"
-        self._state, step, frame = _to_host(_step(env, self.state, text.parse(action), pixels))
-        info = self._info(
-            text.feedback(action, step), Outcome(int(step.outcome)).name.lower(), env.reasons[step.reason]
-        )
-        observation = frame.copy() if pixels else self.render()
+        env = self._env
+        results, frame = _step(env, pack_on_host((self.state, env.text.parse(action))), self._pixels)
+        self._state, step = self._results.unpack(np.asarray(results))
+        outcome, reason = Outcome(int(step.outcome)).name.lower(), env.reasons[step.reason]
+        info = self._info(env.text.feedback(action, step), outcome, reason)
+        observation = self.render() if frame is None else np.array(frame)
         return observation, float(step.reward), bool(step.terminated), bool(step.truncated), info
 
     def render(self, mode: str | None = None) -> Any:
@@ -82,22 +85,21 @@ class TextEnv(gymnasium.Env[Any, str]):
 
     @property
     def state(self) -> State:
-        """The episode's state, for use with `jax_env`."""
+        """The episode's state in NumPy arrays, for use with `jax_env`."""
         if self._state is None:
             raise gymnasium.error.ResetNeeded("Call reset first.")
         return self._state
 
     def get_prompt(self) -> str:
         """The instructions. Before the first reset, those of a sample episode."""
-        env = self._env
-        return env.text.prompt(self._state or env.reset(jax.random.key(0)), ascii=self.render_mode == "ansi")
+        return self._env.text.prompt(self._state or self._env.reset(jax.random.key(0)), ascii=not self._pixels)
 
     def get_init_state(self) -> dict[str, Any]:
         return self._env.to_init_state(self.state)
 
     def solve(self, *, strategy: str | None = None, num_steps: int | None = None) -> list[str]:
         """Actions that win from the present state, the stop included. They depend on the seed of the episode."""
-        plan = self._env.solve(self.state, strategy=strategy, num_steps=num_steps, seed=self._solver_seed)
+        plan = self._env.solve(self.state, strategy=strategy, num_steps=num_steps, seed=self._episode_seed)
         return [self._env.text.format(move) for move in plan]
 
     def _mode(self, mode: str | None) -> str | None:
@@ -109,17 +111,26 @@ class TextEnv(gymnasium.Env[Any, str]):
 
     def _info(self, feedback: str | None, outcome: str | None, reason: str | None) -> dict[str, Any]:
         task, state = self._env.task, self.state.task
-        own = {
-            name: value.copy() if isinstance(value, np.ndarray) else value for name, value in task.info(state).items()
+        return {
+            "env_feedback": feedback,
+            "outcome": outcome,
+            "reason": reason,
+            "state": task.progress(state),
+            **task.info(state),
         }
-        return {"env_feedback": feedback, "outcome": outcome, "reason": reason, "state": task.progress(state), **own}
 
 
-def _to_host(tree: Any) -> Any:
-    return jax.tree.map(np.asarray, tree)
+def _key(words: Any) -> Array:
+    """What `jax.random.key` gives for a seed of these two words, with or without x64."""
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
+
+
+@jax.jit
+def _reset(env: Env, key_words: Array) -> State:
+    return env.reset(_key(key_words))
 
 
 @functools.partial(jax.jit, static_argnames="pixels")
-def _step(env: Env, state: State, action: Action, pixels: bool) -> tuple[State, Step, Frame | None]:
-    state, step = env.step(state, action)
-    return state, step, env.render(state) if pixels else None
+def _step(env: Env, packed: Array, pixels: bool) -> tuple[Array, Frame | None]:
+    results = env.step(*Packing((env.state_shapes, env.text.parse(""))).unpack(packed))
+    return pack(results), env.render(results[0]) if pixels else None

@@ -1,6 +1,7 @@
 """Actions as arrays of one shape, and the description of a task's actions from which checks and samples follow."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class ActionSpec:
     shape: tuple[int, ...] | None = None
     permutation: bool = False
 
-    @property
+    @functools.cached_property
     def nesting(self) -> tuple[int, ...]:
         default = () if len(self.args) == 1 else (len(self.args),)
         return default if self.shape is None else self.shape
@@ -59,11 +60,11 @@ class ActionSet(tuple[ActionSpec, ...]):
     def ending_in_stop(cls, specs: Sequence[ActionSpec]) -> "ActionSet":
         return cls((*specs, ActionSpec("stop")))
 
-    @property
+    @functools.cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(spec.name for spec in self)
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         """The length of `Action.args`."""
         return max(1, *(len(spec.args) for spec in self))

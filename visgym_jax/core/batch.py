@@ -114,7 +114,7 @@ class Batch:
         if mask.shape != state.slots.shape:
             raise ValueError(f"The mask has shape {mask.shape}, but the batch has {len(state.slots)} slots.")
         draws = Draws.from_key(key)
-        seeds = jax.vmap(lambda slot: jnp.stack(draws.fork(slot).words))(state.slots)
+        seeds = jax.vmap(lambda slot: draws.fork(slot).seed)(state.slots)
         state = _restart(self.env, state._replace(seeds=jnp.where(mask[:, None], seeds, state.seeds)), mask)
         episodes, zeros = state.episodes, jnp.zeros_like(state.counts)
         return state, Step(

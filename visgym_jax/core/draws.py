@@ -55,9 +55,14 @@ class Draws:
             draws = draws.fork(word)
         return draws.fork(0)
 
+    @property
+    def seed(self) -> UInt32[Array, " 2"]:
+        """What `Draws(*seed)` starts again from."""
+        return jnp.stack(self.words)
+
     def key(self) -> PRNGKeyArray:
         """These draws as an ordinary JAX key."""
-        return jax.random.wrap_key_data(jnp.stack(self.words), impl="threefry2x32")
+        return jax.random.wrap_key_data(self.seed, impl="threefry2x32")
 
     def fork(self, index: Int[ArrayLike, ""]) -> "Draws":
         """An independent stream for each `index`. It does not depend on what has been drawn so far."""
@@ -91,6 +96,12 @@ class Draws:
         return jnp.where(best < 0, -1, best & (1 << spare) - 1)
 
     def permutation(self, count: int) -> Int32[Array, " count"]:
-        """A uniform permutation of 0 .. `count` - 1. For short ones, counting smaller tickets beats sorting."""
-        tickets = self.bits((count,))  # All different: `bits` is a bijection of its counter.
-        return (tickets[:, None] > tickets).sum(axis=1, dtype=jnp.int32)
+        """A uniform permutation of 0 .. `count` - 1."""
+        if count > 16:
+            return jnp.argsort(self.bits((count,))).astype(jnp.int32)
+        # Each place in turn takes a uniform rank among those so far. For short ones this is far quicker than a sort.
+        ranks = jnp.zeros(count, jnp.int32)
+        for place in range(1, count):
+            rank = self.integers(place + 1)
+            ranks = jnp.where(np.arange(count) == place, rank, ranks + (ranks >= rank))
+        return ranks

@@ -67,17 +67,17 @@ class Env:
 
     @functools.cached_property
     def task(self) -> Task[Any]:
-        return dataclasses.replace(self.rules, bank=self.bank)
+        return dataclasses.replace(self.rules, bank=self.bank, kernels=self.settings.kernels)
 
     @property
     def renderer(self) -> Renderer[Any, Any]:
-        return self.parts.renderer(self.task, self.settings.resolution, self.settings.kernels)
+        return self.parts.renderer(self.task, self.settings.resolution)
 
     @property
     def solver(self) -> Solver[Any, Any]:
-        return self.parts.solver(self.task, self.settings.kernels)
+        return self.parts.solver(self.task)
 
-    @property
+    @functools.cached_property
     def text(self) -> "Narrator[Any, Any]":
         """Instructions, feedback, the ASCII view, and actions to and from text."""
         return self.parts.narrator(self)
@@ -113,8 +113,7 @@ class Env:
     @property
     def options(self) -> dict[str, Any]:
         """The value of each option, apart from those that choose the data: see `bank.source` for that."""
-        options = dataclasses.asdict(self.rules) | dataclasses.asdict(self.settings)
-        return {name: value for name, value in options.items() if name != "bank"}
+        return self.rules.options | dataclasses.asdict(self.settings)
 
     def action(self, name: str, *args: ArrayLike) -> Action:
         """Builds an action from its name and its arguments, unnested: `env.action("swap", 0, 0, 1, 1)`."""

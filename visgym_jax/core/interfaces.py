@@ -30,6 +30,10 @@ class Bank(Protocol):
     def source(self) -> str:
         """Where the data comes from, for results to name."""
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether the pool is larger than the window."""
+
     def holds(self, item: Int[Array, ""]) -> Bool[Array, ""]:
         """Whether the item is resident."""
 
@@ -39,8 +43,8 @@ class Bank(Protocol):
     def holding(self, items: Int[np.ndarray, " items"]) -> Self:
         """A bank that holds just these items."""
 
-    def drawing_from_all(self, key: PRNGKeyArray) -> Self:
-        """A bank from which one reset draws uniformly among all items, resident now or not."""
+    def drawing_from_one(self, key: PRNGKeyArray) -> Self:
+        """A bank that holds just one item, drawn uniformly from the whole pool."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,10 +52,12 @@ class Task(abc.ABC, Generic[S]):
     """Rules, over a state `S` that is a pytree of small arrays.
 
     A subclass is a frozen dataclass whose fields are the task's options. `make` checks them against their
-    annotations, `msgspec.Meta` bounds included; `__post_init__` may raise a `ValueError` for the rest.
+    annotations, `msgspec.Meta` bounds included; `__post_init__` may raise a `ValueError` for the rest. The two fields
+    here are no options of its own: the environment fills them in.
     """
 
     bank: Any = dataclasses.field(default=None, kw_only=True, compare=False, repr=False)
+    kernels: Kernels = dataclasses.field(default="auto", kw_only=True, compare=False, repr=False)
 
     reasons: ClassVar[tuple[str, ...]] = ()
     """Why a well-formed action can be illegal."""
@@ -63,6 +69,10 @@ class Task(abc.ABC, Generic[S]):
     @abc.abstractmethod
     def moves(self) -> Sequence[ActionSpec]:
         """The actions other than the stop."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.compare}
 
     @property
     def actions(self) -> ActionSet:
@@ -123,7 +133,6 @@ class Renderer(abc.ABC, Generic[T, S]):
 
     task: T
     resolution: int | None  # None for the task's own frame, or the side of a square one.
-    kernels: Kernels
 
     @property
     @abc.abstractmethod
@@ -149,7 +158,6 @@ class Solver(abc.ABC, Generic[T, S]):
     """How to win."""
 
     task: T
-    kernels: Kernels
 
     strategies: ClassVar[tuple[str, ...]] = ()
     """The names that `plan` takes, the default first. Empty for a solver with one strategy, which ignores the name."""

@@ -1,6 +1,8 @@
 """The device's side of a bank: a fixed number of slots that hold some, or all, of a catalog's items."""
 
 import dataclasses
+import functools
+import math
 from collections.abc import Iterable
 from typing import Self
 
@@ -52,7 +54,7 @@ class WindowedBank:
         stacks: Arrays = {}
         slots, choices = np.full(len(catalog.names), -1, np.int32), np.full(capacity, -1, np.int32)
         for slot, (item, arrays) in enumerate(items):
-            stacks = stacks or {name: np.zeros((capacity, *x.shape), x.dtype) for name, x in arrays.items()}
+            stacks = stacks or {name: _aligned_zeros((capacity, *x.shape), x.dtype) for name, x in arrays.items()}
             for name, x in arrays.items():
                 stacks[name][slot] = x
             slots[item], choices[slot] = slot, item
@@ -63,7 +65,7 @@ class WindowedBank:
             )
         return cls(*jax.device_put((stacks, slots, choices, np.int32((choices >= 0).sum()), slots >= 0, token)))
 
-    @property
+    @functools.cached_property
     def catalog(self) -> Catalog:
         return _CATALOGS[np.asarray(self.token).tobytes()]
 
@@ -73,7 +75,6 @@ class WindowedBank:
 
     @property
     def is_partial(self) -> bool:
-        """Whether the pool is larger than the window, so that `refresh` has something to do."""
         return len(self.catalog.pool) > len(self.choices)
 
     def slot(self, item: Int[Array, "*batch"]) -> Int32[Array, "*batch"]:
@@ -91,9 +92,7 @@ class WindowedBank:
         loaded = ((item, self.catalog.require(item)) for item in items.tolist())
         return self._filled(np.asarray(self.token), loaded, len(items))
 
-    def drawing_from_all(self, key: PRNGKeyArray) -> Self:
-        if not self.is_partial:
-            return self
+    def drawing_from_one(self, key: PRNGKeyArray) -> Self:
         return self._filled(np.asarray(self.token), self.catalog.usable(_shuffled(self.catalog.pool, key), 1), 1)
 
     def refresh(self, key: PRNGKeyArray, keep: Int[np.ndarray, " items"]) -> Self:
@@ -110,7 +109,9 @@ class WindowedBank:
         order = np.array(_shuffled(catalog.pool, key))
         order = order[~np.isin(order, keep)]
         order = order[np.argsort(served[order], kind="stable")]
-        stacks, arrivals = {name: np.array(stack) for name, stack in self.arrays.items()}, []
+        stacks, arrivals = {name: _aligned_zeros(x.shape, x.dtype) for name, x in self.arrays.items()}, []
+        for name, stack in stacks.items():
+            stack[:] = self.arrays[name]
         for item, arrays in catalog.usable(order.tolist(), min(len(free), capacity // 2)):
             for name, x in arrays.items():
                 stacks[name][free[len(arrivals)]] = x
@@ -128,6 +129,13 @@ class WindowedBank:
         chosen = np.concatenate([new, previous[(slots[previous] >= 0) & ~np.isin(previous, new)]])[: capacity // 2]
         choices = np.pad(chosen, (0, capacity - len(chosen)), constant_values=-1).astype(np.int32)
         return type(self)(*jax.device_put((stacks, slots, choices, np.int32(len(chosen)), served)), self.token)
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """On CPU, JAX adopts an aligned array without a copy. It then stays on NumPy's huge pages, which read faster."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def _shuffled(items: list[int], key: PRNGKeyArray) -> list[int]:

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int16, Int32
@@ -12,6 +13,7 @@ from msgspec import Meta
 from visgym_jax import varying
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
+from visgym_jax.kernels.dispatch import dispatch
 from visgym_jax.validation import convert
 
 WAYS = np.array([(0, 1), (-1, 0), (0, -1), (1, 0)], np.int32)
@@ -20,6 +22,9 @@ WAYS = np.array([(0, 1), (-1, 0), (0, -1), (1, 0)], np.int32)
 WALL = -1
 CUT_OFF = np.iinfo(np.int16).max
 """In `Maze.distances`, floor from which the target cannot be reached. Only a loaded map can have any."""
+
+STEPS_PER_ROUND = 16
+"""Steps of the random walk that one 32-bit draw pays for."""
 
 Side = Annotated[int, Meta(ge=3, le=63)]
 S = TypeVar("S")
@@ -60,11 +65,19 @@ class MazeTask(Task[S]):
 
     def generate_maze(self, draws: Draws) -> Maze:
         """A uniform spanning tree of the rooms, a random corner to start in, and the target opposite."""
+        from visgym_jax.tasks.mazes_numba import carve
+
         last = np.array([self.maze_height - 2, self.maze_width - 2], np.int32)
         flipped = draws.integers(2, (2,)) == 1
         agent, target = jnp.where(flipped, last, 1), jnp.where(flipped, 1, last)
-        entries = _wander(draws, self.maze_height // 2, self.maze_width // 2, target // 2)
-        return Maze(_cell_distances(entries), agent, target)
+
+        def jax_body(seed: Array, target: Array) -> Array:
+            return _cell_distances(_wander(Draws(*seed), self.maze_height // 2, self.maze_width // 2, target // 2))
+
+        result = jax.ShapeDtypeStruct((self.maze_height, self.maze_width), jnp.int16)
+        return Maze(
+            dispatch(carve, jax_body, result, (draws.fork(0).seed, target), kernels=self.kernels), agent, target
+        )
 
     def load_maze(self, init_state: dict[str, Any]) -> Maze:
         stored = convert(init_state, _StoredMaze)
@@ -94,9 +107,6 @@ class MazeTask(Task[S]):
         return vars(_StoredMaze(maze.walls.astype(int).tolist(), maze.agent.tolist(), maze.target.tolist()))
 
 
-_STEPS_PER_ROUND = 8
-
-
 def _wander(draws: Draws, rows: int, cols: int, root: Int32[Array, " 2"]) -> Int16[Array, "rows cols"]:
     """The Aldous-Broder walk: the ways by which a random walk first enters the rooms form a uniform spanning tree.
 
@@ -106,19 +116,20 @@ def _wander(draws: Draws, rows: int, cols: int, root: Int32[Array, " 2"]) -> Int
     rooms = np.arange(rows * cols, dtype=np.int16)
 
     def walk(carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        entries, row, col, depth, round_ = carry
-        bits = draws.fork(round_).bits()
-        for step in range(_STEPS_PER_ROUND):
-            way = (bits >> 2 * step & 3).astype(jnp.int16)
+        entries, row, col, round_ = carry
+        ways = draws.fork(round_).bits()
+
+        def step(index: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+            entries, row, col = carry
+            way, depth = (ways >> 2 * index.astype(jnp.uint32) & 3).astype(jnp.int16), entries[row * cols + col] >> 2
             row = jnp.clip(row + (way == 3) - (way == 1), 0, rows - 1)
             col = jnp.clip(col + (way == 0) - (way == 2), 0, cols - 1)
-            here = rooms == row * cols + col
-            entries = jnp.where(here & (entries < 0), 4 * depth + 4 + way, entries)
-            depth = entries.at[row * cols + col].get(mode="promise_in_bounds") >> 2
-        return entries, row, col, depth, round_ + 1
+            return jnp.where((rooms == row * cols + col) & (entries < 0), 4 * depth + 4 + way, entries), row, col
+
+        return *varying.fori_loop(STEPS_PER_ROUND, step, (entries, row, col), ways), round_ + 1
 
     row, col = root.astype(jnp.int16)
-    start = (jnp.where(rooms == row * cols + col, 0, -1).astype(jnp.int16), row, col, jnp.int16(0), jnp.int32(0))
+    start = (jnp.where(rooms == row * cols + col, 0, -1).astype(jnp.int16), row, col, jnp.int32(0))
     return varying.while_loop(lambda carry: (carry[0] < 0).any(), walk, start, draws.words)[0].reshape(rows, cols)
 
 

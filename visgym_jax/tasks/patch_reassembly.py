@@ -4,18 +4,21 @@ Cells are (row, col) from the board's top left. A piece's anchor is the leftmost
 """
 
 import dataclasses
+import functools
 from typing import Annotated, Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Int, Int8, Int16, PRNGKeyArray
+from jaxtyping import Array, Bool, Int, Int8, Int16, PRNGKeyArray, UInt32
 from msgspec import Meta
 
 from visgym_jax import varying
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
+from visgym_jax.kernels.dispatch import dispatch
 from visgym_jax.validation import convert
 
 EMPTY = -1
@@ -66,9 +69,14 @@ class PatchReassembly(Task[Patches]):
         return [place, ActionSpec("remove", (piece,))]
 
     def generate(self, key: PRNGKeyArray) -> Patches:
-        return self._all_parked(self._cut(Draws.from_key(key)))
+        from visgym_jax.tasks.patch_reassembly_numba import cut
 
-    def _cut(self, draws: Draws) -> Int8[Array, "rows cols"]:
+        numba_body, result = functools.partial(cut, self.num_patches), jax.ShapeDtypeStruct(self.grid_size, jnp.int8)
+        return self._all_parked(
+            dispatch(numba_body, self._cut, result, [Draws.from_key(key).seed], kernels=self.kernels)
+        )
+
+    def _cut(self, seed: UInt32[Array, " 2"]) -> Int8[Array, "rows cols"]:
         """Grows the pieces from random cells. In turn, each takes a cell off its queue and claims the free neighbours.
 
         A piece takes its k-th cell in round k, so that cell's turn is k x pieces + piece. One number per cell thus
@@ -77,9 +85,9 @@ class PatchReassembly(Task[Patches]):
         (rows, cols), pieces = self.grid_size, self.num_patches
         free = np.iinfo(np.int32).max
         cell = np.arange(rows * cols, dtype=np.int32)
-        tickets = draws.bits((rows * cols,)) >> 9 << 8 | cell.astype(np.uint32)
+        tickets = Draws(*seed).bits((rows * cols,)) >> 9 << 8 | cell.astype(np.uint32)
 
-        def seed(piece: Array, turns: Array) -> Array:
+        def plant(piece: Array, turns: Array) -> Array:
             return jnp.where(tickets == jnp.where(turns == free, tickets, free).min(), piece.astype(jnp.int32), turns)
 
         def expand(_: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -95,7 +103,7 @@ class PatchReassembly(Task[Patches]):
                 turns = jnp.where(claimed[way] & (cell == neighbours[way]), last, turns)
             return turns, jnp.where(owner, last, last_turns), turn
 
-        turns = varying.fori_loop(pieces, seed, jnp.full(rows * cols, free, jnp.int32), draws.words)
+        turns = varying.fori_loop(pieces, plant, jnp.full(rows * cols, free, jnp.int32), seed)
         carry = (turns, jnp.arange(pieces, dtype=jnp.int32), jnp.int32(-1))
         turns, *_ = varying.fori_loop(rows * cols - 1, expand, carry)
         return (turns % pieces).astype(jnp.int8).reshape(rows, cols)

@@ -4,17 +4,20 @@ Cells are numbered row by row, and a set of cells is a 20-bit mask. Block ids co
 """
 
 import dataclasses
+import functools
 from typing import Annotated, Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int, Int8, Int32, PRNGKeyArray
+from jaxtyping import Array, Bool, Int, Int8, Int32, PRNGKeyArray, UInt32
 from msgspec import Meta
 
 from visgym_jax import varying
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
+from visgym_jax.kernels.dispatch import dispatch
 from visgym_jax.validation import convert
 
 ROWS, COLS = 5, 4
@@ -36,8 +39,8 @@ class Boards(NamedTuple):
     moves: Int32[Array, ""]  # Those carried out.
 
 
-def legal_moves(corners: Corners) -> Bool[Array, "10 4"]:
-    """Whether each block can go each way."""
+def legal_moves(corners: Any) -> Any:
+    """Whether each of the 10 blocks can go each of the 4 ways. It takes and gives NumPy or JAX arrays."""
     masks = (SHAPES << corners.astype(jnp.int32))[:, None]
     moved = masks << np.maximum(SHIFTS, 0) >> np.maximum(-SHIFTS, 0)
     return (masks & EDGES | moved & (masks.sum(dtype=jnp.int32) - masks)) == 0
@@ -84,7 +87,14 @@ class SlidingBlock(Task[Boards]):
 
     def generate(self, key: PRNGKeyArray) -> Boards:
         """The start is always the same. The target is where three phases of legal moves lead."""
-        draws, (pushes, wanders, budget) = Draws.from_key(key), self.phases
+        from visgym_jax.tasks.sliding_block_numba import shuffle
+
+        numba_body, result = functools.partial(shuffle, self.phases), jax.ShapeDtypeStruct(START.shape, START.dtype)
+        target = dispatch(numba_body, self._shuffle, result, [Draws.from_key(key).seed], kernels=self.kernels)
+        return Boards(jnp.asarray(START), target, jnp.int32(0))
+
+    def _shuffle(self, seed: UInt32[Array, " 2"]) -> Corners:
+        draws, (pushes, wanders, budget) = Draws(*seed), self.phases
         numbers = np.arange(40, dtype=np.int32)
 
         def push_large_block(step: Array, corners: Corners) -> Corners:
@@ -104,11 +114,9 @@ class SlidingBlock(Task[Boards]):
             goes = (left > 0) & (corners == START)[block] & ways.any()
             return slide(corners, jnp.where(goes, 4 * block + ways.argmax(), -1)), left - goes
 
-        start = jnp.asarray(START)
-        target = varying.fori_loop(pushes, push_large_block, start, draws.words)
-        target, _ = varying.fori_loop(wanders, wander, (target, jnp.int32(-1)), draws.words)
-        target, _ = varying.fori_loop(10, dislodge, (target, jnp.int32(budget)))
-        return Boards(start, target, jnp.int32(0))
+        target = varying.fori_loop(pushes, push_large_block, jnp.asarray(START), seed)
+        target, _ = varying.fori_loop(wanders, wander, (target, jnp.int32(-1)), seed)
+        return varying.fori_loop(10, dislodge, (target, jnp.int32(budget)))[0]
 
     def apply(self, state: Boards, action: Action) -> tuple[Boards, Array]:
         block_id, way = action.args.astype(jnp.int32)

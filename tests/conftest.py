@@ -1,0 +1,26 @@
+import os
+
+import hypothesis
+import jax
+import pytest
+
+jax.config.update("jax_num_cpu_devices", 2)
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_surroundings(tmp_path_factory):
+    """Keeps the tests out of the user's cache, and the user's settings out of the tests."""
+    os.environ["VISGYM_JAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    for name in ("VIS_GYM_IMAGE_DIR", "VISGYM_JAX_KERNELS"):
+        os.environ.pop(name, None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Sends the tests of one task, or else of one file, to one worker, which then compiles each function once."""
+    for item in items:
+        params = getattr(getattr(item, "callspec", None), "params", {})
+        group = (params.get("task_id") or params.get("task") or item.path.stem).split("/")[0]
+        item.add_marker(pytest.mark.xdist_group(group.removeprefix("test_")))

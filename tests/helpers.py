@@ -1,0 +1,99 @@
+import functools
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from PIL import Image
+
+import visgym_jax as vg
+from visgym_jax.registry import describe
+
+ROOT = Path(__file__).resolve().parents[1]
+TASK_IDS = vg.task_ids()
+TASKS = sorted({task_id.split("/")[0] for task_id in TASK_IDS})
+
+
+def reference_file(path):
+    """The reference's frames and photos cannot be redistributed, so they are read from beside the checkout."""
+    found = ROOT.parent / "shared" / path
+    if not found.exists():
+        pytest.skip(f"needs ../shared/{path}, which is not part of the repository")
+    return found
+
+
+def reference_frame(task):
+    return np.asarray(Image.open(reference_file(f"frames/{task}.png")).convert("RGB"))
+
+
+def small_bank(task_id):
+    return {"num_generated": 24} if describe(task_id).rules.Source else {}
+
+
+@functools.cache
+def make(task_id, **options):
+    return vg.make(task_id, **small_bank(task_id) | options)
+
+
+def keys(count, seed=0):
+    return jax.random.split(jax.random.key(seed), count)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def fresh(env, count, seed=0):
+    return jax.vmap(env.reset)(keys(count, seed))
+
+
+def one(states, index):
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[index], states)
+
+
+def rows(tree):
+    """One hashable value for each entry along the first axis."""
+    leaves = [np.asarray(leaf) for leaf in jax.tree.leaves(tree)]
+    return [b"".join(leaf[index].tobytes() for leaf in leaves) for index in range(len(leaves[0]))]
+
+
+def assert_same(first, second):
+    assert jax.tree.structure(first) == jax.tree.structure(second)
+    jax.tree.map(functools.partial(np.testing.assert_array_equal, strict=True), *jax.device_get((first, second)))
+
+
+def play(env, state, moves):
+    """The last state and step, after moves that must all be accepted."""
+    for move in moves:
+        state, step = env.step(state, env.text.parse(env.text.format(move)))
+        assert step.outcome == vg.Outcome.OK, move
+    return state, step
+
+
+def assert_share(hits, expected_hits, expected_total):
+    """That a share agrees with one that was itself measured on a sample, to four standard errors."""
+    hits = np.asarray(hits)
+    pooled = (hits.sum() + expected_hits) / (hits.size + expected_total)
+    error = np.sqrt(pooled * (1 - pooled) * (1 / hits.size + 1 / expected_total))
+    assert abs(hits.mean() - expected_hits / expected_total) <= 4 * error
+
+
+def assert_uniform(values, count):
+    """A chi-squared test, at four standard deviations, that `count` different values are equally likely."""
+    _, seen = np.unique(np.asarray(values), axis=0, return_counts=True)
+    assert len(seen) == count
+    assert ((seen - seen.mean()) ** 2 / seen.mean()).sum() < count - 1 + 4 * np.sqrt(2 * count) + 4
+
+
+def noise_photo(path, seed, size=(64, 48)):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    coarse = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8)
+    Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC).save(path)
+    return path
+
+
+def photo_folder(folder, count, first_seed=0):
+    for index in range(count):
+        noise_photo(folder / f"{index:03}.png", first_seed + index)
+    return folder
+
+
+def difference(first, second):
+    return np.abs(np.asarray(first, float) - np.asarray(second, float)).mean()

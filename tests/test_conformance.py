@@ -1,0 +1,54 @@
+"""Replays the episodes recorded from the reference, through Gymnasium."""
+
+import json
+
+import gymnasium
+import pytest
+from helpers import ROOT, TASKS, reference_file
+
+
+def assert_matches(actual, expected, name=""):
+    if isinstance(expected, dict):
+        assert actual.keys() == expected.keys()
+        for key in expected:
+            assert_matches(actual[key], expected[key], key)
+    elif isinstance(expected, list):
+        for pair in zip(actual, expected, strict=True):
+            assert_matches(*pair, name)
+    elif isinstance(expected, float):
+        error = (actual - expected + 180) % 360 - 180 if "angle" in name else actual - expected
+        assert abs(error) <= 0.001 + 0.0001 * abs(expected), name
+    else:
+        assert actual == expected, name
+
+
+def optimal_steps(env, task):
+    """The fewest moves. In the ordering puzzles and the rotation that is one, whatever the distance."""
+    if task in ("maze_2d", "sliding_block", "patch_reassembly"):
+        return env.jax_env.distance(env.state)
+    return len(env.solve(num_steps=1)) - 1
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_recorded_episodes_replay(task):
+    episodes = [json.loads(line) for line in (ROOT / f"tests/conformance/{task}.jsonl").read_text().splitlines()]
+    assert len(episodes) >= 12
+    for episode in episodes:
+        options = dict(episode["options"])
+        if "sample_dir" in options:
+            options["sample_dir"] = reference_file(options["sample_dir"])
+        env = gymnasium.make(f"visgym_jax:{episode['task']}", **options)
+        env.reset(init_state=episode["init_state"])
+        assert_matches(env.get_init_state(), {"version": 1, **episode["init_state"]})
+        if env.jax_env.distance(env.state) > 0:
+            assert optimal_steps(env, task) == episode["optimal_steps"]
+        if "ascii" in episode:
+            assert env.render(mode="ansi") == episode["ascii"]
+
+        for recorded in episode["steps"]:
+            _, reward, terminated, _, info = env.step(recorded["action"])
+            assert (info["outcome"], info["reason"]) == (recorded["outcome"], recorded.get("reason")), recorded
+            assert (reward, terminated) == (recorded["reward"], recorded["terminated"])
+            assert_matches(info["state"], recorded["state"])
+            if "ascii" in recorded:
+                assert env.render(mode="ansi") == recorded["ascii"]

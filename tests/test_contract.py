@@ -1,0 +1,440 @@
+"""What every registered task must do. A task is tested here as soon as it is registered."""
+
+import functools
+import json
+import re
+
+import gymnasium
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from helpers import ROOT, TASK_IDS, TASKS, assert_same, fresh, keys, make, one, play, rows, small_bank
+from hypothesis import given
+from hypothesis import strategies as st
+from jax.sharding import PartitionSpec
+
+import visgym_jax as vg
+from visgym_jax.core.draws import fingerprint
+
+each_preset = pytest.mark.parametrize("task_id", TASK_IDS)
+each_task = pytest.mark.parametrize("task_id", [f"{task}/hard" for task in TASKS])
+SLOTS = 16
+
+
+@jax.jit
+def wander(env, states, seed, count):
+    """The states after `count` random moves each."""
+
+    def move(index, states):
+        actions = jax.vmap(env.sample_action)(keys(len(states.steps), 1000 * seed + index), states)
+        return jax.vmap(env.step)(states, actions)[0]
+
+    return jax.lax.fori_loop(0, count, move, states)
+
+
+@jax.jit
+def follow_oracle(env, states):
+    """Each episode's return, and its distance at the start."""
+
+    def move(states, _):
+        states, step = jax.vmap(env.step)(states, jax.vmap(env.oracle)(states))
+        return states, (step.reward, step.outcome, jax.vmap(env.distance)(states))
+
+    return jax.lax.scan(move, states, length=env.max_steps)[1]
+
+
+def stops(env, count=SLOTS):
+    return jax.tree.map(lambda leaf: np.stack([leaf] * count), env.action("stop"))
+
+
+@functools.cache
+def small_batch(task_id, auto_reset=True):
+    return vg.Batch(make(task_id, resolution=128), SLOTS, auto_reset=auto_reset)
+
+
+@each_preset
+def test_oracle_wins_every_fresh_episode(task_id):
+    env = make(task_id)
+    rewards, outcomes, _ = follow_oracle(env, fresh(env, 1024))
+    assert rewards.sum(axis=0).tolist() == [1] * 1024
+    assert np.isin(outcomes, [vg.Outcome.OK, vg.Outcome.FINISHED]).all()
+
+
+@each_preset
+def test_oracle_recovers_where_steps_remain(task_id):
+    env = make(task_id)
+    states = wander(env, fresh(env, 1024), 1, 12)
+    rewards, _, distances = follow_oracle(env, states._replace(steps=jnp.zeros_like(states.steps)))
+    assert (np.diff(distances, axis=0) < 0)[distances[:-1] > 0].all()
+    needed = np.where(rewards.any(axis=0), rewards.argmax(axis=0) + 1, env.max_steps + 1)
+    assert (needed <= env.max_steps).mean() > 0.95
+
+    enough = needed <= env.max_steps - 12
+    assert enough.any() or task_id.startswith("maze")
+    assert follow_oracle(env, states)[0].sum(axis=0)[enough].all()
+
+
+@each_preset
+def test_no_fresh_episode_is_won_by_stopping(task_id):
+    env = make(task_id)
+    states = fresh(env, 1024)
+    _, step = jax.vmap(env.step)(states, stops(env, 1024))
+    assert step.terminated.all() and not step.reward.any()
+    assert sum(leaf.nbytes for leaf in jax.tree.leaves(one(states, 0))) < 2048
+
+
+@each_preset
+def test_seeds_give_the_pinned_instances(task_id):
+    """A change here orphans what users have stored by seed."""
+    env = make(task_id)
+    discrete = [leaf for leaf in jax.tree.leaves(one(fresh(env, 1024), slice(8))) if leaf.dtype.kind != "f"]
+    assert int(fingerprint(discrete)) == json.loads((ROOT / "tests/pinned_seeds.json").read_text())[task_id]
+
+
+@each_task
+def test_distance_is_zero_exactly_when_a_stop_wins(task_id):
+    env = make(task_id)
+    state = one(fresh(env, 1024), 0)
+    distances = []
+    for move in env.solve(state, num_steps=4):
+        distances.append(float(env.distance(state)))
+        assert (distances[-1] == 0) == (env.step(state, env.action("stop"))[1].reward == 1)
+        state, _ = env.step(state, env.action(*move))
+    assert distances[0] > 0 == distances[-1]
+
+
+@each_task
+def test_every_strategy_wins_from_any_state_at_any_padding(task_id):
+    env, roomy = make(task_id), make(task_id, max_steps=200)
+    states = wander(env, fresh(env, 1024), 2, 12)
+    for index, num_steps in enumerate([None, 0, 1, 3, 8, 25, 40]):
+        for strategy in env.solver.strategies or [None]:
+            state = one(states, index)
+            plan = env.solve(state, strategy=strategy, num_steps=num_steps, seed=index)
+            assert plan == env.solve(state, strategy=strategy, num_steps=num_steps, seed=index)
+            assert plan.index(("stop",)) == len(plan) - 1
+            solved, _ = play(roomy, state, plan[:-1]) if plan[:-1] else (state, None)
+            assert play(roomy, solved, plan[-1:])[1].reward == 1
+            assert play(roomy, solved, env.solve(solved, strategy=strategy, num_steps=num_steps))[1].reward == 1
+
+
+@each_task
+def test_goal_picture_is_the_picture_once_solved(task_id):
+    env = make(task_id, resolution=128)
+    start = state = one(fresh(make(task_id), 1024), 0)
+    while env.distance(state) > 0:
+        state, _ = env.step(state, env.oracle(state))
+    assert_same(env.render_goal(start), env.render(state))
+    assert (env.render_goal(start) != env.render(start)).any()
+
+
+@each_task
+def test_auto_reset_starts_fresh_instances(task_id):
+    batch = small_batch(task_id)
+    state, _ = batch.reset(jax.random.key(0))
+    seen = []
+    for _ in range(50):
+        seen.append(rows(state.episodes))
+        state, step = batch.step(state, stops(batch.env))
+        assert step.terminated.all() and not state.episodes.done.any() and not state.episodes.steps.any()
+    assert all(len(set(slot)) >= 40 for slot in zip(*seen, strict=True))
+    assert all(len(set(moment)) >= SLOTS - 3 for moment in seen)
+
+
+@each_task
+def test_final_state_and_frames_are_never_stale(task_id):
+    auto, plain = small_batch(task_id), small_batch(task_id, auto_reset=False)
+    state, _ = auto.reset(jax.random.key(1))
+    twin = state
+    for number in range(auto.env.max_steps):
+        actions = auto.sample_actions(jax.random.key(number), state)
+        assert (actions.name != len(auto.env.actions) - 1).all()
+        (state, step), (twin, twin_step) = auto.step(state, actions), plain.step(twin, actions)
+        assert np.isin(step.outcome, [vg.Outcome.OK, vg.Outcome.ILLEGAL]).all()
+        assert_same(step.final_state, twin.episodes)
+        assert_same(step.observation[3], auto.env.render(one(state.episodes, 3)))
+    assert step.truncated.all() and not step.terminated.any()
+    assert_same(auto.render(step.final_state), twin_step.observation)
+
+    after, step = plain.step(twin, plain.oracle(twin))
+    assert_same(after, twin)
+    assert (step.outcome == vg.Outcome.FINISHED).all() and step.truncated.all() and not step.reward.any()
+
+
+@each_task
+def test_end_flags_through_every_surface(task_id):
+    batch = small_batch(task_id)
+    env, gym = batch.env, gymnasium.make(task_id, resolution=128, **small_bank(task_id))
+    waste, stop, cap = "('wait', 0)", "('stop', 'stop')", env.max_steps
+    for texts, flags in [
+        ([waste], (False, False)),
+        ([waste, stop], (True, False)),
+        ([waste] * cap, (False, True)),
+        ([waste] * (cap - 1) + [stop], (True, False)),
+    ]:
+        state, (batch_state, _) = env.reset(jax.random.key(0)), batch.reset(jax.random.key(0))
+        gym.reset(seed=0)
+        assert_same(gym.state, state)
+        for text in texts:
+            action = env.text.parse(text)
+            state, step = env.step(state, action)
+            batch_state, batch_step = batch.step(batch_state, jax.tree.map(lambda x: np.stack([x] * SLOTS), action))
+            _, _, *gym_flags, _ = gym.step(text)
+        assert (step.terminated, step.truncated) == (batch_step.terminated[0], batch_step.truncated[0]) == flags
+        assert tuple(gym_flags) == flags
+
+
+@each_task
+@pytest.mark.parametrize("x64", [False, True])
+def test_reset_and_step_agree_on_types(task_id, x64):
+    batch = small_batch(task_id)
+    env = batch.env
+
+    def types(function, *args):
+        return jax.tree.map(lambda x: (x.shape, x.dtype, x.weak_type), jax.eval_shape(function, *args))
+
+    plain = types(vg.Batch.reset, batch, jax.random.key(0))
+    with jax.enable_x64(x64):
+        key = jax.random.key(0)
+        state, _ = jax.eval_shape(vg.Batch.reset, batch, key)
+        actions = jax.eval_shape(vg.Batch.oracle, batch, state)
+        assert types(vg.Batch.reset, batch, key) == types(vg.Batch.step, batch, state, actions) == plain
+        assert types(vg.Batch.oracle, batch, state) == types(vg.Batch.sample_actions, batch, key, state)
+        single = jax.eval_shape(vg.Env.reset, env, key)
+        assert types(vg.Env.reset, env, key) == types(lambda s: env.step(s, env.oracle(s))[0], single)
+        assert types(env.distance, single) == ((), np.float32, False)
+        assert not any(leaf.weak_type for leaf in jax.tree.leaves(single))
+
+
+@each_task
+def test_nothing_compiles_after_the_first_step(task_id, caplog):
+    batch = small_batch(task_id)
+    all_keys = list(keys(11))
+    state, _ = batch.reset(all_keys[0])
+    state, _ = batch.step(state, batch.sample_actions(all_keys[0], state))
+    with jax.log_compiles():
+        for key in all_keys[1:]:
+            state, _ = batch.step(state, batch.sample_actions(key, state))
+        assert not caplog.records
+        jax.jit(lambda x: x + 1)(0)
+        assert caplog.records
+
+
+@each_preset
+@pytest.mark.parametrize("resolution", [None, 128])
+def test_both_bodies_draw_the_declared_frame(task_id, resolution):
+    env, forced = (make(task_id, resolution=resolution, kernels=kernels) for kernels in ("auto", "jax"))
+    states = one(wander(make(task_id), fresh(make(task_id), 1024), 3, 12), slice(6))
+    frames = jax.vmap(env.render)(states)
+    assert frames.shape[1:] == env.frame_shape and frames.dtype == np.uint8
+    assert resolution is None or env.frame_shape == (128, 128, 3)
+    assert_same(frames, jax.vmap(forced.render)(states))
+
+
+@each_task
+def test_both_bodies_generate_and_solve_alike(task_id):
+    env, forced = make(task_id), make(task_id, kernels="jax")
+    states = fresh(env, 1024)
+    assert_same(states, fresh(forced, 1024))
+    assert_same(env.oracle(one(states, 0)), forced.oracle(one(states, 0)))
+
+
+@each_task
+def test_cuda_programs_hold_no_callback(task_id):
+    batch = small_batch(task_id)
+    state, _ = batch.reset(jax.random.key(0))
+
+    def reset_and_step(batch, key, state, actions):
+        return batch.reset(key), batch.step(state, actions)
+
+    traced = jax.jit(reset_and_step).trace(batch, jax.random.key(0), state, stops(batch.env))
+    assert not re.search(r"custom_call @\S*callback", traced.lower(lowering_platforms=("cuda",)).as_text())
+    assert re.search(r"custom_call @\S*callback", traced.lower(lowering_platforms=("cpu",)).as_text())
+
+
+@each_task
+def test_smallest_picture_shows_every_change(task_id):
+    least = make(task_id).renderer.min_resolution
+    with pytest.raises(ValueError, match=f"needs {least} or more"):
+        vg.make(task_id, resolution=least - 1)
+    env, small = make(task_id), make(task_id, resolution=least)
+    before = wander(env, fresh(env, 1024), 4, 12)
+    after = wander(env, before, 5, 1)
+    changed = np.array(rows(before.task)) != np.array(rows(after.task))
+    redrawn = (jax.vmap(small.render)(before) != jax.vmap(small.render)(after)).any(axis=(1, 2, 3))
+    assert changed.sum() > 30
+    assert redrawn.tolist() == changed.tolist()
+
+
+@each_task
+def test_array_actions_are_refused_or_safe(task_id):
+    env = make(task_id)
+    state = one(wander(env, fresh(env, 1024), 6, 12), 0)
+    number = st.one_of(st.integers(-2, 12).map(float), st.floats(width=32))
+    name = st.one_of(st.integers(-1, len(env.actions)), st.integers(-(2**31) + 1, 2**31 - 1))
+
+    @given(name, st.lists(number, min_size=env.actions.width, max_size=env.actions.width))
+    def check(name, args):
+        after, step = env.step(state, vg.Action(np.int32(name), np.array(args, np.float32)))
+        assert after.steps == state.steps + 1
+        assert (step.outcome == vg.Outcome.UNKNOWN_ACTION) == (not 0 <= name < len(env.actions))
+        if step.outcome != vg.Outcome.OK:
+            assert_same(after.task, state.task)
+            assert not step.terminated and step.reward == 0
+        else:
+            assert np.isfinite(args).all()
+            env.from_init_state(env.to_init_state(after))  # It checks that the state is a valid one.
+
+    check()
+
+
+@each_task
+def test_arguments_are_checked_at_their_bounds_and_unused_ones_ignored(task_id):
+    env = make(task_id)
+    state = one(fresh(env, 1024), 0)
+    samples = jax.device_get(jax.vmap(env.sample_action, (0, None))(keys(64), state))
+    for name, spec in enumerate(env.actions[:-1]):
+        good = one(samples, samples.name.tolist().index(name))
+        junk = np.where(np.arange(env.actions.width) < len(spec.args), good.args, -77.5).astype(np.float32)
+        assert_same(env.step(state, good._replace(args=junk)), env.step(state, good))
+        for place, arg in enumerate(spec.args):
+            for value in [arg.low - 1, arg.high + 1, np.nan, np.inf] + [arg.low + 0.5] * (arg.kind is int):
+                args = good.args.copy()
+                args[place] = value
+                assert env.step(state, good._replace(args=args))[1].outcome == vg.Outcome.INVALID_ARGUMENTS
+
+
+@each_task
+def test_text_actions_never_raise(task_id):
+    gym = gymnasium.make(task_id, resolution=128, **small_bank(task_id))
+    atoms = st.one_of(st.integers(-1, 9), st.integers(), st.floats(), st.booleans(), st.none(), st.text(max_size=5))
+    payloads = st.recursive(atoms, lambda inner: st.lists(inner, max_size=4) | st.tuples(inner, inner), max_leaves=9)
+    names = st.sampled_from(gym.action_space.get_function_names()) | payloads
+
+    @given(st.text() | st.tuples(names, payloads).map(repr))
+    def check(text):
+        _, before = gym.reset(seed=0)
+        *_, info = gym.step(text)
+        assert (info["outcome"] in ("ok", "illegal")) == gym.action_space.contains(text)
+        assert info["outcome"] == "ok" or info["state"] == before["state"]
+        assert 0 < len(info["env_feedback"]) < 1000
+
+    check()
+
+
+@each_task
+def test_prompt_shows_each_action_with_a_valid_example(task_id):
+    gym = gymnasium.make(task_id, resolution=128, **small_bank(task_id))
+    prompt = gym.get_prompt()
+    assert all(f"- ({name!r}, " in prompt for name in gym.action_space.get_function_names())
+    examples = re.findall(r"Example: (.*)", prompt)
+    assert examples and all(map(gym.action_space.contains, examples))
+
+
+@each_task
+def test_init_state_survives_json(task_id):
+    env = make(task_id)
+    states = wander(env, fresh(env, 1024), 7, 12)
+    for index in range(12):
+        state = one(states, index)
+        stored = json.loads(json.dumps(env.to_init_state(state)))
+        loaded = env.from_init_state(stored)
+        assert env.to_init_state(loaded) == stored
+        assert loaded.steps == 0 and env.distance(loaded) == env.distance(state)
+        assert_same(env.render(loaded), env.render(state))
+    start = one(fresh(env, 1024), 0)
+    assert_same(env.from_init_state(json.loads(json.dumps(env.to_init_state(start)))), start)
+
+
+@each_task
+def test_damaged_init_state_is_refused_or_playable(task_id):
+    env = make(task_id)
+    text = json.dumps(env.to_init_state(one(fresh(env, 1024), 0)))
+    values = [match.span() for match in re.finditer(r'-?[\d.]+(?=[,\]}])|\[[^\[\]]*\]|"[^"]*"', text)]
+    junk = ["-1", "0", "3", "99", "1e999", "NaN", "0.5", "true", "null", '"x"', "[]", "{}", "[[1]]", str(10**30)]
+
+    @given(st.sampled_from(values), st.sampled_from(junk))
+    def check(span, value):
+        damaged = (
+            text[: span[0]] + (f'"{value[0].strip(chr(34))}"' if text[span[1]] == ":" else value) + text[span[1] :]
+        )
+        try:
+            state = env.from_init_state(json.loads(damaged))
+        except ValueError as error:
+            assert str(error).startswith(f"Invalid init_state for {task_id}: ")
+        else:
+            assert_same(env.from_init_state(env.to_init_state(state)), state)
+
+    check()
+    for wrong, message in [({}, "missing required field"), ([], "a dictionary"), ({"version": 2}, "version 2")]:
+        with pytest.raises(ValueError, match=message):
+            env.from_init_state(wrong)
+
+
+@each_task
+def test_splits_are_disjoint(task_id):
+    def identities(split):
+        env = make(task_id, split=split)
+        tasks = fresh(env, 1024).task
+        return set(rows(jax.vmap(env.task.identity)(tasks) if env.bank is None else env.task.item(tasks)))
+
+    train, test = identities("train"), identities("test")
+    assert len(train) > len(test) > 1 and not train & test
+
+
+@each_task
+def test_discrete_view_agrees_with_step(task_id):
+    env = make(task_id)
+    if any(arg.kind is float for spec in env.actions for arg in spec.args):
+        with pytest.raises(ValueError, match="no discrete view"):
+            _ = env.discrete
+        return
+    view, state = env.discrete, one(wander(env, fresh(env, 1024), 8, 12), 0)
+    numbers = np.arange(view.num_actions)
+    assert view.encode(view.decode(numbers)).tolist() == numbers.tolist()
+    mask = view.mask(state)
+    for number in [*numbers[:: len(numbers) // 12 + 1], numbers[-1]]:
+        text = env.text.format(view.decode(number))
+        assert env.step(state, env.text.parse(text))[1].outcome == (
+            vg.Outcome.OK if mask[number] else vg.Outcome.ILLEGAL
+        )
+    assert text == "('stop', 'stop')" and mask[view.encode(env.oracle(state))] and view.encode(env.oracle(state)) >= 0
+    for number in (-1, view.num_actions):
+        assert env.step(state, view.decode(number))[1].outcome == vg.Outcome.UNKNOWN_ACTION
+
+
+def alternating_policy(batch):
+    def policy(carry, key, state, observation):
+        random, wise = batch.sample_actions(key, state), batch.oracle(state)
+        return carry, vg.Action(
+            jnp.where(state.slots % 2, random.name, wise.name),
+            jnp.where(state.slots[:, None] % 2, random.args, wise.args),
+        )
+
+    return policy
+
+
+@each_task
+def test_shard_map_and_key_checks_pass(task_id):
+    batch = small_batch(task_id)
+    state, _ = batch.reset(jax.random.key(0))
+    mesh = jax.make_mesh((2,), ("slots",), (jax.sharding.AxisType.Auto,))
+    whole, split = PartitionSpec(), PartitionSpec("slots")
+
+    def run(batch, state, key):
+        state, _, trajectory = vg.rollout(batch, alternating_policy(batch), state, key, 24)
+        return state, trajectory.steps.reward.sum(axis=0), batch.render(state.episodes)
+
+    with jax.debug_key_reuse(True):
+        expected = jax.jit(run)(batch, state, jax.random.key(1))
+    sharded = jax.shard_map(run, mesh=mesh, in_specs=(whole, split, whole), out_specs=split, check_vma=True)
+    assert_same(jax.jit(sharded)(batch, state, jax.random.key(1)), expected)
+    assert expected[1].sum() >= 4
+
+    def single(env, keys):  # The JAX bodies, which only a trace is needed to check.
+        states = jax.vmap(env.reset)(keys)
+        return jax.vmap(lambda state: (env.distance(state), env.render_goal(state)))(states)
+
+    sharded = jax.shard_map(single, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=True)
+    assert jax.eval_shape(sharded, make(task_id, kernels="jax"), keys(4))[0].shape == (4,)

@@ -1,0 +1,36 @@
+"""A tree of small arrays as one array of bytes.
+
+With one episode at a time, handing an array to or from a jitted function costs more than the step itself.
+"""
+
+import itertools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, UInt8
+
+
+def pack(tree: Any) -> UInt8[Array, " bytes"]:
+    return jnp.concatenate([jnp.ravel(leaf).view(jnp.uint8) for leaf in jax.tree.leaves(tree)])
+
+
+def pack_on_host(tree: Any) -> UInt8[np.ndarray, " bytes"]:
+    return np.frombuffer(b"".join([leaf.tobytes() for leaf in jax.tree.leaves(tree)]), np.uint8)
+
+
+class Packing:
+    """The layout of trees like `example`, whose leaves have a shape and a dtype."""
+
+    def __init__(self, example: Any) -> None:
+        leaves, self._structure = jax.tree.flatten(example)
+        edges = itertools.accumulate((leaf.size * leaf.dtype.itemsize for leaf in leaves), initial=0)
+        spans = itertools.starmap(slice, itertools.pairwise(edges))
+        self._fields = [(span, leaf.dtype, leaf.shape) for span, leaf in zip(spans, leaves, strict=True)]
+
+    def unpack(self, packed: UInt8[Array | np.ndarray, " bytes"]) -> Any:
+        """Gives NumPy arrays for a NumPy array, and JAX arrays for a JAX one."""
+        return self._structure.unflatten(
+            [packed[span].view(dtype).reshape(shape) for span, dtype, shape in self._fields]
+        )

@@ -1,0 +1,51 @@
+"""What the commands share: task options, and how problems reach the terminal."""
+
+import ast
+import contextlib
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+import typer
+
+OptionTexts = Annotated[
+    list[str] | None,
+    typer.Option("--option", metavar="NAME=VALUE", help="A task option, such as resolution=128. Repeatable."),
+]
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def read_options(texts: Sequence[str] | None) -> dict[str, Any]:
+    """A value is a number, a list of them, true, false or none; or else text. A path is always text."""
+    options = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise ValueError(f"--option takes NAME=VALUE, not {text!r}.")
+        options[name] = value if name.endswith(("_dir", "_file")) else _read_value(value)
+    return options
+
+
+def _read_value(text: str) -> Any:
+    try:
+        return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        return text
+
+
+@contextlib.contextmanager
+def reporting() -> Iterator[None]:
+    """Prints warnings, and errors that the user can mend, as one plain line each."""
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        print(f"Warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        try:
+            yield
+        except (ValueError, OSError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            raise typer.Exit(2) from None

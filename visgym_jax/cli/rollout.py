@@ -1,0 +1,111 @@
+"""`visgym-jax rollout`."""
+
+import collections
+import enum
+import json
+import math
+import os
+import time
+from pathlib import Path
+from typing import Annotated
+
+import jax
+import numpy as np
+import typer
+from rich.console import Console
+from rich.progress import track
+
+from visgym_jax.cli.arguments import OptionTexts, read_options, reporting
+from visgym_jax.cli.pictures import contact_sheet, save_animation
+from visgym_jax.cli.policies import oracle_actions, random_actions
+from visgym_jax.core.batch import Batch
+from visgym_jax.registry import make
+
+SUMMARY_VERSION = 1
+_SHEET_SLOTS, _ANIMATED_SLOTS, _ANIMATED_STEPS = 16, 4, 40
+
+
+class Policy(enum.StrEnum):
+    ORACLE = "oracle"
+    RANDOM = "random"
+
+
+def rollout(
+    task: Annotated[str, typer.Argument(help="An id from `visgym-jax list`, such as maze_2d/easy.")],
+    option: OptionTexts = None,
+    num_envs: Annotated[int, typer.Option(min=1, help="Episodes played side by side.")] = 256,
+    policy: Annotated[Policy, typer.Option(help="The random player stops one time in 20.")] = Policy.ORACLE,
+    num_steps: Annotated[
+        int | None, typer.Option(min=1, help="Steps in each slot.", show_default="the step cap")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the instances and the random player.")] = 0,
+    out: Annotated[Path, typer.Option(help="Folder for the results.")] = Path("out"),
+) -> None:
+    """Play a batch of episodes, drawing every frame. Writes a contact sheet, a GIF and summary.json."""
+    console = Console(stderr=True, markup=False, highlight=False)
+    with reporting():
+        env = make(task, **read_options(option))
+        batch, num_steps = Batch(env, num_envs), num_steps or env.max_steps
+        _require_memory(batch)
+        out.mkdir(parents=True, exist_ok=True)
+
+        choose = oracle_actions if policy is Policy.ORACLE else random_actions
+        started = time.perf_counter()
+        with console.status("Compiling"):
+            state, step = batch.reset(jax.random.key(seed))
+            jax.block_until_ready(batch.step(state, choose(batch, 0, state)))
+        compile_seconds = time.perf_counter() - started
+
+        def first_frames(count: int) -> np.ndarray:
+            return np.asarray(step.observation[:count])  # type: ignore[index]
+
+        contact_sheet(first_frames(_SHEET_SLOTS), 2000).save(out / "contact_sheet.png")
+        animation, totals, seconds = [], collections.Counter[str](), 0.0
+        for number in track(range(num_steps), f"Playing {task}", console=console):
+            if number < _ANIMATED_STEPS:
+                animation.append(contact_sheet(first_frames(_ANIMATED_SLOTS), 1100))
+            if number and number % env.max_steps == 0:
+                batch, state = batch.refresh(state, jax.random.fold_in(jax.random.key(seed), number))
+            started = time.perf_counter()
+            state, step = jax.block_until_ready(batch.step(state, choose(batch, number, state)))
+            seconds += time.perf_counter() - started
+            totals.update(
+                {name: int(np.asarray(getattr(step, name)).sum()) for name in ("reward", "terminated", "truncated")}
+            )
+
+        episodes, device = totals["terminated"] + totals["truncated"], jax.devices()[0]
+        summary = {
+            "version": SUMMARY_VERSION,
+            "task": task,
+            "options": env.options,
+            "source": env.bank and env.bank.source,
+            "policy": policy.value,
+            "seed": seed,
+            "num_envs": num_envs,
+            "num_steps": num_steps,
+            "episodes": episodes,
+            "truncated": totals["truncated"],
+            "success_rate": totals["reward"] / episodes if episodes else None,
+            "steps_per_second": num_envs * num_steps / seconds,
+            "compile_seconds": compile_seconds,
+            "device": device.device_kind,
+            "kernels": "numba" if device.platform == "cpu" and env.settings.kernels == "auto" else "jax",
+        }
+        (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+        save_animation(animation, out / "episodes.gif")
+
+    won = f"{totals['reward']:,} of {episodes:,} episodes won"
+    print(f"{task}: {won}, at {summary['steps_per_second']:,.0f} steps/s ({summary['kernels']}, {summary['device']}).")
+    print(f"Wrote contact_sheet.png, episodes.gif and summary.json in {out}")
+
+
+def _require_memory(batch: Batch) -> None:
+    """Refuses at once what the operating system would end later, and without a word."""
+    needed = 2 * batch.num_envs * math.prod(batch.env.frame_shape)
+    if jax.default_backend() == "cpu" and hasattr(os, "sysconf"):
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if needed > memory:
+            raise ValueError(
+                f"The frames of {batch.num_envs:,} episodes need {needed / 1e9:,.0f} GB, and this machine has "
+                f"{memory / 1e9:,.0f} GB. Lower --num-envs, or pass --option resolution=128."
+            )
