@@ -38,7 +38,7 @@ _COLUMNS = {
 
 
 def compare(row: dict[str, Any]) -> dict[str, Any]:
-    """Adds the ratio to the reference, scaled to this machine by the fill rates, and the CPU targets that are missed."""
+    """Adds the ratio to the reference, scaled to this machine by the fill rates, and the CPU targets missed."""
     baseline = BASELINES.get(row["task"].split("/")[0])
     if baseline is None or row["device"] != "cpu":
         return row

@@ -111,7 +111,7 @@ def _draw(
                 photo, affine = address(photos) + indices[slot, shown] * height * stride, maps[slot, shown]
                 u = np.int32(affine[0, 0] * first + affine[0, 1] * y + affine[0, 2])
                 v = np.int32(affine[1, 0] * first + affine[1, 1] * y + affine[1, 2])
-                level = min(max(v, 0), (height - 1) * ONE)
+                level = min(max(int(v), 0), (height - 1) * ONE)
                 if ways[shown] == _SHIFTED:
                     source = photo + (level >> FRACTION_BITS) * stride + 3 * (u >> FRACTION_BITS)
                     _read_ahead(source, stride, 3 * count)

@@ -23,6 +23,7 @@ _GREY, _BLUE = (200, 200, 200), (0, 120, 255)
 _CORNER, _LABELS = 4, 5
 # Each comes in eight forms, by whether a piece lies above it (1), to its left (2) or diagonally between those (4).
 _FORMS = 8
+_PARTS = (np.s_[:1, :], np.s_[:, :1], np.s_[:1, :1])  # The pixels that go with each of those three bits.
 
 
 class PatchReassemblyRenderer(Renderer[PatchReassembly, Patches]):
@@ -111,12 +112,11 @@ def _sprites(cell: int, labels: int, pieces: int) -> list[Sprite]:
         plain = flat(cell, cell, WHITE)
         if kind >= _LABELS:
             number(plain, kind - _LABELS, _BLUE)
-        parts = (np.s_[0], np.s_[:, 0], np.s_[0, 0])
-        for bit, part in enumerate(parts):
+        for bit, part in enumerate(_PARTS):
             if kind < _LABELS and kind >> bit & 1:
                 plain[part] = _GREY
         forms = [plain.copy() for _ in range(_FORMS)]
-        for form, (bit, part) in itertools.product(range(_FORMS), enumerate(parts)):
+        for form, (bit, part) in itertools.product(range(_FORMS), enumerate(_PARTS)):
             if form >> bit & 1:
                 forms[form][part] = outline
         sprites += forms

@@ -47,7 +47,7 @@ class SlidingBlockSolver(Solver[SlidingBlock, Boards]):
         if moves >= min(sum(self.task.phases), FARTHEST):
             return True
         highs, lows = map(jnp.asarray, _near_start(moves))
-        low, high = (state.target.astype(jnp.int32).reshape(2, 5) << np.arange(0, _HALF, 5, np.int32)).sum(axis=1)
+        low, high = (state.target.astype(jnp.int32).reshape(2, 5) << np.arange(0, _HALF, 5, dtype=np.int32)).sum(axis=1)
         rounds = len(highs).bit_length()
 
         def narrow(round_: Array, index: Array) -> Array:

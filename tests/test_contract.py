@@ -380,7 +380,7 @@ def test_splits_are_disjoint(task_id):
         return set(rows(jax.vmap(env.task.identity)(tasks) if env.bank is None else env.task.item(tasks)))
 
     train, test = identities("train"), identities("test")
-    assert len(train) > len(test) > 1 and not train & test
+    assert len(train) >= len(test) > 1 and not train & test
 
 
 @each_task

@@ -75,7 +75,7 @@ def task_ids() -> list[str]:
     return sorted(_PRESETS)
 
 
-def make(task_id: str, **options: Any) -> Env:
+def make(task_id: str, /, **options: Any) -> Env:
     """The environment with this id. `options` override those of its preset; any that are wrong raise a `ValueError`."""
     rules, source, settings = _read_options(task_id, options)
     env = Env(task_id, _PRESETS[task_id][0], rules, settings)

@@ -31,6 +31,6 @@ class Packing:
 
     def unpack(self, packed: UInt8[Array | np.ndarray, " bytes"]) -> Any:
         """Gives NumPy arrays for a NumPy array, and JAX arrays for a JAX one."""
-        return self._structure.unflatten(
-            [packed[span].view(dtype).reshape(shape) for span, dtype, shape in self._fields]
+        return jax.tree.unflatten(
+            self._structure, [packed[span].view(dtype).reshape(shape) for span, dtype, shape in self._fields]
         )

@@ -58,7 +58,7 @@ class Batch:
 
     @classmethod
     def tree_unflatten(cls, options: tuple[int, bool, bool], children: tuple[Env]) -> "Batch":
-        return cls(*children, *options)
+        return cls(children[0], *options)
 
     def reset(
         self, key: PRNGKeyArray, state: BatchState | None = None, mask: Bool[Array, " num_envs"] | None = None
@@ -134,7 +134,7 @@ def _runs_eagerly_on_cpu(array: Array) -> bool:
     """Whether work on `array` is carried out at once, on the default device, and that is a CPU."""
     if isinstance(array, jax.core.Tracer) or not isinstance(array, jax.Array) or array.committed:
         return False
-    return array.device.platform == "cpu" and not isinstance(_probe(), jax.core.Tracer)
+    return all(device.platform == "cpu" for device in array.devices()) and not isinstance(_probe(), jax.core.Tracer)
 
 
 @jax.jit

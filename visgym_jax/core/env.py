@@ -197,7 +197,7 @@ class Env:
         return dataclasses.replace(self, bank=bank)
 
     def holding(self, states: State) -> "Env":
-        """This environment with a bank that holds just the items of `states`, one or a stack, so that it can draw them."""
+        """This environment with a bank of just the items of `states`, one or a stack, so that it can draw them."""
         if self.bank is None:
             return self
         return self.with_bank(self.bank.holding(np.unique(self.task.item(states.task))))

@@ -19,7 +19,7 @@ S = TypeVar("S")
 T = TypeVar("T", bound="Task[Any]")
 
 Frame = UInt8[Array, "height width 3"]
-Move = tuple[str, *tuple[float, ...]]
+Move = tuple[Any, ...]
 """An action on the host: its name, then its arguments."""
 
 
@@ -63,7 +63,7 @@ class Task(abc.ABC, Generic[S]):
     """Why a well-formed action can be illegal."""
 
     Source: ClassVar[type | None] = None
-    """For a task with a bank: a dataclass of the options that choose the data. Compiled programs never depend on them."""
+    """For a task with a bank: a dataclass of the options that choose the data. No compiled program depends on them."""
 
     @property
     @abc.abstractmethod

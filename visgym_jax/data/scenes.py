@@ -78,7 +78,7 @@ def _gradient(rows: Sequence[int], colours: Sequence[Colour]) -> Image.Image:
 def _skyline(rng: np.random.Generator, base: float, height: float) -> list[tuple[float, float]]:
     """The outline of everything below a ridge that rises up to `height` above `base`."""
     x = np.linspace(0, SIDE, 97)
-    ridge = sum(np.interp(x, np.linspace(0, SIDE, knots), rng.random(knots)) / knots for knots in (4, 9, 21, 49))
+    ridge = np.sum([np.interp(x, np.linspace(0, SIDE, n), rng.random(n)) / n for n in (4, 9, 21, 49)], axis=0)
     return [(0, SIDE), *zip(x, base - height * ridge / np.max(ridge), strict=True), (SIDE, SIDE)]
 
 

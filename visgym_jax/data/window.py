@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -65,6 +65,14 @@ class WindowedBank:
             )
         return cls(*jax.device_put((stacks, slots, choices, np.int32((choices >= 0).sum()), slots >= 0, token)))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle takes the catalog along, since another process would not know the token."""
+        return vars(self) | {"catalog": self.catalog}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _CATALOGS.setdefault(np.asarray(self.token).tobytes(), self.catalog)
+
     @functools.cached_property
     def catalog(self) -> Catalog:
         return _CATALOGS[np.asarray(self.token).tobytes()]
@@ -109,7 +117,8 @@ class WindowedBank:
         order = np.array(_shuffled(catalog.pool, key))
         order = order[~np.isin(order, keep)]
         order = order[np.argsort(served[order], kind="stable")]
-        stacks, arrivals = {name: _aligned_zeros(x.shape, x.dtype) for name, x in self.arrays.items()}, []
+        arrivals: list[int] = []
+        stacks = {name: _aligned_zeros(x.shape, x.dtype) for name, x in self.arrays.items()}
         for name, stack in stacks.items():
             stack[:] = self.arrays[name]
         for item, arrays in catalog.usable(order.tolist(), min(len(free), capacity // 2)):
@@ -128,7 +137,7 @@ class WindowedBank:
         previous = np.asarray(self.choices)[: int(self.num_choices)]
         chosen = np.concatenate([new, previous[(slots[previous] >= 0) & ~np.isin(previous, new)]])[: capacity // 2]
         choices = np.pad(chosen, (0, capacity - len(chosen)), constant_values=-1).astype(np.int32)
-        return type(self)(*jax.device_put((stacks, slots, choices, np.int32(len(chosen)), served)), self.token)
+        return type(self)(*jax.device_put((stacks, slots, choices, np.int32(len(chosen)), served, self.token)))
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

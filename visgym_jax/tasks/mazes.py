@@ -104,7 +104,8 @@ class MazeTask(Task[S]):
         return Maze(jnp.asarray(distances), jnp.array(stored.agent_location), jnp.array(stored.target_location))
 
     def dump_maze(self, maze: Maze) -> dict[str, Any]:
-        return vars(_StoredMaze(maze.walls.astype(int).tolist(), maze.agent.tolist(), maze.target.tolist()))
+        arrays = {"maze_map": maze.walls, "agent_location": maze.agent, "target_location": maze.target}
+        return {name: array.astype(int).tolist() for name, array in arrays.items()}
 
 
 def _wander(draws: Draws, rows: int, cols: int, root: Int32[Array, " 2"]) -> Int16[Array, "rows cols"]:
@@ -115,11 +116,11 @@ def _wander(draws: Draws, rows: int, cols: int, root: Int32[Array, " 2"]) -> Int
     """
     rooms = np.arange(rows * cols, dtype=np.int16)
 
-    def walk(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def walk(carry: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
         entries, row, col, round_ = carry
         ways = draws.fork(round_).bits()
 
-        def step(index: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        def step(index: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             entries, row, col = carry
             way, depth = (ways >> 2 * index.astype(jnp.uint32) & 3).astype(jnp.int16), entries[row * cols + col] >> 2
             row = jnp.clip(row + (way == 3) - (way == 1), 0, rows - 1)

@@ -19,7 +19,7 @@ def carve(
         for row in range(height):
             for col in range(width):
                 out[slot, row, col] = WALL
-        row, col = np.int64(targets[slot, 0]), np.int64(targets[slot, 1])
+        row, col = int(targets[slot, 0]), int(targets[slot, 1])
         out[slot, row, col] = 0
         unvisited, round_ = (height // 2) * (width // 2) - 1, 0
         while unvisited:

@@ -40,7 +40,7 @@ class Patches(NamedTuple):
 
     def cells(self, anchors: Anchors) -> Int16[Array, "rows cols 2"]:
         """Where each cell of the tiling lies when the pieces have these anchors."""
-        return np.moveaxis(np.indices(self.tiling.shape, np.int16), 0, -1) + (anchors - self.homes)[self.tiling]
+        return (anchors - self.homes)[self.tiling] + np.moveaxis(np.indices(self.tiling.shape, np.int16), 0, -1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -187,7 +187,7 @@ class PatchReassembly(Task[Patches]):
         return state._replace(anchors=jnp.array(anchors), grid=jnp.asarray(grid))
 
     def dump(self, state: Patches) -> dict[str, Any]:
-        patches = [np.argwhere(state.tiling == piece).tolist() for piece in range(self.num_patches)]
+        patches: Any = [np.argwhere(state.tiling == piece).tolist() for piece in range(self.num_patches)]
         return vars(_Stored(patches, state.homes.tolist(), state.parking.tolist(), state.anchors.tolist()))
 
     def progress(self, state: Patches) -> dict[str, Any]:

@@ -139,7 +139,11 @@ class SlidingBlock(Task[Boards]):
         return Boards(current, target, jnp.int32(0))
 
     def dump(self, state: Boards) -> dict[str, Any]:
-        boards = {"original_blocks": START, "target_blocks": state.target, "current_blocks": state.current}
+        boards: dict[str, Any] = {
+            "original_blocks": START,
+            "target_blocks": state.target,
+            "current_blocks": state.current,
+        }
         return {name: _write_blocks(corners.tolist()) for name, corners in boards.items()}
 
     def progress(self, state: Boards) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def lowest(moves: int) -> int:
 
 @inlined
 def slide(board: int, move: int) -> int:
-    return board + (np.int64(SHIFTS[move & 3]) << 5 * (move >> 2))
+    return board + (int(SHIFTS[move & 3]) << 5 * (move >> 2))
 
 
 @inlined

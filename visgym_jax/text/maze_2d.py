@@ -16,7 +16,7 @@ class Maze2DNarrator(Narrator[Maze2D, Maze]):
         legend = (
             "It is written in characters: '#' is wall, a space is floor, 'A' is you and 'T' is the target."
             if ascii
-            else "Grey cells are wall and white cells are floor. You are the blue dot, and the target is the red square."
+            else "Grey cells are wall and white cells are floor. You are the blue dot; the target is the red square."
         )
         return (
             f"You see from above a maze of {self.task.maze_height} rows by {self.task.maze_width} columns. {legend} "

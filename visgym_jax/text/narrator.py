@@ -82,12 +82,13 @@ class Narrator(abc.ABC, Generic[T, S]):
 
     def format(self, action: Action | Move) -> str:
         """The text of an action, or of an entry of `env.solve`."""
-        if isinstance(action, Action):
-            if not 0 <= int(action.name) < len(self.env.actions):
-                raise ValueError(f"{self.env.id} has no action number {int(action.name)}.")
-            # Through `str`, a float32 gives the shortest decimal that reads back as itself.
-            action = (self.env.actions.names[int(action.name)], *(float(str(x)) for x in np.asarray(action.args)))
-        return literals.write(self.env.actions[self.env.actions.find(action[0])], action[1:])
+        actions = self.env.actions
+        if not isinstance(action, Action):
+            return literals.write(actions[actions.find(action[0])], action[1:])
+        if not 0 <= int(action.name) < len(actions):
+            raise ValueError(f"{self.env.id} has no action number {int(action.name)}.")
+        # Through `str`, a float32 gives the shortest decimal that reads back as itself.
+        return literals.write(actions[int(action.name)], [float(str(x)) for x in np.asarray(action.args)])
 
     def feedback(self, text: str, step: Step) -> str:
         """What the player is told after sending `text`. It never says how near the goal is."""

@@ -1,0 +1,131 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from helpers import assert_same
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from visgym_jax.kernels import BACKDROP, Collage, TileSheet
+from visgym_jax.kernels.tiles_numba import draw_tiles
+from visgym_jax.kernels.warp import MISSING
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def both(draw, *args):
+    numba, definition = jax.jit(lambda *args: (draw(*args, kernels="auto"), draw(*args, kernels="jax")))(*args)
+    assert_same(numba, definition)
+    return np.asarray(numba)
+
+
+def random_sheet(rng, largest):
+    heights, widths = (rng.integers(0, largest, rng.integers(1, 6)).tolist() + [1] for _ in range(2))  # noqa: RUF005
+    sprites = rng.integers(0, 256, (4, largest, largest, 3), np.uint8)[:, np.sort(rng.integers(largest, size=largest))]
+    return TileSheet(list(sprites), [(heights[::-1], widths[::-1]), (heights, widths)]), sprites, heights, widths
+
+
+@settings(max_examples=25)
+@given(seeds, st.sampled_from([2, 7, 30, 150]))
+def test_tiles_show_their_sprites(seed, largest):
+    rng = np.random.default_rng(seed)
+    sheet, sprites, heights, widths = random_sheet(rng, largest)
+    grid = rng.integers(-2, 6, sheet.grid_shape)
+    bands = [
+        np.hstack([sprites[sprite, :height, :width] for sprite, width in zip(row, widths, strict=True)])
+        for row, height in zip(grid.clip(0, 3), heights, strict=True)
+    ]
+    assert_same(both(sheet.draw, grid, 1), np.vstack(bands))
+
+
+@given(seeds, st.integers(0, 63))
+def test_rows_are_written_inside_the_output_at_any_alignment(seed, skew):
+    rng = np.random.default_rng(seed)
+    sheet, *_ = random_sheet(rng, 9)
+    size = 3 * np.prod(sheet.frame_shape)
+    grids, layouts = rng.integers(0, 4, (3, *sheet.grid_shape), np.int32), np.zeros(3, np.int32)
+    outputs = []
+    for start in (128, 128 + skew):
+        memory = np.full(size + 400, 7, np.uint8)
+        out = memory[start : start + size].reshape(3, *sheet.frame_shape)
+        draw_tiles(out, grids, layouts, sheet._atlas, sheet._changes, sheet._heights, sheet._widths)
+        assert (memory[:start] == 7).all() and (memory[start + size :] == 7).all()
+        outputs.append(out)
+    assert_same(*outputs)
+
+
+def random_collage(rng):
+    panels = np.kron(rng.integers(BACKDROP, 3, (4, 5)), np.ones((5, rng.integers(1, 14)), int))
+    panels[rng.random(panels.shape) < 0.02] = 2
+    panels[0, 0] = 2
+    backdrop = rng.integers(0, 256, (*panels.shape, 3), np.uint8)
+    return Collage(panels, backdrop), panels, backdrop
+
+
+def bilinear(photo, u, v):
+    u, v = u.clip(0, photo.shape[1] - 1), v.clip(0, photo.shape[0] - 1)
+    across, down = (
+        np.maximum(0, 1 - abs(c[..., None] - np.arange(n))) for c, n in [(u, photo.shape[1]), (v, photo.shape[0])]
+    )
+    return np.einsum("yxr,yxc,rck->yxk", down, across, photo.astype(float), optimize=True)
+
+
+@settings(max_examples=20)
+@given(seeds, st.sampled_from([(2, 2), (9, 11), (40, 70)]))
+def test_warp_is_bilinear_sampling(seed, size):
+    """One panel is shifted, one scaled and one turned, the CPU body's three ways. Each may leave the photo."""
+    rng = np.random.default_rng(seed)
+    collage, panels, expected = random_collage(rng)
+    photos, photo = rng.integers(0, 256, (3, *size, 3), np.uint8), rng.integers(0, 3, 3)
+    shifted = np.c_[np.eye(2), rng.integers(-3, 6, 2)]
+    scaled = np.c_[np.diag(rng.uniform(-0.3, 2, 2)), rng.uniform(-5, 5, 2)]
+    maps = np.array([shifted, scaled, rng.uniform(-1, 1, (2, 3)) * [1, 1, 20]], np.float32)
+    y, x = np.indices(panels.shape)
+    expected = expected.astype(float)
+    for panel in range(3):
+        u, v = np.tensordot(maps[panel], [x, y, np.ones_like(x)], 1)
+        expected[panels == panel] = bilinear(photos[photo[panel]], u, v)[panels == panel]
+    assert np.abs(both(collage.warp, photos, photo, maps) - expected).max() < 3.3
+    both(collage.paste, photos, photo, rng.integers(-9, 9, (3, 2)))
+
+
+def test_wild_maps_and_missing_photos_are_safe():
+    rng = np.random.default_rng(0)
+    collage, panels, _ = random_collage(rng)
+    photos = jnp.asarray(rng.integers(0, 200, (2, 20, 20, 3), np.uint8))
+    draw = jax.jit(lambda *args: (collage.warp(photos, *args), collage.warp(photos, *args, kernels="jax")))
+    wild = [0, 0, 0, 1, 1, 0.5, np.nan, np.inf, -np.inf, 1e30, 32767, -32768, 900]
+    for _ in range(300):
+        assert_same(*draw(np.array([0, 1, 1]), rng.choice(wild, (3, 2, 3)).astype(np.float32)))
+    frame, definition = draw(np.array([-1, 2, 0]), np.zeros((3, 2, 3), np.float32))
+    assert_same(frame, definition)
+    assert (frame == np.array(MISSING)).all(-1).tolist() == np.isin(panels, [0, 1]).tolist()
+
+
+@pytest.mark.parametrize("outer", [(0, None), (None, 0), (0, 0)])
+def test_nested_vmap_over_scenes_and_banks(outer):
+    rng = np.random.default_rng(1)
+    collage, *_ = random_collage(rng)
+    photos, shifts = rng.integers(0, 256, (2, 3, 30, 80, 3), np.uint8), rng.integers(0, 9, (2, 3, 2))
+
+    def draw(photos, shifts, kernels):
+        inner = jax.vmap(
+            lambda photos, shifts, photo: collage.paste(photos, photo, shifts, kernels=kernels), (None, None, 0)
+        )
+        return jax.vmap(inner, (*outer, None))(photos, shifts, jnp.arange(3))
+
+    both(draw, *(x if axis == 0 else x[0] for x, axis in zip((photos, shifts), outer, strict=True)))
+
+
+def test_many_callers_at_once_and_inside_grad():
+    rng = np.random.default_rng(2)
+    sheet = TileSheet(list(rng.integers(0, 256, (4, 40, 40, 3), np.uint8)), [([40] * 5, [40] * 5)])
+    grids = rng.integers(0, 4, (8, 64, 5, 5))
+    draw = jax.jit(jax.vmap(sheet.draw))
+    expected = [np.asarray(jax.vmap(lambda grid: sheet.draw(grid, kernels="jax"))(batch)) for batch in grids]
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(lambda index: (np.asarray(draw(grids[index % 8])) == expected[index % 8]).all(), range(24)))
+    slope = jax.grad(lambda weight: weight * sheet.draw(jnp.asarray(grids[0, 0]))[7, 7, 0])(1.0)
+    assert slope == expected[0][0, 7, 7, 0]

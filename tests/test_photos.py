@@ -1,0 +1,232 @@
+import os
+import pickle
+import shutil
+import struct
+import zlib
+
+import gymnasium
+import jax
+import numpy as np
+import pytest
+from helpers import assert_same, difference, fresh, make, noise_photo, one, photo_folder, reference_file
+from PIL import Image
+
+import visgym_jax as vg
+from visgym_jax.data import cache, photos, window
+from visgym_jax.data.catalog import SkippedItemWarning
+from visgym_jax.data.images import find_images, read_image
+from visgym_jax.data.scenes import draw_scene
+from visgym_jax.kernels.warp import MISSING
+
+TASK = "mental_rotation_2d/easy"
+
+
+def pixels(folder, **options):
+    return np.asarray(vg.make(TASK, sample_dir=folder, **options).bank.arrays["pixels"])
+
+
+@pytest.mark.parametrize(
+    ("name", "error"),
+    [
+        ("plain.png", 0),
+        ("IMG_0042.JPG", 2.9),
+        ("saved photo (1).jpeg", 0),
+        ("lossy.webp", 3.0),
+        ("exif_rotated_6.jpg", 2.9),
+        ("exif_mirrored_2.jpg", 2.8),
+        ("cmyk.jpg", 1.2),
+        ("palette.png", 2.4),
+        ("rgb16.png", 0.1),
+        ("grey.jpg", 1.2),
+        ("grey16.png", 0.1),
+    ],
+)
+def test_awkward_files_decode_to_the_plain_photo(name, error):
+    folder = reference_file("data/awkward_images")
+    plain = Image.open(folder / "plain.png").convert("L" if "grey" in name else "RGB").convert("RGB")
+    assert difference(read_image(folder / name), plain) <= error + 0.06
+
+
+def test_the_other_awkward_files():
+    folder = reference_file("data/awkward_images")
+    plain, rgba = (np.asarray(read_image(folder / name)) for name in ("plain.png", "rgba.png"))
+    assert (rgba[:, :40] == 255).all() and (rgba[:, 40:200] == plain[:, 40:200]).all()
+    assert difference(rgba[:, 200:], plain[:, 200:] / 2 + 127.5) < 1
+    assert_same(np.asarray(read_image(folder / "Portrait_8.jpg")), np.rot90(Image.open(folder / "Portrait_8.jpg")))
+    for task_id in (TASK, "jigsaw/hard", "zoom_in_puzzle/hard"):
+        assert len(set(fresh(vg.make(task_id, sample_dir=folder), 1024).task.photo.tolist())) == 14
+
+
+def test_orientation_depth_and_transparency(tmp_path):
+    plain = Image.open(noise_photo(tmp_path / "plain.png", 0))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    plain.rotate(90, expand=True).save(tmp_path / "turned.png", exif=exif)
+    assert difference(read_image(tmp_path / "turned.png"), plain) == 0
+    for name in ("deep.png", "deep.tif"):
+        Image.fromarray(np.asarray(plain.convert("L")).astype(np.uint16) * 257).save(tmp_path / name)
+        assert difference(read_image(tmp_path / name), plain.convert("L").convert("RGB")) == 0
+    Image.new("P", (4, 4)).save(tmp_path / "clear.gif", transparency=0)
+    assert np.asarray(read_image(tmp_path / "clear.gif")).min() == 255
+
+
+def test_folder_is_searched_through_links_but_not_hidden_files(tmp_path):
+    for name in ("a/B.PNG", "a/._B.png", ".trash/c.png", "é [1].jpg", "../elsewhere/d.png"):
+        noise_photo(tmp_path / "root" / name, 0)
+    (tmp_path / "root/notes.txt").write_text("no photo")
+    (tmp_path / "root/linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "root/a/loop").symlink_to(tmp_path / "root")
+    assert find_images(tmp_path / "root") == ["a/B.PNG", "linked/d.png", "é [1].jpg"]
+
+
+def test_missing_empty_and_useless_folders_are_errors(tmp_path):
+    with pytest.raises(ValueError, match="nowhere' does not exist"):
+        pixels(tmp_path / "nowhere")
+    with pytest.raises(ValueError, match="holds no images"):
+        pixels(tmp_path)
+    (tmp_path / "empty.jpg").touch()
+    with pytest.raises(ValueError, match="is not a folder"):
+        pixels(tmp_path / "empty.jpg")
+    with pytest.warns(SkippedItemWarning), pytest.raises(ValueError, match=r"Nothing in .* can be used.*empty\.jpg"):
+        pixels(tmp_path)
+
+
+def png_claiming(width, height, original):
+    header = b"IHDR" + struct.pack(">II", width, height) + original[24:29]
+    return original[:12] + header + struct.pack(">I", zlib.crc32(header)) + original[33:]
+
+
+def test_corrupt_and_oversized_photos_are_skipped_by_name(tmp_path):
+    good = noise_photo(tmp_path / "good.png", 0).read_bytes()
+    bad = {
+        "cut.png": good[:200],
+        "text.jpg": b"<html>",
+        "large.png": png_claiming(10_000, 10_000, good),
+        "bomb.png": png_claiming(90_000, 90_000, good),
+    }
+    for name, content in bad.items():
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "gone.png").symlink_to(tmp_path / "nothing")
+    with pytest.warns(UserWarning) as caught:
+        env = vg.make(TASK, sample_dir=tmp_path)
+    skipped = {str(w.message).split("'")[1]: str(w.message) for w in caught if w.category is SkippedItemWarning}
+    assert sorted(skipped) == sorted([*bad, "gone.png"]) and "80,000,000" in skipped["large.png"]
+    assert {env.task.photo_name(one(fresh(env, 16).task, index)) for index in range(16)} == {"good.png"}
+    with pytest.raises(ValueError, match=r"cannot read 'cut\.png'"):
+        env.from_init_state({"image_name": "cut.png", "secret_angle": 0, "agent_angle": 0})
+
+
+def test_a_bare_name_must_be_unique(tmp_path):
+    for name in ("a/same.png", "b/same.png", "b/only.png"):
+        noise_photo(tmp_path / name, 0)
+    catalog = vg.make(TASK, sample_dir=tmp_path).bank.catalog
+    assert catalog.names[catalog.find("only.png")] == "b/only.png"
+    for name, message in [("same.png", "give the relative path"), ("../a/same.png", "there is no photo")]:
+        with pytest.raises(ValueError, match=message):
+            catalog.find(name)
+
+
+def test_cache_is_used_until_it_is_stale_or_damaged(tmp_path, monkeypatch):
+    monkeypatch.setenv("VISGYM_JAX_CACHE", str(tmp_path / "cache"))
+    folder, decoded = photo_folder(tmp_path / "photos", 3), []
+    monkeypatch.setattr(photos, "read_image", lambda path: decoded.append(path.name) or read_image(path))
+    first = pixels(folder)
+    assert_same(pixels(folder), first)
+    assert len(decoded) == 3
+
+    times = os.stat(folder / "001.png")
+    shutil.copyfile(folder / "000.png", folder / "001.png")
+    os.utime(folder / "001.png", ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert_same(pixels(folder), first[[0, 0, 2]])
+    assert decoded[3:] == ["001.png"]
+
+    for entry, keep in zip(sorted(cache.folder().rglob("*.npy")), [0, 40, 4000], strict=True):
+        entry.write_bytes(entry.read_bytes()[:keep])
+    assert_same(pixels(folder), first[[0, 0, 2]])
+    assert len(decoded) == 7
+
+
+def test_an_unwritable_cache_only_warns(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("VISGYM_JAX_CACHE", str(tmp_path / "file"))
+    with pytest.warns(UserWarning, match="Cannot write the cache"):
+        assert pixels(photo_folder(tmp_path, 1)).any()
+
+
+def test_folder_comes_from_the_environment_by_default(tmp_path, monkeypatch):
+    assert make(TASK).bank.source == "generated"
+    monkeypatch.setenv("VIS_GYM_IMAGE_DIR", str(photo_folder(tmp_path, 1)))
+    assert vg.make(TASK).bank.source == str(tmp_path.resolve())
+
+
+def test_swapping_the_bank_does_not_recompile(tmp_path):
+    envs = [vg.make(TASK, sample_dir=photo_folder(tmp_path / str(seed), 2, seed)) for seed in (0, 9)]
+    traces = []
+
+    @jax.jit
+    def draw(env):
+        traces.append(None)
+        return env, env.render(env.reset(jax.random.key(0)))
+
+    (_, first), (returned, second) = map(draw, envs)
+    assert len(traces) == 1 and (first != second).any() and returned.bank.source == envs[1].bank.source
+
+
+def test_window_comes_to_serve_every_photo_and_keeps_those_in_flight(tmp_path, caplog):
+    folder = photo_folder(tmp_path, 40)
+    (folder / "020.png").write_bytes(b"broken")
+    with pytest.warns(SkippedItemWarning):
+        whole = vg.make(TASK, sample_dir=folder)
+    seen, all_keys = set(), list(jax.random.split(jax.random.key(0), 11))
+    with pytest.warns(SkippedItemWarning):
+        batch = vg.Batch(vg.make(TASK, sample_dir=folder, window=8), 64)
+        state, _ = batch.reset(all_keys[0])
+        first = state.episodes
+        for round_, key in enumerate(all_keys):
+            seen |= set(state.episodes.task.photo.tolist())
+            with jax.log_compiles(round_ > 1):
+                batch, state = batch.refresh(state, key)
+                assert_same(batch.render(state.episodes), jax.vmap(whole.render)(state.episodes))
+                for _ in range(2):
+                    state, _ = batch.step(state, batch.oracle(state))
+            if round_ == 2:
+                evicted = batch.env, one(first, 0)
+    assert seen == set(range(40)) - {20} and len(batch.env.bank.arrays["pixels"]) == 8 and not caplog.records
+
+    env, old = evicted
+    assert not env.is_resident(old) and tuple(env.render(old)[64, 64]) == MISSING
+    assert_same(env.holding(old).render(old), whole.render(old))
+
+
+def test_refreshing_without_playing_evicts_nothing_in_use(tmp_path):
+    batch = vg.Batch(vg.make(TASK, sample_dir=photo_folder(tmp_path, 12), window=4), 64)
+    state, _ = batch.reset(jax.random.key(0))
+    for seed in range(12):
+        batch, state = batch.refresh(state, jax.random.key(seed))
+        state, _ = batch.reset(jax.random.key(seed), state, np.arange(64) % 4 == seed % 4)
+        assert jax.vmap(batch.env.is_resident)(state.episodes).all()
+
+
+def test_gymnasium_draws_from_the_whole_set(tmp_path):
+    env = gymnasium.make(TASK, sample_dir=photo_folder(tmp_path, 12), window=2)
+    names = set()
+    for seed in range(80):
+        frame, _ = env.reset(seed=seed)
+        names.add(env.get_init_state()["image_name"])
+    assert len(names) == 12
+    assert_same(env.reset(init_state=env.get_init_state())[0], frame)
+
+
+def test_a_pickled_environment_finds_its_photos_in_a_new_process(tmp_path, monkeypatch):
+    env = vg.make(TASK, sample_dir=photo_folder(tmp_path, 3))
+    state, stored = env.reset(jax.random.key(0)), pickle.dumps(env)
+    monkeypatch.setattr(window, "_CATALOGS", {})
+    assert_same(pickle.loads(stored).holding(state).render(state), env.render(state))
+
+
+def test_generated_scenes_differ_and_have_a_way_up():
+    scenes = np.array([draw_scene(seed).reduce(8) for seed in range(12)], float)
+    assert_same(np.asarray(draw_scene(0).reduce(8), float), scenes[0])
+    assert min(difference(scenes[index - 1], scenes[index]) for index in range(12)) > 10
+    assert all(difference(scene, scene[::-1, ::-1]) > 20 for scene in scenes)
+    assert np.abs(np.diff(scenes, axis=2)).mean() < 8  # Noise would give 85.
