@@ -49,6 +49,6 @@ def _dot(height: int, width: int) -> np.ndarray:
     """In a cell of 25, the reference's 104 pixels. In a small cell it is larger in proportion, so as to be seen."""
     y, x = np.indices((height, width), sparse=True)
     if height == width == CELL:
-        return np.hypot(y - 11.5, x - 11.5) <= 5.75
+        return np.maximum(abs(y - 11.5), 1.5) + np.maximum(abs(x - 11.5), 1.5) <= 7
     side = min(height, width)
     return np.hypot(y - (height - 1) / 2, x - (width - 1) / 2) <= max(0.23 * side, min(0.36 * side, 5))
