@@ -13,10 +13,16 @@ class Baseline(NamedTuple):
 
 
 BASELINES = {
+    "colorization": Baseline(18, 0.30, 2e6),
+    "counting": Baseline(1163, 0.30, 2e6),
     "jigsaw": Baseline(1624, 0.30, 2e6),
+    "matchstick_equation": Baseline(590, 0.50, 5e5),
+    "matchstick_rotation": Baseline(29, 0.50, 2e6),
     "maze_2d": Baseline(1570, 0.50, 5e5),
     "mental_rotation_2d": Baseline(2870, 0.08, 2e6),
     "patch_reassembly": Baseline(420, 0.50, 5e5),
+    "referring_dot_pointing": Baseline(1177, 0.30, 2e6),
     "sliding_block": Baseline(528, 0.50, 5e5),
+    "video_unshuffle": Baseline(56, 0.30, 2e6),
     "zoom_in_puzzle": Baseline(130, 0.08, 2e6),
 }

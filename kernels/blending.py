@@ -108,6 +108,18 @@ def blend_rows(_: Any, target: Any, above: Any, below: Any, weight: Any) -> Any:
 
 
 @intrinsic
+def dim(_: Any, target: Any, weight: Any) -> Any:
+    """Blends 32 bytes with black, in place."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
+        colours = builder.zext(load(builder, args[0], vector(8, 32)), vector(16, 32))
+        mixed = _mix(builder, colours.type([0] * 32), colours, _spread(builder, args[1], 16, 32))
+        store(builder, builder.trunc(mixed, vector(8, 32)), args[0])
+
+    return numba.void(numba.int64, numba.int64), generate
+
+
+@intrinsic
 def blend_across(_: Any, target: Any, row: Any, offsets: Any, across: Any) -> Any:
     """Samples `PIXELS` points of one row, which must have two spare bytes at its end."""
 

@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -25,6 +25,27 @@ _BYTES_PER_THREAD = 2 << 20  # Below this, waking a thread costs more than it sa
 _HUGE_PAGE = 2 << 20
 
 
+class Overlay(NamedTuple):
+    """Something painted over a kernel's result in the same call, so that the frame is not copied in between."""
+
+    scene: jax.Array
+    numba_body: Callable[[np.ndarray, np.ndarray], None]  # `(out, scenes)`, in place.
+    jax_body: Callable[[jax.Array, jax.Array], jax.Array]  # `(result, scene)`.
+
+    def after(
+        self, numba_body: Callable[..., None], jax_body: Any
+    ) -> tuple[Callable[..., None], Callable[..., jax.Array]]:
+        """The two bodies followed by this one's. Its scene comes before theirs."""
+
+        _, paint_in_place, paint = self  # A compiled program keeps these, and must not keep the traced scene.
+
+        def numba_both(out: np.ndarray, own: np.ndarray, *rest: np.ndarray) -> None:
+            numba_body(out, *rest)
+            paint_in_place(out, own)
+
+        return numba_both, lambda own, *rest: paint(jax_body(*rest), own)
+
+
 def dispatch(
     numba_body: Callable[..., None],
     jax_body: Callable[..., jax.Array] | None,
@@ -32,6 +53,7 @@ def dispatch(
     scene: Sequence[jax.Array],
     *,
     shared: Sequence[jax.Array] = (),
+    over: Overlay | None = None,
     kernels: Kernels,
     cost: int | None = None,
 ) -> jax.Array:
@@ -43,9 +65,12 @@ def dispatch(
         result: Shape and dtype for one scene.
         scene: Small arrays that differ from slot to slot.
         shared: Large arrays that are never copied. Do not call this under a per-slot `cond`, which would copy them.
+        over: What to paint over the result.
         kernels: Which body runs on CPU.
         cost: The work per scene, as bytes of frame that take as long to write. By default, the size of `result`.
     """
+    if over is not None:
+        (numba_body, jax_body), scene = over.after(numba_body, jax_body), (over.scene, *scene)
     operands = (*scene, *shared)
     cost = cost or result.size * result.dtype.itemsize
     run = functools.partial(_run, numba_body, len(scene), result.ndim, cost)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Int, UInt8
 
-from visgym_jax.kernels.dispatch import Kernels, dispatch
+from visgym_jax.kernels.dispatch import Kernels, Overlay, dispatch
 
 BAND = 63
 """Rows of a sprite that one int64 has a bit for."""
@@ -41,7 +41,12 @@ class TileSheet:
         self._changes = (differs.reshape(len(sprites), -1, BAND) << np.arange(BAND))[..., 1:].sum(axis=-1).T.copy()
 
     def draw(
-        self, grid: Int[Array, "rows cols"], layout: Int[ArrayLike, ""] = 0, *, kernels: Kernels = "auto"
+        self,
+        grid: Int[Array, "rows cols"],
+        layout: Int[ArrayLike, ""] = 0,
+        *,
+        over: Overlay | None = None,
+        kernels: Kernels = "auto",
     ) -> UInt8[Array, "height width 3"]:
         """Draws sprite `grid[row, col]` in each cell. An index out of range is clipped."""
         from visgym_jax.kernels.tiles_numba import draw_tiles
@@ -57,7 +62,7 @@ class TileSheet:
             draw_tiles(*arrays, self._atlas, self._changes, self._heights, self._widths)
 
         frame = jax.ShapeDtypeStruct(self.frame_shape, jnp.uint8)
-        return dispatch(numba_body, self._jax_body, frame, scene, kernels=kernels)
+        return dispatch(numba_body, self._jax_body, frame, scene, over=over, kernels=kernels)
 
     def _jax_body(self, grid: Int[Array, "rows cols"], layout: Int[Array, ""]) -> UInt8[Array, "height width 3"]:
         (row, y), (col, x) = (jnp.asarray(_locate(sizes))[layout] for sizes in (self._heights, self._widths))

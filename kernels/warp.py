@@ -8,9 +8,9 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, UInt8
+from jaxtyping import Array, ArrayLike, Float, Int, UInt8
 
-from visgym_jax.kernels.dispatch import Kernels, dispatch
+from visgym_jax.kernels.dispatch import Kernels, Overlay, dispatch
 
 BACKDROP = -1
 """In a collage's `panels`, a pixel that no photo covers."""
@@ -43,55 +43,56 @@ class Collage:
             runs = self._runs[self._runs[:, 3] == panel]
             self._columns[panel] = runs[:, 1].min(), runs[:, 2].max()
 
-    def warp(
+    def draw(
         self,
         photos: Photos,
         photo: Int[Array, "*panels"],
-        maps: Float[Array, "panels 2 3"],
+        maps: Float[Array, "panels 2 3"] | Int[Array, "panels 2"],
         *,
+        gains: Float[ArrayLike, " panels+1"] | None = None,
+        over: Overlay | None = None,
         kernels: Kernels = "auto",
     ) -> Frame:
         """Frame pixel (x, y) of panel p shows the point `maps[p] @ (x, y, 1)` of `photos[photo[p]]`.
 
-        Pixel centres are at whole numbers, and points beyond the photo repeat its edge. `photo` may be one index for
-        all panels. With an index out of range, a panel is `MISSING`.
+        Pixel centres are at whole numbers, and points beyond the photo repeat its edge.
+
+        Args:
+            photos: The bank.
+            photo: An index for each panel, or one for all. With one out of range, a panel is `MISSING`.
+            maps: Affine maps; or, which is quicker, a whole (x, y) for each panel to add to the frame's pixel.
+            gains: A factor from 0 to 1 for the colours of each panel, and last for those of the backdrop.
+            over: What to paint over the frame.
+            kernels: Which body runs on CPU.
         """
-        return self._draw(photos, photo, jnp.round(maps * ONE).astype(jnp.int32), kernels, blend=True)
-
-    def paste(
-        self, photos: Photos, photo: Int[Array, "*panels"], shifts: Int[Array, "panels 2"], *, kernels: Kernels = "auto"
-    ) -> Frame:
-        """As `warp`, but quicker: frame pixel (x, y) of panel p shows the photo's pixel `(x, y) + shifts[p]`."""
-        identity = jnp.broadcast_to(jnp.eye(2, dtype=jnp.int32), (self.num_panels, 2, 2))
-        maps = jnp.concatenate([identity, shifts.astype(jnp.int32)[..., None]], axis=-1) * ONE
-        return self._draw(photos, photo, maps, kernels, blend=False)
-
-    def _draw(self, photos: Photos, photo: Array, maps: Array, kernels: Kernels, *, blend: bool) -> Frame:
         from visgym_jax.kernels.warp_numba import draw_collage
 
         if photos.dtype != jnp.uint8 or photos.shape[3:] != (3,) or min(photos.shape[1:3]) < 2:
             raise ValueError(f"Photos must be uint8 RGB of at least 2 x 2 pixels, not {photos.dtype}{photos.shape}.")
-        if maps.shape != (self.num_panels, 2, 3):
+        if maps.shape not in ((self.num_panels, 2, 3), (self.num_panels, 2)):
             raise ValueError(f"The collage has {self.num_panels} panels, but the maps have shape {maps.shape}.")
+        blend = maps.ndim == 3
+        if not blend:
+            maps = np.eye(2, 3, dtype=np.int32) + maps[..., None] * np.array([0, 0, 1], np.int32)
         photo = jnp.where((photo >= 0) & (photo < len(photos)), photo, -1).astype(jnp.int32)
+        scene = (
+            jnp.broadcast_to(photo, self.num_panels),
+            jnp.round(maps * ONE).astype(jnp.int32),
+            jnp.round(256 * jnp.clip(jnp.ones(self.num_panels + 1) if gains is None else gains, 0, 1)).astype(
+                jnp.int32
+            ),
+        )
 
         def numba_body(*arrays: np.ndarray) -> None:
             draw_collage(*arrays, self._runs, self._columns, self._run_colours)
 
-        return dispatch(
-            numba_body,
-            functools.partial(self._jax_body, blend=blend),
-            jax.ShapeDtypeStruct(self.frame_shape, jnp.uint8),
-            (jnp.broadcast_to(photo, self.num_panels), maps),
-            shared=(photos,),
-            kernels=kernels,
-        )
+        jax_body = functools.partial(self._jax_body, blend=blend, dim=gains is not None)
+        frame = jax.ShapeDtypeStruct(self.frame_shape, jnp.uint8)
+        return dispatch(numba_body, jax_body, frame, scene, shared=(jnp.asarray(photos),), over=over, kernels=kernels)
 
-    def _jax_body(
-        self, photo: Int[Array, " panels"], maps: Int[Array, "panels 2 3"], photos: Photos, *, blend: bool
-    ) -> Frame:
+    def _jax_body(self, photo: Array, maps: Array, gains: Array, photos: Photos, *, blend: bool, dim: bool) -> Frame:
         y, x = jnp.indices(self._panels.shape, jnp.int32, sparse=True)
-        panel = jnp.maximum(jnp.asarray(self._panels, jnp.int32), 0)
+        panel = jnp.asarray(self._panels, jnp.int32)
         index = photo[panel]
 
         def coordinate(axis: int, size: int) -> Array:
@@ -109,8 +110,9 @@ class Collage:
             colour = _mix(left, right, across)
         else:
             colour = pixels(v >> FRACTION_BITS, u >> FRACTION_BITS)
-        shown = jnp.where(index[..., None] < 0, np.array(MISSING, np.uint8), colour.astype(jnp.uint8))
-        return jnp.where(self._panels[..., None] == BACKDROP, self._backdrop, shown)
+        colour = jnp.where(index[..., None] < 0, np.array(MISSING, np.uint8), colour)
+        colour = jnp.where(self._panels[..., None] == BACKDROP, self._backdrop, colour)
+        return (_mix(jnp.zeros_like(colour), colour, gains[panel]) if dim else colour).astype(jnp.uint8)
 
 
 def _split(coordinate: Array, size: int) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Int32, Int64, UInt8, UInt16
 
-from visgym_jax.kernels.blending import PIXELS, blend_across, blend_points, blend_rows, locate
+from visgym_jax.kernels.blending import PIXELS, blend_across, blend_points, blend_rows, dim, locate
 from visgym_jax.kernels.machine import (
     LINE,
     address,
@@ -23,7 +23,7 @@ _ROWS_AHEAD = 4
 
 
 def draw_collage(
-    out: np.ndarray, indices: np.ndarray, maps: np.ndarray, photos: np.ndarray, *layout: np.ndarray
+    out: np.ndarray, indices: np.ndarray, maps: np.ndarray, gains: np.ndarray, photos: np.ndarray, *layout: np.ndarray
 ) -> None:
     # Runs are written with some junk after them. The next run covers that, or the slack at the end of the row.
     padded, panels = out.shape[2] + 2 * PIXELS, indices.shape[1]
@@ -31,7 +31,7 @@ def draw_collage(
     points = np.zeros((panels + 1, padded), np.int32), np.zeros((panels + 2, padded, 4), np.uint16)
     missing = np.frombuffer(bytes(MISSING) * padded, np.uint8)
     order = indices[:, 0].argsort()  # Frames of one photo are drawn together, while it is in the cache.
-    _draw(out, order, indices, maps, photos, *layout, missing, *rows, *points, np.empty(panels, np.int64))
+    _draw(out, order, indices, maps, gains, photos, *layout, missing, *rows, *points, np.empty(panels, np.int64))
 
 
 @inlined
@@ -74,6 +74,7 @@ def _draw(
     order: Int64[np.ndarray, " batch"],
     indices: Int32[np.ndarray, "batch panels"],
     maps: Int32[np.ndarray, "batch panels 2 3"],
+    gains: Int32[np.ndarray, "batch panels+1"],
     photos: UInt8[np.ndarray, "photos photo_height photo_width 3"],
     runs: Int32[np.ndarray, "runs 4"],
     columns: Int32[np.ndarray, "panels 2"],
@@ -133,6 +134,9 @@ def _draw(
                         locate(points + 4 * x, down + 8 * x, v + dv * x, dv, height, stride, 1)
                     for x in range(0, count, PIXELS):
                         blend_points(target + 3 * x, photo, stride, points + 4 * x, across + 8 * x, down + 8 * x)
+            gain = gains[slot, runs[run, 3]]
+            for offset in range(0, 3 * count if gain < 256 else 0, 32):
+                dim(target + offset, gain)
             if stop == width:
                 cursor = emit_row(start, cursor, row, 3 * width)
         finish_rows(start, cursor, row)

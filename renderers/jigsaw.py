@@ -28,13 +28,13 @@ class JigsawRenderer(Renderer[Jigsaw, Pieces]):
         return height, width
 
     @property
-    def bank_size(self) -> tuple[int, int]:
+    def bank_view(self) -> tuple[int, int]:
         return self._piece[0] * self._grid[0], self._piece[1] * self._grid[1]
 
     @property
     def frame_shape(self) -> tuple[int, int, int]:
         height, width = (
-            size + 2 * self.task.border_width * n for size, n in zip(self.bank_size, self._grid, strict=True)
+            size + 2 * self.task.border_width * n for size, n in zip(self.bank_view, self._grid, strict=True)
         )
         return self.resolution or height, self.resolution or width, 3
 
@@ -47,7 +47,7 @@ class JigsawRenderer(Renderer[Jigsaw, Pieces]):
         row, col = jnp.divmod(state.parts.astype(jnp.int32), self.task.num_cols)
         shifts = jnp.stack([col * self._piece[1], row * self._piece[0]], axis=1) - corners
         bank = self.task.bank
-        return collage.paste(bank.arrays["pixels"], bank.slot(state.photo), shifts, kernels=self.task.kernels)
+        return collage.draw(bank.arrays["pixels"], bank.slot(state.photo), shifts, kernels=self.task.kernels)
 
 
 @functools.lru_cache(maxsize=16)

@@ -20,7 +20,7 @@ class MentalRotation2DRenderer(Renderer[MentalRotation2D, Dial]):
         return math.floor((2 - math.sqrt(2)) * (self.resolution - 1))
 
     @property
-    def bank_size(self) -> tuple[int, int]:
+    def bank_view(self) -> tuple[int, int]:
         return self._side, self._side
 
     @property
@@ -39,7 +39,7 @@ class MentalRotation2DRenderer(Renderer[MentalRotation2D, Dial]):
         turned = jnp.array([[cos, sin, centre - x * cos - y * sin], [-sin, cos, centre + x * sin - y * cos]])
         maps, bank = jnp.stack([jnp.eye(2, 3, dtype=turned.dtype), turned]), self.task.bank
         collage = _collage(self._side, height, width)
-        return collage.warp(bank.arrays["pixels"], bank.slot(state.photo), maps, kernels=self.task.kernels)
+        return collage.draw(bank.arrays["pixels"], bank.slot(state.photo), maps, kernels=self.task.kernels)
 
 
 @functools.lru_cache(maxsize=16)

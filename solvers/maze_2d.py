@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Array
 
 from visgym_jax.core.actions import Action
-from visgym_jax.core.interfaces import Move, Solver
+from visgym_jax.core.interfaces import Move, Request, Solver
 from visgym_jax.solvers.padding import Detour, with_detours
 from visgym_jax.tasks.maze_2d import Maze2D
 from visgym_jax.tasks.mazes import WALL, WAYS, Maze
@@ -25,7 +25,7 @@ class Maze2DSolver(Solver[Maze2D, Maze]):
     def goal(self, state: Maze) -> Maze:
         return state._replace(agent=state.target)
 
-    def plan(self, state: Maze, strategy: str | None, num_steps: int | None, rng: np.random.Generator) -> list[Move]:
+    def plan(self, state: Maze, request: Request) -> list[Move]:
         """The shortest path. Here `num_steps` counts the stop, as in the reference."""
         path: list[Move] = []
         detours: list[Detour] = []
@@ -33,7 +33,11 @@ class Maze2DSolver(Solver[Maze2D, Maze]):
             open_ways = np.flatnonzero(state.distance_at(state.agent + WAYS) != WALL).tolist()
             detours += [(len(path), ("move", way), ("move", way ^ 2)) for way in open_ways]
             if state.distance_at(state.agent) == 0:
-                return with_detours(path, detours, num_steps and num_steps - 1, rng) if path else []
+                return (
+                    with_detours(path, detours, request.num_steps and request.num_steps - 1, request.rng)
+                    if path
+                    else []
+                )
             way = int(_downhill(state))
             path.append(("move", way))
             state = state._replace(agent=state.agent + WAYS[way])

@@ -22,3 +22,9 @@ def with_detours(
     for gap, there, back in sorted(drawn, key=lambda detour: -detour[0]):
         padded[gap:gap] = there, back
     return padded
+
+
+def in_parts(total: int, count: int, rng: np.random.Generator) -> list[int]:
+    """`total` cut at distinct random points into `count` whole numbers of one sign; fewer if it is too small."""
+    cuts = np.sort(rng.choice(np.arange(1, abs(total)), max(0, min(count, abs(total)) - 1), replace=False))
+    return (np.sign(total) * np.diff([0, *cuts, abs(total)])).tolist()

@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool
 from visgym_jax import varying
 from visgym_jax.core.actions import Action
 from visgym_jax.core.episode import select
-from visgym_jax.core.interfaces import Move, Solver
+from visgym_jax.core.interfaces import Move, Request, Solver
 from visgym_jax.tasks.patch_reassembly import EMPTY, Patches, PatchReassembly
 
 Away = Bool[Array, " pieces"]
@@ -49,7 +49,7 @@ class PatchReassemblySolver(Solver[PatchReassembly, Patches]):
     def goal(self, state: Patches) -> Patches:
         return state._replace(anchors=state.homes, grid=state.tiling)
 
-    def plan(self, state: Patches, strategy: str | None, num_steps: int | None, rng: np.random.Generator) -> list[Move]:
+    def plan(self, state: Patches, request: Request) -> list[Move]:
         """Removes the misplaced pieces, then places in id order. `num_steps` is the least number of `place` actions."""
         if not state.parked.any():
             return []
@@ -66,15 +66,15 @@ class PatchReassemblySolver(Solver[PatchReassembly, Patches]):
             free[state.tiling == piece] = False
 
         places = len(away)
-        while places < (num_steps or 0):
+        while places < (request.num_steps or 0):
             entries = [
                 (run, at) for run, moves in enumerate(runs) for at, move in enumerate(moves) if move[0] == "place"
             ]
             others = np.array([len(spots[run]) - 1 for run, _ in entries])
-            run, at = entries[rng.choice(len(entries), p=others / others.sum() if others.any() else None)]
+            run, at = entries[request.rng.choice(len(entries), p=others / others.sum() if others.any() else None)]
             if others.any():
                 wrong = [move for move in spots[run] if move != runs[run][at]]
-                runs[run].insert(at, wrong[rng.integers(len(wrong))])
+                runs[run].insert(at, wrong[request.rng.integers(len(wrong))])
             else:
                 runs[run][at + 1 : at + 1] = ("remove", away[run]), runs[run][at]
             places += 1

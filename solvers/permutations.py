@@ -1,7 +1,7 @@
 """Sorting by swaps or by one reorder, for all of the ordering puzzles."""
 
 import abc
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,17 +9,18 @@ from jaxtyping import Array
 
 from visgym_jax.core.actions import Action
 from visgym_jax.core.episode import select
-from visgym_jax.core.interfaces import Move, Solver, Task
+from visgym_jax.core.interfaces import Move, Request, Solver, Task
 from visgym_jax.tasks.jigsaw import Jigsaw, Pieces
 from visgym_jax.tasks.permutations import Order, inverse
-from visgym_jax.tasks.zoom_in_puzzle import Views, ZoomInPuzzle
+from visgym_jax.tasks.video_unshuffle import Reel
+from visgym_jax.tasks.zoom_in_puzzle import Views
 
 S = TypeVar("S")
 T = TypeVar("T", bound=Task[Any])
 
 
 class OrderSolver(Solver[T, S]):
-    strategies = ("reorder", "swap")
+    strategies: ClassVar[tuple[str, ...]] = ("reorder", "swap")
 
     first = 1
     """The number by which actions name the first place."""
@@ -53,24 +54,24 @@ class OrderSolver(Solver[T, S]):
     def fits(self, state: S, moves: int) -> bool:
         return True
 
-    def plan(self, state: S, strategy: str | None, num_steps: int | None, rng: np.random.Generator) -> list[Move]:
+    def plan(self, state: S, request: Request) -> list[Move]:
         order = self.order(state).tolist()
         if order == sorted(order):
             return []
-        if strategy == "reorder":
+        if request.strategy == "reorder":
             return [("reorder", *(np.argsort(order) + self.first).tolist())]
 
         def swap(one: int, other: int) -> Move:
             return "swap", *self.swap_args(one, other)
 
         swaps = []
-        for place in self.visiting_order(len(order), rng):
+        for place in self.visiting_order(len(order), request.rng):
             if (source := order.index(place)) != place:
                 swaps.append(swap(place, source))
                 order[place], order[source] = place, order[place]
-        while len(swaps) < (num_steps or 0):  # A random swap, done twice running.
-            gap = rng.integers(len(swaps) + 1)
-            swaps[gap:gap] = [swap(*rng.choice(len(order), 2, replace=False).tolist())] * 2
+        while len(swaps) < (request.num_steps or 0):  # A random swap, done twice running.
+            gap = request.rng.integers(len(swaps) + 1)
+            swaps[gap:gap] = [swap(*request.rng.choice(len(order), 2, replace=False).tolist())] * 2
         return swaps
 
 
@@ -90,9 +91,15 @@ class JigsawSolver(OrderSolver[Jigsaw, Pieces]):
         return state._replace(current=state.target)
 
 
-class ZoomInPuzzleSolver(OrderSolver[ZoomInPuzzle, Views]):
-    def order(self, state: Views) -> Order:
+class SlotsSolver(OrderSolver[Any, Any]):
+    """For a state whose `order` is solved when it is sorted."""
+
+    def order(self, state: Views | Reel) -> Order:
         return state.order
 
-    def goal(self, state: Views) -> Views:
+    def goal(self, state: Views | Reel) -> Views | Reel:
         return state._replace(order=jnp.arange(len(state.order), dtype=state.order.dtype))
+
+
+class VideoUnshuffleSolver(SlotsSolver):
+    strategies = ("swap", "reorder")

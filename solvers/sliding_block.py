@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int32
 from visgym_jax import varying
 from visgym_jax.core.actions import Action
 from visgym_jax.core.episode import select
-from visgym_jax.core.interfaces import Move, Solver
+from visgym_jax.core.interfaces import Move, Request, Solver
 from visgym_jax.kernels.dispatch import dispatch
 from visgym_jax.solvers.padding import Detour, with_detours
 from visgym_jax.tasks.sliding_block import SHIFTS, START, Boards, SlidingBlock, legal_moves
@@ -57,7 +57,7 @@ class SlidingBlockSolver(Solver[SlidingBlock, Boards]):
         index = varying.fori_loop(rounds, narrow, jnp.int32(0), state)
         return (highs[index] == high) & (lows[index] == low)
 
-    def plan(self, state: Boards, strategy: str | None, num_steps: int | None, rng: np.random.Generator) -> list[Move]:
+    def plan(self, state: Boards, request: Request) -> list[Move]:
         """The shortest solution that comes first in (id, direction) order."""
         from visgym_jax.solvers.sliding_search import UNREACHABLE, shortest
 
@@ -72,7 +72,7 @@ class SlidingBlockSolver(Solver[SlidingBlock, Boards]):
             if length == UNREACHABLE:
                 raise ValueError("No sequence of moves leads from this board to its target.")
             if length == 0:
-                return with_detours(path, detours, num_steps, rng)
+                return with_detours(path, detours, request.num_steps, request.rng)
             path.append(_as_move(move))
             corners[move // 4] += SHIFTS[move % 4]
 

@@ -87,15 +87,15 @@ def test_warp_is_bilinear_sampling(seed, size):
     for panel in range(3):
         u, v = np.tensordot(maps[panel], [x, y, np.ones_like(x)], 1)
         expected[panels == panel] = bilinear(photos[photo[panel]], u, v)[panels == panel]
-    assert np.abs(both(collage.warp, photos, photo, maps) - expected).max() < 3.3
-    both(collage.paste, photos, photo, rng.integers(-9, 9, (3, 2)))
+    assert np.abs(both(collage.draw, photos, photo, maps) - expected).max() < 3.3
+    both(collage.draw, photos, photo, rng.integers(-9, 9, (3, 2)))
 
 
 def test_wild_maps_and_missing_photos_are_safe():
     rng = np.random.default_rng(0)
     collage, panels, _ = random_collage(rng)
     photos = jnp.asarray(rng.integers(0, 200, (2, 20, 20, 3), np.uint8))
-    draw = jax.jit(lambda *args: (collage.warp(photos, *args), collage.warp(photos, *args, kernels="jax")))
+    draw = jax.jit(lambda *args: (collage.draw(photos, *args), collage.draw(photos, *args, kernels="jax")))
     wild = [0, 0, 0, 1, 1, 0.5, np.nan, np.inf, -np.inf, 1e30, 32767, -32768, 900]
     for _ in range(300):
         assert_same(*draw(np.array([0, 1, 1]), rng.choice(wild, (3, 2, 3)).astype(np.float32)))
@@ -112,7 +112,7 @@ def test_nested_vmap_over_scenes_and_banks(outer):
 
     def draw(photos, shifts, kernels):
         inner = jax.vmap(
-            lambda photos, shifts, photo: collage.paste(photos, photo, shifts, kernels=kernels), (None, None, 0)
+            lambda photos, shifts, photo: collage.draw(photos, photo, shifts, kernels=kernels), (None, None, 0)
         )
         return jax.vmap(inner, (*outer, None))(photos, shifts, jnp.arange(3))
 

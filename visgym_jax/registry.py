@@ -11,30 +11,48 @@ import gymnasium
 from visgym_jax.core.env import Env, Parts, Settings
 from visgym_jax.core.instances import require_instances
 from visgym_jax.core.interfaces import Renderer, Solver, Task
+from visgym_jax.renderers.colorization import ColorizationRenderer
+from visgym_jax.renderers.dots import CountingRenderer, ReferringDotPointingRenderer
 from visgym_jax.renderers.jigsaw import JigsawRenderer
+from visgym_jax.renderers.matchstick_equation import MatchstickEquationRenderer
+from visgym_jax.renderers.matchstick_rotation import MatchstickRotationRenderer
 from visgym_jax.renderers.maze_2d import Maze2DRenderer
 from visgym_jax.renderers.mental_rotation_2d import MentalRotation2DRenderer
 from visgym_jax.renderers.patch_reassembly import PatchReassemblyRenderer
 from visgym_jax.renderers.sliding_block import SlidingBlockRenderer
+from visgym_jax.renderers.video_unshuffle import VideoUnshuffleRenderer
 from visgym_jax.renderers.zoom_in_puzzle import ZoomInPuzzleRenderer
+from visgym_jax.solvers.colorization import ColorizationSolver
+from visgym_jax.solvers.dots import CountingSolver, ReferringDotPointingSolver
+from visgym_jax.solvers.matchstick_equation import MatchstickEquationSolver
+from visgym_jax.solvers.matchstick_rotation import MatchstickRotationSolver
 from visgym_jax.solvers.maze_2d import Maze2DSolver
 from visgym_jax.solvers.mental_rotation_2d import MentalRotation2DSolver
 from visgym_jax.solvers.patch_reassembly import PatchReassemblySolver
-from visgym_jax.solvers.permutations import JigsawSolver, ZoomInPuzzleSolver
+from visgym_jax.solvers.permutations import JigsawSolver, SlotsSolver, VideoUnshuffleSolver
 from visgym_jax.solvers.sliding_block import SlidingBlockSolver
+from visgym_jax.tasks.colorization import Colorization
+from visgym_jax.tasks.counting import Counting
 from visgym_jax.tasks.jigsaw import Jigsaw
+from visgym_jax.tasks.matchstick_equation import MatchstickEquation
+from visgym_jax.tasks.matchstick_rotation import MatchstickRotation
 from visgym_jax.tasks.maze_2d import Maze2D
 from visgym_jax.tasks.mental_rotation_2d import MentalRotation2D
 from visgym_jax.tasks.patch_reassembly import PatchReassembly
+from visgym_jax.tasks.referring_dot_pointing import ReferringDotPointing
 from visgym_jax.tasks.sliding_block import SlidingBlock
+from visgym_jax.tasks.video_unshuffle import VideoUnshuffle
 from visgym_jax.tasks.zoom_in_puzzle import ZoomInPuzzle
+from visgym_jax.text.colorization import ColorizationNarrator
+from visgym_jax.text.dots import CountingNarrator, ReferringDotPointingNarrator
+from visgym_jax.text.matchsticks import MatchstickEquationNarrator, MatchstickRotationNarrator
 from visgym_jax.text.maze_2d import Maze2DNarrator
 from visgym_jax.text.mental_rotation_2d import MentalRotation2DNarrator
 from visgym_jax.text.narrator import Narrator
 from visgym_jax.text.patch_reassembly import PatchReassemblyNarrator
-from visgym_jax.text.permutations import JigsawNarrator, ZoomInPuzzleNarrator
+from visgym_jax.text.permutations import JigsawNarrator, VideoUnshuffleNarrator, ZoomInPuzzleNarrator
 from visgym_jax.text.sliding_block import SlidingBlockNarrator
-from visgym_jax.validation import convert, unknown
+from visgym_jax.validation import convert, require_known, unknown
 
 Options = Mapping[str, Any]
 
@@ -84,7 +102,7 @@ def make(task_id: str, /, **options: Any) -> Env:
             f"{task_id}: resolution={settings.resolution} cannot show this task; it needs {least} or more."
         )
     if source is not None:
-        env = env.with_bank(rules.open_bank(source, env.renderer.bank_size, settings.split))
+        env = env.with_bank(rules.open_bank(source, env.renderer.bank_view, settings.split))
 
     preset_rules, _, preset_settings = _read_options(task_id, {})
     if rules != preset_rules or settings.max_steps < preset_settings.max_steps or (settings.split and source is None):
@@ -108,10 +126,7 @@ def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Setti
     names = [
         [field.name for field in dataclasses.fields(schema) if field.compare] if schema else [] for schema in schemas
     ]
-    known = [name for group in names for name in group]
-    for name in given:
-        if name not in known:
-            raise unknown(f"{task_id} option", name, known)
+    require_known(f"{task_id} option", given, [name for group in names for name in group])
     rules, source, settings = (
         schema
         and convert({name: given[name] for name in group if name in given}, schema, f"Invalid option for {task_id}: ")
@@ -120,19 +135,35 @@ def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Setti
     return rules, source, settings
 
 
+_COLOUR = {"circle_size": 20, "region_radius": 30, "min_brightness": 25, "max_brightness": 230}
+_STICK = {"canvas_size": (120, 120)}
+_VIDEO = {"sampling_strategy": "salient", "min_frame_diff": 0.15, "max_frames_to_analyze": 100}
 _ZOOM = {"min_zoom_level": 0.75, "zoom_gap": 0.75, "zoom_std": 0.2, "nested": True}
 
 # fmt: off
+register("colorization", Colorization, ColorizationRenderer, ColorizationSolver, ColorizationNarrator,
+         easy={"accuracy_radius": 16, **_COLOUR}, hard={"accuracy_radius": 11, **_COLOUR})
+register("counting", Counting, CountingRenderer, CountingSolver, CountingNarrator,
+         easy={"min_count": 2, "max_count": 20}, hard={"min_count": 5, "max_count": 30})
 register("jigsaw", Jigsaw, JigsawRenderer, JigsawSolver, JigsawNarrator,
          easy={"num_rows": 2, "num_cols": 2}, hard={"num_rows": 3, "num_cols": 3})
+register("matchstick_equation", MatchstickEquation, MatchstickEquationRenderer, MatchstickEquationSolver,
+         MatchstickEquationNarrator, easy={"break_moves": 1}, hard={"break_moves": 2})
+register("matchstick_rotation", MatchstickRotation, MatchstickRotationRenderer, MatchstickRotationSolver,
+         MatchstickRotationNarrator, easy={"pos_tolerance": 10, "ang_tolerance": 15, **_STICK},
+         hard={"pos_tolerance": 5, "ang_tolerance": 10, **_STICK})
 register("maze_2d", Maze2D, Maze2DRenderer, Maze2DSolver, Maze2DNarrator,
          easy={"maze_width": 9, "maze_height": 9}, hard={"maze_width": 11, "maze_height": 11})
 register("mental_rotation_2d", MentalRotation2D, MentalRotation2DRenderer, MentalRotation2DSolver,
          MentalRotation2DNarrator, easy={"tolerance": 10.0}, hard={"tolerance": 5.0})
 register("patch_reassembly", PatchReassembly, PatchReassemblyRenderer, PatchReassemblySolver, PatchReassemblyNarrator,
          easy={"grid_size": (6, 6), "num_patches": 5}, hard={"grid_size": (8, 8), "num_patches": 6})
+register("referring_dot_pointing", ReferringDotPointing, ReferringDotPointingRenderer, ReferringDotPointingSolver,
+         ReferringDotPointingNarrator, easy={}, hard={})
 register("sliding_block", SlidingBlock, SlidingBlockRenderer, SlidingBlockSolver, SlidingBlockNarrator,
          easy={"num_shuffle_moves": 30}, hard={"num_shuffle_moves": 90})
-register("zoom_in_puzzle", ZoomInPuzzle, ZoomInPuzzleRenderer, ZoomInPuzzleSolver, ZoomInPuzzleNarrator,
+register("video_unshuffle", VideoUnshuffle, VideoUnshuffleRenderer, VideoUnshuffleSolver, VideoUnshuffleNarrator,
+         easy={"num_frames": 4, **_VIDEO}, hard={"num_frames": 5, **_VIDEO})
+register("zoom_in_puzzle", ZoomInPuzzle, ZoomInPuzzleRenderer, SlotsSolver, ZoomInPuzzleNarrator,
          easy={"num_zoom_views": 4, **_ZOOM}, hard={"num_zoom_views": 5, **_ZOOM})
 # fmt: on

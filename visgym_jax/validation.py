@@ -1,8 +1,9 @@
 """Turns what users pass in (names, options, stored dictionaries) into checked values, or into one clear error."""
 
 import difflib
+import importlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,8 +15,21 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
     """The error for a name that is not among `known`. It suggests the nearest one."""
     names = list(known)
     nearest = difflib.get_close_matches(str(name)[:200], names, n=1, cutoff=0.5)
-    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names) or 'none'}."
     return ValueError(f"Unknown {kind} {name!r}. {hint}")
+
+
+def require_known(kind: str, names: Iterable[str], known: Sequence[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"This data needs {module}: install visgym-jax with its extra, '.[{extra}]'.") from error
 
 
 def _plain(value: Any) -> Any:

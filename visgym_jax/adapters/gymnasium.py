@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array
 
 from visgym_jax.adapters.packing import Packing, pack, pack_on_host
-from visgym_jax.adapters.spaces import ActionSpace
+from visgym_jax.adapters.spaces import ActionSpace, PictureSpace
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State
 from visgym_jax.core.interfaces import Frame
@@ -34,7 +34,7 @@ class TextEnv(gymnasium.Env[Any, str]):
         self.action_space = ActionSpace(self.jax_env.actions)
         self._pixels = self.render_mode != "ansi"
         self.observation_space = (
-            gymnasium.spaces.Box(0, 255, self.jax_env.frame_shape, np.uint8)
+            PictureSpace(self.jax_env.frame_shape)
             if self._pixels
             else gymnasium.spaces.Text(1 << 20, charset=string.printable)
         )
@@ -74,14 +74,14 @@ class TextEnv(gymnasium.Env[Any, str]):
         self._state, step = self._results.unpack(np.asarray(results))
         outcome, reason = Outcome(int(step.outcome)).name.lower(), env.reasons[step.reason]
         info = self._info(env.text.feedback(action, step), outcome, reason)
-        observation = self.render() if frame is None else np.array(frame)
+        observation = self.render() if frame is None else self._picture(frame)
         return observation, float(step.reward), bool(step.terminated), bool(step.truncated), info
 
     def render(self, mode: str | None = None) -> Any:
         """The frame, or with `mode="ansi"` the ASCII view."""
         if self._mode(mode or self.render_mode) == "ansi":
             return self._env.text.ascii(self.state)
-        return np.array(self._env.render(self.state))
+        return self._picture(self._env.render(self.state))
 
     @property
     def state(self) -> State:
@@ -97,10 +97,14 @@ class TextEnv(gymnasium.Env[Any, str]):
     def get_init_state(self) -> dict[str, Any]:
         return self._env.to_init_state(self.state)
 
-    def solve(self, *, strategy: str | None = None, num_steps: int | None = None) -> list[str]:
+    def solve(self, *, strategy: str | None = None, num_steps: int | None = None, **options: Any) -> list[str]:
         """Actions that win from the present state, the stop included. They depend on the seed of the episode."""
-        plan = self._env.solve(self.state, strategy=strategy, num_steps=num_steps, seed=self._episode_seed)
+        plan = self._env.solve(self.state, strategy=strategy, num_steps=num_steps, seed=self._episode_seed, **options)
         return [self._env.text.format(move) for move in plan]
+
+    def _picture(self, frame: Frame) -> np.ndarray:
+        height, width = self._env.renderer.extent(self.state.task)
+        return np.asarray(frame)[:height, :width].copy()
 
     def _mode(self, mode: str | None) -> str | None:
         if mode not in self.metadata["render_modes"]:

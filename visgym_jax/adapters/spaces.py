@@ -1,11 +1,23 @@
-"""Gymnasium spaces of text actions."""
+"""Gymnasium spaces of text actions, and of pictures."""
 
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from visgym_jax.core.actions import ActionSet, ActionSpec
 from visgym_jax.text import literals
+
+
+class PictureSpace(gymnasium.spaces.Box):
+    """Frames of this shape, or smaller ones: a photo is shown without the padding that fills its frame."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__(0, 255, shape, np.uint8)
+
+    def contains(self, x: Any) -> bool:
+        is_picture = isinstance(x, np.ndarray) and x.dtype == np.uint8 and x.shape[2:] == (3,)
+        return is_picture and x.shape[0] <= self.shape[0] and x.shape[1] <= self.shape[1]
 
 
 class PayloadSpace(gymnasium.Space[Any]):
@@ -59,7 +71,7 @@ def _sample_text(spec: ActionSpec, space: gymnasium.Space[Any]) -> str:
     if spec.permutation:
         return literals.write(spec, (int(spec.args[0].low) + rng.permutation(len(spec.args))).tolist())
     values = [
-        int(rng.integers(int(arg.low), int(arg.high) + 1)) if arg.kind is int else rng.uniform(arg.low, arg.high)
+        int(rng.integers(*map(int, arg.sampled), endpoint=True)) if arg.kind is int else rng.uniform(*arg.sampled)
         for arg in spec.args
     ]
     return literals.write(spec, values)

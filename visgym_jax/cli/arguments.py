@@ -18,13 +18,13 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 def read_options(texts: Sequence[str] | None) -> dict[str, Any]:
-    """A value is a number, a list of them, true, false or none; or else text. A path is always text."""
+    """A value is a number, a list of them, true, false or none; or else text. A path or a caption is always text."""
     options = {}
     for text in texts or ():
         name, equals, value = text.partition("=")
         if not equals:
             raise ValueError(f"--option takes NAME=VALUE, not {text!r}.")
-        options[name] = value if name.endswith(("_dir", "_file")) else _read_value(value)
+        options[name] = value if name.endswith(("_dir", "_file", "_label")) else _read_value(value)
     return options
 
 
@@ -46,6 +46,6 @@ def reporting() -> Iterator[None]:
         warnings.showwarning = show
         try:
             yield
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, ImportError) as error:
             print(f"Error: {error}", file=sys.stderr)
             raise typer.Exit(2) from None

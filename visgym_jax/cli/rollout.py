@@ -44,7 +44,8 @@ def rollout(
     """Play a batch of episodes, drawing every frame. Writes a contact sheet, a GIF and summary.json."""
     console = Console(stderr=True, markup=False, highlight=False)
     with reporting():
-        env = make(task, **read_options(option))
+        options = read_options(option)
+        env = make(task, **options)
         batch, num_steps = Batch(env, num_envs), num_steps or env.max_steps
         _require_memory(batch)
         out.mkdir(parents=True, exist_ok=True)
@@ -77,8 +78,9 @@ def rollout(
         summary = {
             "version": SUMMARY_VERSION,
             "task": task,
-            "options": env.options,
+            "options": options | env.options,
             "source": env.bank and env.bank.source,
+            "skipped_items": len(env.bank.skipped) if env.bank else 0,
             "policy": policy.value,
             "seed": seed,
             "num_envs": num_envs,

@@ -23,12 +23,17 @@ class Action(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Argument:
-    """One number, with both bounds included."""
+    """One number, with both bounds included. `usual` narrows them for random samples and for the discrete view."""
 
     name: str
     low: float
     high: float
     kind: type[int] | type[float] = int
+    usual: tuple[float, float] | None = None
+
+    @property
+    def sampled(self) -> tuple[float, float]:
+        return self.usual or (self.low, self.high)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,12 +45,16 @@ class ActionSpec:
         args: Its arguments. With none, the payload in text is a short word, as in `('stop', 'stop')`.
         shape: How text nests the arguments. By default one stands bare and several form a flat sequence.
         permutation: The arguments share their bounds, and must take each value between them once.
+        as_list: Whether text is written with square brackets. Either kind is read.
+        word_length: The most letters and digits in the payload of an action without arguments.
     """
 
     name: str
     args: tuple[Argument, ...] = ()
     shape: tuple[int, ...] | None = None
     permutation: bool = False
+    as_list: bool = False
+    word_length: int = 4
 
     @functools.cached_property
     def nesting(self) -> tuple[int, ...]:
@@ -94,22 +103,21 @@ class ActionSet(tuple[ActionSpec, ...]):
         for index, spec in enumerate(self):
             low, high, whole = self._bounds(spec)
             used = np.arange(self.width) < len(spec.args)
-            valid = jnp.where(
-                used, (args >= low) & (args <= high) & (~whole | (args == jnp.floor(args))), jnp.isfinite(args)
-            ).all()
+            in_range = (args >= low) & (args <= high) & (~whole | (args == jnp.floor(args)))
+            valid = (jnp.isfinite(args) & (in_range | ~used)).all()
             if spec.permutation:
                 values = args[: len(spec.args)]
                 valid &= (values[:, None] == values).sum() == len(values)
             chosen = name == index
             known, fits = known | chosen, fits | chosen & valid
-            safe = jnp.where(chosen, jnp.where(valid & used, args, low), safe)
+            safe = jnp.where(chosen, jnp.where(valid & used, args, np.clip(0, low, high)), safe)
         return Action(jnp.where(known, name, 0).astype(jnp.int32), safe), known, fits
 
     def sample(self, draws: Draws) -> Action:
         """A uniform kind of action other than the stop, with uniform arguments."""
         name, args = draws.integers(len(self) - 1), jnp.zeros(self.width, jnp.float32)
         for index, spec in enumerate(self[:-1]):
-            low, high, whole = self._bounds(spec)
+            low, high, whole = self._bounds(spec, usual=True)
             if spec.permutation:
                 values = low + jnp.pad(draws.permutation(len(spec.args)), (0, self.width - len(spec.args)))
             else:
@@ -120,9 +128,9 @@ class ActionSet(tuple[ActionSpec, ...]):
             args = jnp.where(name == index, values, args)
         return Action(name, args)
 
-    def _bounds(self, spec: ActionSpec) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _bounds(self, spec: ActionSpec, usual: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Lower bounds, upper bounds, and which arguments are integers, padded to `width`."""
         table = np.zeros((3, self.width), np.float32)
         for place, arg in enumerate(spec.args):
-            table[:, place] = arg.low, arg.high, arg.kind is int
+            table[:, place] = *(arg.sampled if usual else (arg.low, arg.high)), arg.kind is int
         return table[0], table[1], table[2].astype(bool)

@@ -22,7 +22,7 @@ MAX_ACTIONS = 1 << 17
 
 @dataclasses.dataclass(frozen=True)
 class DiscreteActions:
-    """Every well-formed action in order of name, then of arguments. The stop is the last.
+    """Every action with arguments in their usual range, in order of name, then of arguments. The stop is the last.
 
     Actions that take a whole permutation are left out: there are n! of them, and swaps reach the same states.
     """
@@ -64,7 +64,7 @@ def _table(actions: ActionSet) -> tuple[np.ndarray, np.ndarray]:
             continue
         if any(arg.kind is not int for arg in spec.args):
             raise ValueError(f"This task has no discrete view: {spec.name!r} takes real numbers.")
-        ranges = [range(int(arg.low), int(arg.high) + 1) for arg in spec.args]
+        ranges = [range(int(arg.sampled[0]), int(arg.sampled[1]) + 1) for arg in spec.args]
         if math.prod(map(len, ranges)) > MAX_ACTIONS:
             raise ValueError(f"This task has no discrete view: {spec.name!r} has over {MAX_ACTIONS:,} forms.")
         for args in itertools.product(*ranges):

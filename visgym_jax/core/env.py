@@ -17,9 +17,9 @@ from visgym_jax.core.discrete import DiscreteActions
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.episode import Outcome, State, Step, select
 from visgym_jax.core.instances import candidate
-from visgym_jax.core.interfaces import Bank, Frame, Move, Renderer, Solver, Task
+from visgym_jax.core.interfaces import Bank, Frame, Move, Renderer, Request, Solver, Task
 from visgym_jax.kernels import Kernels
-from visgym_jax.validation import convert, unknown
+from visgym_jax.validation import convert, require_known, unknown
 
 if TYPE_CHECKING:
     from visgym_jax.text.narrator import Narrator
@@ -67,9 +67,9 @@ class Env:
 
     @functools.cached_property
     def task(self) -> Task[Any]:
-        return dataclasses.replace(self.rules, bank=self.bank, kernels=self.settings.kernels)
+        return dataclasses.replace(self.rules, bank=self.bank, kernels=self.settings.kernels, max_steps=self.max_steps)
 
-    @property
+    @functools.cached_property
     def renderer(self) -> Renderer[Any, Any]:
         return self.parts.renderer(self.task, self.settings.resolution)
 
@@ -189,8 +189,13 @@ class Env:
 
     @jax.jit
     def is_resident(self, state: State) -> Bool[Array, ""]:
-        """Whether the bank holds the state's photo. If not, `render` draws magenta in its place."""
-        return jnp.bool_(True) if self.bank is None else self.bank.holds(self.task.item(state.task))
+        """Whether the bank holds the state's photo or clip. If not, `render` draws magenta in its place."""
+        return jnp.bool_(True) if self.bank is None else self.task.is_resident(state.task)
+
+    def crop(self, state: State, frame: ArrayLike) -> np.ndarray:
+        """On the host: a state's frame without the padding round its photo, as a model should see it."""
+        height, width = self.renderer.extent(jax.tree.map(np.asarray, state.task))
+        return np.asarray(frame)[:height, :width]
 
     def with_bank(self, bank: Bank) -> "Env":
         """This environment on other data. Jitted functions do not recompile if the bank has the same shapes."""
@@ -200,10 +205,10 @@ class Env:
         """This environment with a bank of just the items of `states`, one or a stack, so that it can draw them."""
         if self.bank is None:
             return self
-        return self.with_bank(self.bank.holding(np.unique(self.task.item(states.task))))
+        return self.with_bank(self.task.bank_for(jax.device_get(states.task)))
 
     def solve(
-        self, state: State, *, strategy: str | None = None, num_steps: int | None = None, seed: int = 0
+        self, state: State, *, strategy: str | None = None, num_steps: int | None = None, seed: int = 0, **options: Any
     ) -> list[Move]:
         """A demonstration from `state` that ends in the stop. Each entry holds the arguments of one `env.action`."""
         solver = self.solver
@@ -213,7 +218,12 @@ class Env:
                 raise unknown("strategy", strategy, solver.strategies)
         length: Any = Annotated[int, Meta(le=MAX_PLAN_STEPS)] | None
         num_steps = convert(num_steps, length, "Invalid num_steps: ")
-        return [*solver.plan(jax.device_get(state.task), strategy, num_steps, np.random.default_rng(seed)), ("stop",)]
+        require_known("solver option", options, [field.name for field in dataclasses.fields(solver.Options)])
+        checked = convert(options, solver.Options, "Invalid solver option: ")
+        request = Request(
+            strategy, num_steps, self.max_steps - int(state.steps) - 1, checked, np.random.default_rng(seed)
+        )
+        return [*solver.plan(jax.device_get(state.task), request), ("stop",)]
 
     def to_init_state(self, state: State) -> dict[str, Any]:
         """The instance as it now stands, in plain values that JSON can hold. The step count is not part of it."""

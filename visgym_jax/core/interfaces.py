@@ -31,17 +31,15 @@ class Bank(Protocol):
         """Where the data comes from, for results to name."""
 
     @property
+    def skipped(self) -> dict[str, str]:
+        """The items found so far to be unusable, by name, and why."""
+
+    @property
     def is_partial(self) -> bool:
         """Whether the pool is larger than the window."""
 
-    def holds(self, item: Int[Array, ""]) -> Bool[Array, ""]:
-        """Whether the item is resident."""
-
     def refresh(self, key: PRNGKeyArray, keep: Int[np.ndarray, " items"]) -> Self:
         """A bank of the same shape whose window has moved on, but still holds `keep`."""
-
-    def holding(self, items: Int[np.ndarray, " items"]) -> Self:
-        """A bank that holds just these items."""
 
     def drawing_from_one(self, key: PRNGKeyArray) -> Self:
         """A bank that holds just one item, drawn uniformly from the whole pool."""
@@ -52,12 +50,14 @@ class Task(abc.ABC, Generic[S]):
     """Rules, over a state `S` that is a pytree of small arrays.
 
     A subclass is a frozen dataclass whose fields are the task's options. `make` checks them against their
-    annotations, `msgspec.Meta` bounds included; `__post_init__` may raise a `ValueError` for the rest. The two fields
+    annotations, `msgspec.Meta` bounds included; `__post_init__` may raise a `ValueError` for the rest. The fields
     here are no options of its own: the environment fills them in.
     """
 
     bank: Any = dataclasses.field(default=None, kw_only=True, compare=False, repr=False)
     kernels: Kernels = dataclasses.field(default="auto", kw_only=True, compare=False, repr=False)
+
+    max_steps: int = dataclasses.field(default=20, kw_only=True, compare=False, repr=False)
 
     reasons: ClassVar[tuple[str, ...]] = ()
     """Why a well-formed action can be illegal."""
@@ -102,13 +102,21 @@ class Task(abc.ABC, Generic[S]):
         """The arrays whose hash puts a fresh instance in the training or the test split, where there is no bank."""
         return state
 
-    def open_bank(self, source: Any, size: tuple[int, int] | None, split: str | None) -> Bank:
-        """Loads the data that `source` names, at the renderer's `bank_size`."""
+    def open_bank(self, source: Any, view: Any, split: str | None) -> Bank:
+        """Loads the data that `source` names, for the renderer's `bank_view`."""
         raise NotImplementedError
 
     def item(self, state: S) -> Int[Array, "..."]:
         """The id of the bank's item that the instance is made from. `state` may be a stack of states."""
         raise NotImplementedError
+
+    def is_resident(self, state: S) -> Bool[Array, ""]:
+        """Whether the bank holds what the state is made from."""
+        return self.bank.slot(self.item(state)) >= 0
+
+    def bank_for(self, states: S) -> Bank:
+        """On the host: a bank that holds just what one state, or a stack of them, is made from."""
+        return self.bank.holding(np.unique(self.item(states)))
 
     @abc.abstractmethod
     def load(self, init_state: dict[str, Any]) -> S:
@@ -145,12 +153,27 @@ class Renderer(abc.ABC, Generic[T, S]):
         return 1
 
     @property
-    def bank_size(self) -> tuple[int, int] | None:
-        """The (height, width) at which the bank's pictures are wanted."""
+    def bank_view(self) -> Any:
+        """How the bank's pictures are wanted, such as their (height, width). It is handed to `Task.open_bank`."""
         return None
 
     @abc.abstractmethod
     def draw(self, state: S) -> Frame: ...
+
+    def extent(self, state: S) -> tuple[int, ...]:
+        """On the host: the (height, width) of the frame's top left part that is picture. The rest is padding."""
+        return self.frame_shape[:2]
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What a demonstration is asked to be."""
+
+    strategy: str | None
+    num_steps: int | None  # How long to pad it to, as each solver defines.
+    moves_left: int  # Before the stop, within the cap.
+    options: Any  # An instance of the solver's `Options`.
+    rng: np.random.Generator
 
 
 @dataclasses.dataclass(frozen=True)
@@ -161,6 +184,10 @@ class Solver(abc.ABC, Generic[T, S]):
 
     strategies: ClassVar[tuple[str, ...]] = ()
     """The names that `plan` takes, the default first. Empty for a solver with one strategy, which ignores the name."""
+
+    @dataclasses.dataclass(frozen=True)
+    class Options:
+        """Further keywords of `env.solve`."""
 
     @abc.abstractmethod
     def oracle(self, state: S, moves_left: Int[Array, ""]) -> Action:
@@ -179,5 +206,5 @@ class Solver(abc.ABC, Generic[T, S]):
         return jnp.asarray(self.distance(state)) <= moves
 
     @abc.abstractmethod
-    def plan(self, state: S, strategy: str | None, num_steps: int | None, rng: np.random.Generator) -> list[Move]:
-        """On the host: a demonstration without its stop, padded as `num_steps` asks."""
+    def plan(self, state: S, request: Request) -> list[Move]:
+        """On the host: a demonstration without its stop."""

@@ -46,11 +46,15 @@ def fetch(key: object, stamp: object, make: Callable[[], Arrays]) -> Arrays:
 
     arrays = make()
     fields = {"stamp": np.array(wanted), **arrays}
-    record = np.array([tuple(fields.values())], [(field, x.dtype, x.shape) for field, x in fields.items()])
+    layout = [(field, x.dtype, x.shape) for field, x in fields.items()]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            np.save(Path(scratch, path.name), record)
+            with Path(scratch, path.name).open("wb") as file:  # One record, written field by field to spare a copy.
+                np.lib.format.write_array_header_1_0(
+                    file, np.lib.format.header_data_from_array_1_0(np.empty(1, layout))
+                )
+                file.writelines(np.ascontiguousarray(x).data for x in fields.values())
             os.replace(Path(scratch, path.name), path)
     except OSError as error:
         warnings.warn(

@@ -2,11 +2,17 @@
 
 import os
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
+from jaxtyping import UInt8
 from PIL import Image, ImageOps
 
 MAX_PIXELS = 80_000_000
+
+Framing = Literal["stretch", "crop", "letterbox", "pad"]
+"""How a photo is brought to a size: stretched; its central square stretched; scaled to fit, at the top left on black;
+or the same but never enlarged."""
 
 # HEIC is listed, although Pillow cannot read it, so that such photos are reported and not passed over in silence.
 SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
@@ -43,3 +49,24 @@ def read_image(path: Path) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def shown_size(size: Any, frame: tuple[int, int], framing: Framing) -> Any:
+    """The (width, height) that a photo of this (width, height) takes up in a frame of (height, width).
+
+    It takes and gives NumPy or JAX integers, and both agree.
+    """
+    whole = np.array(frame[::-1], np.int32)
+    if framing in ("stretch", "crop"):
+        return whole + 0 * size
+    xp = size.__array_namespace__()
+    scaled = xp.clip((size * whole[::-1] + size[::-1] // 2) // size[::-1], 1, whole)
+    return xp.where((size <= whole).all(), size, scaled) if framing == "pad" else scaled
+
+
+def fitted(image: Image.Image, frame: tuple[int, int], framing: Framing) -> UInt8[np.ndarray, "height width 3"]:
+    if framing == "crop":
+        image = ImageOps.fit(image, (min(image.size),) * 2, Image.Resampling.NEAREST)
+    width, height = shown_size(np.array(image.size), frame, framing).tolist()
+    pixels = np.asarray(image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=3))
+    return np.pad(pixels, ((0, frame[0] - height), (0, frame[1] - width), (0, 0)))

@@ -1,37 +1,28 @@
 """Photos from a folder, or generated ones, each brought to the one size that a task draws from."""
 
 import dataclasses
-import os
 from pathlib import Path, PurePosixPath
-from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
-from PIL import Image, ImageOps
+from PIL import Image
 
 from visgym_jax.data import cache, scenes
 from visgym_jax.data.cache import Arrays
 from visgym_jax.data.catalog import Catalog
-from visgym_jax.data.images import find_images, read_image
-
-GENERATED = "generated"
-MAX_GENERATED = 1_000_000
+from visgym_jax.data.images import Framing, find_images, fitted, read_image
+from visgym_jax.data.sources import GENERATED, Location, Source, locate
 
 
 @dataclasses.dataclass(frozen=True)
-class PhotoSource:
-    """The options that choose a task's photos."""
-
-    sample_dir: Annotated[str, Meta(min_length=1)] | None = None  # By default $VIS_GYM_IMAGE_DIR, else generated.
-    num_generated: Annotated[int, Meta(ge=1, le=MAX_GENERATED)] = 128
-    window: Annotated[int, Meta(ge=2)] | None = None  # How many photos are resident.
+class PhotoSource(Source):
+    sample_dir: Location = None  # By default $VIS_GYM_IMAGE_DIR, else generated.
 
 
 @dataclasses.dataclass(frozen=True)
 class PhotoFit:
     """What a task asks of its photos."""
 
-    crop: bool = False  # Take the central square. Otherwise the whole photo is stretched.
+    framing: Framing = "stretch"
     distinct_pieces: tuple[int, int] = (1, 1)  # Cut into these rows and columns, no two pieces may be the same.
     min_side: int = 1  # In the photo's own pixels.
 
@@ -41,13 +32,11 @@ class PhotoCatalog(Catalog):
 
     def __init__(self, source: PhotoSource, size: tuple[int, int], fit: PhotoFit, split: str | None) -> None:
         self._size, self._fit = size, fit
-        given = source.sample_dir or os.environ.get("VIS_GYM_IMAGE_DIR")
-        self._folder = Path(given).expanduser().resolve() if given else None
+        self._folder = locate(source.sample_dir, "VIS_GYM_IMAGE_DIR")
         if self._folder is None:
             super().__init__(GENERATED, [f"scene-{seed}" for seed in range(source.num_generated)], split)
         else:
             super().__init__(str(self._folder), find_images(self._folder), split)
-        self._ids = {name: item for item, name in enumerate(self.names)}
 
     @property
     def form(self) -> object:
@@ -58,23 +47,25 @@ class PhotoCatalog(Catalog):
         return 3 * self._size[0] * self._size[1]
 
     def find(self, name: str) -> int:
-        """The id of the photo with this relative path, or with this bare file name if only one has it."""
-        if name in self._ids:
-            return self._ids[name]
+        """The id of the photo with this path, or with this bare file name if only one has it."""
+        if self._folder is not None and Path(name).is_absolute() and Path(name).resolve().is_relative_to(self._folder):
+            name = Path(name).resolve().relative_to(self._folder).as_posix()
+        if name in self.ids:
+            return self.ids[name]
         matches = [other for other in self.names if PurePosixPath(other).name == name]
         if len(matches) > 1:
             raise ValueError(f"{name!r} could be {matches[0]!r} or {matches[1]!r}; give the relative path")
         if not matches:
             where = "the generated photos; pass sample_dir" if self._folder is None else self.source
             raise ValueError(f"there is no photo {name!r} in {where}")
-        return self._ids[matches[0]]
+        return self.ids[matches[0]]
 
     def decode(self, item: int) -> Arrays:
-        key = (self.source, self.names[item], self._size, self._fit.crop)
+        key = (self.source, self.names[item], self.form)
         if self._folder is None:
-            return cache.fetch(key, scenes.VERSION, lambda: self._fitted(scenes.draw_scene(item)))
+            return cache.fetch(key, scenes.VERSION, lambda: self._prepare(scenes.draw_scene(item)))
         path = self._folder / self.names[item]
-        return cache.fetch(key, cache.file_stamp(path), lambda: self._fitted(read_image(path)))
+        return cache.fetch(key, cache.file_stamp(path), lambda: self._prepare(read_image(path)))
 
     def objection(self, arrays: Arrays) -> str | None:
         if arrays["size"].min() < self._fit.min_side:
@@ -86,7 +77,5 @@ class PhotoCatalog(Catalog):
                 return f"two of its {rows} x {cols} pieces are identical, so their order could not be seen"
         return None
 
-    def _fitted(self, image: Image.Image) -> Arrays:
-        shown = ImageOps.fit(image, (min(image.size),) * 2, Image.Resampling.NEAREST) if self._fit.crop else image
-        pixels = shown.resize(self._size[::-1], Image.Resampling.LANCZOS, reducing_gap=3)
-        return {"pixels": np.asarray(pixels), "size": np.array(image.size, np.int32)}
+    def _prepare(self, image: Image.Image) -> Arrays:
+        return {"pixels": fitted(image, self._size, self._fit.framing), "size": np.array(image.size, np.int32)}

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import jax
@@ -39,14 +39,18 @@ class WindowedBank:
     @classmethod
     def open(cls, catalog: Catalog, window: int | None = None) -> Self:
         """Loads the whole pool if it fits in `window` slots, and else a first selection, always the same."""
-        token = bytes.fromhex(digest((catalog.source, catalog.names, catalog.split, catalog.form)))
+        token = bytes.fromhex(
+            digest((type(catalog).__name__, catalog.source, catalog.names, catalog.pool, catalog.form))
+        )
         _CATALOGS[token] = catalog
         window = window or max(2, min(DEFAULT_MAX_SLOTS, DEFAULT_BYTES // catalog.item_bytes))
         if len(catalog.pool) <= window:
             order, count, window = catalog.pool, len(catalog.pool), len(catalog.pool)
         else:
             order, count = _shuffled(catalog.pool, jax.random.key(0)), window // 2
-        return cls._filled(np.frombuffer(token, np.uint32), catalog.usable(order, count), window)
+        bank = cls._filled(np.frombuffer(token, np.uint32), catalog.usable(order, count), window)
+        catalog.review({name: np.asarray(x)[: int(bank.num_choices)] for name, x in bank.arrays.items() if x.ndim == 1})
+        return bank
 
     @classmethod
     def _filled(cls, token: np.ndarray, items: Iterable[tuple[int, Arrays]], capacity: int) -> Self:
@@ -59,10 +63,7 @@ class WindowedBank:
                 stacks[name][slot] = x
             slots[item], choices[slot] = slot, item
         if not stacks:
-            item, reason = next(iter(catalog.skipped.items()))
-            raise ValueError(
-                f"Nothing in {catalog.source} can be used. For example, {catalog.names[item]!r}: {reason}."
-            )
+            raise catalog.nothing_usable()
         return cls(*jax.device_put((stacks, slots, choices, np.int32((choices >= 0).sum()), slots >= 0, token)))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -82,6 +83,10 @@ class WindowedBank:
         return self.catalog.source
 
     @property
+    def skipped(self) -> dict[str, str]:
+        return {self.catalog.names[item]: reason for item, reason in self.catalog.skipped.items()}
+
+    @property
     def is_partial(self) -> bool:
         return len(self.catalog.pool) > len(self.choices)
 
@@ -89,15 +94,13 @@ class WindowedBank:
         """The index of an item in `arrays`, or -1 if it is not resident."""
         return self.slots.at[item].get(mode="fill", fill_value=-1, wrap_negative_indices=False)
 
-    def holds(self, item: Int[Array, ""]) -> Bool[Array, ""]:
-        return self.slot(item) >= 0
-
     def resident(self, name: str, item: Int[ArrayLike, ""]) -> np.ndarray:
         """On the host: one of a resident item's arrays."""
         return np.asarray(self.arrays[name])[np.asarray(self.slots)[np.asarray(item)]]
 
-    def holding(self, items: Int[np.ndarray, " items"]) -> Self:
-        loaded = ((item, self.catalog.require(item)) for item in items.tolist())
+    def holding(self, items: Int[np.ndarray, " items"], read: Callable[[int], Arrays] | None = None) -> Self:
+        """A bank of just these items, as `read` gives them: by default, as the catalog does."""
+        loaded = ((item, self.catalog.require(item, read)) for item in items.tolist())
         return self._filled(np.asarray(self.token), loaded, len(items))
 
     def drawing_from_one(self, key: PRNGKeyArray) -> Self:

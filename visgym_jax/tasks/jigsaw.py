@@ -52,7 +52,7 @@ class Jigsaw(PhotoTask[Pieces]):
     @property
     def fit(self) -> PhotoFit:
         # Bars round the photo would mark the edge pieces, and stretching would distort it.
-        return PhotoFit(crop=True, distinct_pieces=(self.num_rows, self.num_cols))
+        return PhotoFit(framing="crop", distinct_pieces=(self.num_rows, self.num_cols))
 
     @property
     def moves(self) -> list[ActionSpec]:
@@ -63,7 +63,7 @@ class Jigsaw(PhotoTask[Pieces]):
     def generate(self, key: PRNGKeyArray) -> Pieces:
         draws = Draws.from_key(key)
         current, target = jnp.arange(self.num_pieces, dtype=jnp.int16), draws.permutation(self.num_pieces)
-        return Pieces(self.choose_photo(draws), current, target.astype(jnp.int16))
+        return Pieces(self.choose_item(draws), current, target.astype(jnp.int16))
 
     def admits(self, state: Pieces) -> Bool[Array, ""]:
         return ~self.solved(state)
@@ -79,7 +79,7 @@ class Jigsaw(PhotoTask[Pieces]):
         stored = convert(init_state, _Stored)
         current = read_order("current_state", stored.current_state, self.num_pieces)
         target = read_order("target_state", stored.target_state, self.num_pieces)
-        return Pieces(self.find_photo(stored.image_name), current, target)
+        return Pieces(self.find_photo(stored.image_name)[0], current, target)
 
     def dump(self, state: Pieces) -> dict[str, Any]:
         return vars(_Stored(self.photo_name(state), state.current.tolist(), state.target.tolist()))

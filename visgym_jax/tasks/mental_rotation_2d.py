@@ -7,16 +7,14 @@ import dataclasses
 from typing import Annotated, Any, NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float32, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
+from visgym_jax.tasks.angles import Degrees, read_angle, shorter_turn, wrapped
 from visgym_jax.tasks.photos import PhotoTask
 from visgym_jax.validation import convert
-
-Degrees = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
 
 class Dial(NamedTuple):
@@ -27,7 +25,7 @@ class Dial(NamedTuple):
     @property
     def remaining(self) -> Float32[Array, ""]:
         """The shorter turn to the secret, in (-180, 180]."""
-        return 180 - (180 - self.secret + self.angle) % 360
+        return shorter_turn(self.angle, self.secret)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,18 +46,19 @@ class MentalRotation2D(PhotoTask[Dial]):
 
     def generate(self, key: PRNGKeyArray) -> Dial:
         draws = Draws.from_key(key)
-        return Dial(self.choose_photo(draws), draws.integers(360).astype(jnp.float32), jnp.float32(0))
+        return Dial(self.choose_item(draws), draws.integers(360).astype(jnp.float32), jnp.float32(0))
 
     def apply(self, state: Dial, action: Action) -> tuple[Dial, int]:
-        return state._replace(angle=_wrapped(state.angle + action.args[0])), 0
+        return state._replace(angle=wrapped(state.angle + action.args[0])), 0
 
     def solved(self, state: Dial) -> Bool[Array, ""]:
         return abs(state.remaining) <= self.tolerance
 
     def load(self, init_state: dict[str, Any]) -> Dial:
         stored = convert(init_state, _Stored)
-        secret, angle = (_wrapped(np.float32(value % 360)) for value in (stored.secret_angle, stored.agent_angle))
-        return Dial(self.find_photo(stored.image_name), secret, angle)
+        return Dial(
+            self.find_photo(stored.image_name)[0], read_angle(stored.secret_angle), read_angle(stored.agent_angle)
+        )
 
     def dump(self, state: Dial) -> dict[str, Any]:
         return vars(_Stored(self.photo_name(state), float(state.secret), float(state.angle)))
@@ -70,7 +69,3 @@ class MentalRotation2D(PhotoTask[Dial]):
     def info(self, state: Dial) -> dict[str, Any]:
         error = abs(float(state.remaining))
         return {"rotation_error": error, "secret_angle": float(state.secret), "agent_angle": float(state.angle)}
-
-
-def _wrapped(angle: Any) -> Any:
-    return angle % 360 % 360  # The first can round a tiny negative angle up to 360.

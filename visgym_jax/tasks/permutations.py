@@ -17,7 +17,7 @@ SWAP, REORDER = 0, 1
 def reorder_spec(count: int, first: int) -> ActionSpec:
     """`reorder`, over places that are numbered from `first`."""
     args = tuple(Argument(f"source_{place}", first, first + count - 1) for place in range(first, first + count))
-    return ActionSpec("reorder", args, shape=(count,), permutation=True)
+    return ActionSpec("reorder", args, shape=(count,), permutation=True, as_list=True)
 
 
 def rearrange(order: Order, action: Action, swapped: Int[Array, " 2"], first: int) -> Order:
@@ -25,6 +25,18 @@ def rearrange(order: Order, action: Action, swapped: Int[Array, " 2"], first: in
     places, (one, other) = np.arange(len(order), dtype=np.int32), swapped
     exchanged = jnp.where(places == one, other, jnp.where(places == other, one, places))
     return order[jnp.where(action.name == SWAP, exchanged, action.args[: len(order)].astype(jnp.int32) - first)]
+
+
+def slot_moves(count: int) -> list[ActionSpec]:
+    """The moves over one row of slots, numbered from 1."""
+    return [
+        ActionSpec("swap", (Argument("slot_1", 1, count), Argument("slot_2", 1, count))),
+        reorder_spec(count, first=1),
+    ]
+
+
+def rearrange_slots(order: Order, action: Action) -> Order:
+    return rearrange(order, action, action.args[:2].astype(jnp.int32) - 1, first=1)
 
 
 def inverse(order: Order) -> Order:
@@ -37,7 +49,7 @@ def is_sorted(order: Order) -> Bool[Array, ""]:
     return (order == np.arange(len(order))).all()
 
 
-def read_order(name: str, values: Sequence[int], count: int) -> Order:
-    if sorted(values) != list(range(count)):
-        raise ValueError(f"{name} must hold each of 0 to {count - 1} once")
-    return jnp.array(values, jnp.int16)
+def read_order(name: str, values: Sequence[int], count: int, first: int = 0) -> Order:
+    if sorted(values) != list(range(first, first + count)):
+        raise ValueError(f"{name} must hold each of {first} to {first + count - 1} once")
+    return jnp.array(values, jnp.int16) - first

@@ -1,4 +1,4 @@
-"""What the tasks on a photo share. Their states have a field `photo`, its global id in the bank."""
+"""What the tasks on photos and clips share."""
 
 import dataclasses
 from typing import Any, ClassVar, TypeVar
@@ -15,27 +15,37 @@ S = TypeVar("S")
 
 
 @dataclasses.dataclass(frozen=True)
-class PhotoTask(Task[S]):
+class BankTask(Task[S]):
+    """A task whose instances are made from the items of a `WindowedBank`. Its state has the item's id as `photo`."""
+
+    def item(self, state: Any) -> Int32[Array, "..."]:
+        return state.photo
+
+    def photo_name(self, state: Any) -> str:
+        return self.bank.catalog.names[state.photo]
+
+    def choose_item(self, draws: Draws) -> Int32[Array, ""]:
+        return self.bank.choices[draws.integers(self.bank.num_choices)]
+
+    def lookup(self, name: str, item: Int32[Array, ""]) -> Array:
+        """One of a resident item's arrays."""
+        return self.bank.arrays[name][self.bank.slot(item)]
+
+
+@dataclasses.dataclass(frozen=True)
+class PhotoTask(BankTask[S]):
+    """A task on a plain photo."""
+
     Source: ClassVar[type] = PhotoSource
 
     @property
     def fit(self) -> PhotoFit:
         return PhotoFit()
 
-    def open_bank(self, source: PhotoSource, size: Any, split: str | None) -> WindowedBank:
-        return WindowedBank.open(PhotoCatalog(source, size, self.fit, split), source.window)
+    def open_bank(self, source: PhotoSource, view: Any, split: str | None) -> WindowedBank:
+        return WindowedBank.open(PhotoCatalog(source, view, self.fit, split), source.window)
 
-    def item(self, state: Any) -> Int32[Array, "..."]:
-        return state.photo
-
-    def choose_photo(self, draws: Draws) -> Int32[Array, ""]:
-        return self.bank.choices[draws.integers(self.bank.num_choices)]
-
-    def find_photo(self, name: str) -> Int32[Array, ""]:
-        """On the host: the id of a photo that can be read."""
+    def find_photo(self, name: str) -> tuple[Int32[Array, ""], list[int]]:
+        """On the host: the id of a photo that can be read, and its own width and height."""
         photo = self.bank.catalog.find(name)
-        self.bank.catalog.require(photo)
-        return jnp.int32(photo)
-
-    def photo_name(self, state: Any) -> str:
-        return self.bank.catalog.names[state.photo]
+        return jnp.int32(photo), self.bank.catalog.require(photo)["size"].tolist()

@@ -8,10 +8,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float32, Int32, PRNGKeyArray
 from msgspec import Meta
 
-from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.core.actions import Action, ActionSpec
 from visgym_jax.core.draws import Draws
 from visgym_jax.data.photos import PhotoFit
-from visgym_jax.tasks.permutations import Order, is_sorted, read_order, rearrange, reorder_spec
+from visgym_jax.tasks.permutations import Order, is_sorted, read_order, rearrange_slots, slot_moves
 from visgym_jax.tasks.photos import PhotoTask
 from visgym_jax.validation import convert
 
@@ -50,16 +50,15 @@ class ZoomInPuzzle(PhotoTask[Views]):
 
     @property
     def moves(self) -> list[ActionSpec]:
-        slots = tuple(Argument(f"slot_{slot}", 1, self.num_zoom_views) for slot in (1, 2))
-        return [ActionSpec("swap", slots), reorder_spec(self.num_zoom_views, first=1)]
+        return slot_moves(self.num_zoom_views)
 
     def generate(self, key: PRNGKeyArray) -> Views:
         draws, count = Draws.from_key(key), self.num_zoom_views
-        photo = self.choose_photo(draws)
+        photo = self.choose_item(draws)
         means = self.min_zoom_level + self.zoom_gap * np.arange(1, count + 1, dtype=np.float32)
         levels = jnp.sort(jnp.maximum(means + self.zoom_std * draws.normal((count,)), max(self.min_zoom_level, 1.0)))
 
-        whole = self.bank.arrays["size"][self.bank.slot(photo)]
+        whole = self.lookup("size", photo)
         sizes = jnp.clip((whole / levels[:, None]).astype(jnp.int32), 1, whole)
         parents = jnp.concatenate([whole[None], sizes[:-1]]) if self.nested else whole
         offsets = draws.integers(parents - sizes + 1, (count, 2))
@@ -72,7 +71,7 @@ class ZoomInPuzzle(PhotoTask[Views]):
         return ((state.levels[1:] >= MIN_RATIO * state.levels[:-1]) & (sizes[1:] != sizes[:-1]).any(axis=1)).all()
 
     def apply(self, state: Views, action: Action) -> tuple[Views, int]:
-        return state._replace(order=rearrange(state.order, action, action.args[:2].astype(jnp.int32) - 1, first=1)), 0
+        return state._replace(order=rearrange_slots(state.order, action)), 0
 
     def solved(self, state: Views) -> Bool[Array, ""]:
         return is_sorted(state.order)
@@ -83,8 +82,7 @@ class ZoomInPuzzle(PhotoTask[Views]):
             raise ValueError(f"zoom_levels and crop_boxes must have {count} entries each, as num_zoom_views says")
         if stored.zoom_levels != sorted(stored.zoom_levels):
             raise ValueError("zoom_levels must be ascending")
-        photo = self.find_photo(stored.image_name)
-        width, height = self.bank.catalog.require(int(photo))["size"].tolist()
+        photo, (width, height) = self.find_photo(stored.image_name)
         for left, top, right, bottom in stored.crop_boxes:
             # Each of the reference's boxes may stick out of the one before by a pixel.
             if not (-count <= left < right <= width + count and -count <= top < bottom <= height + count):

@@ -14,7 +14,7 @@ from visgym_jax.core.actions import UNPARSABLE, Action, ActionSet, ActionSpec
 MAX_LENGTH = 10_000
 """Longer text is unparsable."""
 
-_WORD = re.compile(r"[A-Za-z0-9]{1,4}")
+_WORD = re.compile(r"[A-Za-z0-9]+")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -33,16 +33,16 @@ def read_pair(text: object) -> tuple[Any, Any] | None:
 def read_payload(spec: ActionSpec, payload: object) -> list[float] | None:
     """The arguments in a payload, or None unless it has the action's nesting, types and bounds."""
     if not spec.args:
-        return [] if isinstance(payload, str) and _WORD.fullmatch(payload) else None
+        return (
+            [] if isinstance(payload, str) and len(payload) <= spec.word_length and _WORD.fullmatch(payload) else None
+        )
     values: list[Any] = [payload]
     for length in spec.nesting:
         if not all(isinstance(value, list | tuple) and len(value) == length for value in values):
             return None
         values = [item for value in values for item in value]
     for arg, value in zip(spec.args, values, strict=True):
-        if type(value) not in (int, arg.kind) or not max(arg.low, -_FLOAT32_MAX) <= value <= min(
-            arg.high, _FLOAT32_MAX
-        ):
+        if type(value) not in (int, arg.kind) or not arg.low <= value <= arg.high or abs(value) == math.inf:
             return None
     return None if spec.permutation and len(set(values)) < len(values) else values
 
@@ -53,7 +53,10 @@ def to_action(actions: ActionSet, pair: tuple[Any, Any] | None) -> Action:
     if pair is not None and pair[0] in actions.names:
         name = actions.find(pair[0])
         values = read_payload(actions[name], pair[1])
-        args[: actions.width if values is None else len(values)] = math.nan if values is None else values
+        if values is None:
+            args[:] = math.nan
+        else:
+            args[: len(values)] = [min(max(value, -_FLOAT32_MAX), _FLOAT32_MAX) for value in values]
     return Action(np.int32(name), args)  # type: ignore[arg-type]
 
 
@@ -64,6 +67,6 @@ def write(spec: ActionSpec, args: Sequence[object]) -> str:
         for arg, value in zip(spec.args, args, strict=False)
     ]
     for length in reversed(spec.nesting if spec.args else ()):
-        template = "[{}]" if spec.permutation or length == 1 else "({})"
+        template = "[{}]" if spec.as_list or length == 1 else "({})"
         items = [template.format(", ".join(items[at : at + length])) for at in range(0, len(items), length)]
-    return f"({spec.name!r}, {items[0] if items else repr(spec.name[:4])})"
+    return f"({spec.name!r}, {items[0] if items else repr(spec.name[: spec.word_length])})"

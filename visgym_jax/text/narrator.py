@@ -107,7 +107,10 @@ class Narrator(abc.ABC, Generic[T, S]):
             return self.objection(str(self.env.reasons[int(step.reason)]), *literals.read_payload(spec, payload) or ())
 
         kinds = {int: "a whole number", float: "a number"}
-        rules = [f"{arg.name} is {kinds[arg.kind]} from {arg.low:g} to {arg.high:g}" for arg in spec.args]
+        rules = [
+            f"{arg.name} is {kinds[arg.kind]}" + (f" from {arg.low:g} to {arg.high:g}" if np.isfinite(arg.high) else "")
+            for arg in spec.args
+        ]
         if spec.permutation:
             rules = [f"the list holds each of {spec.args[0].low:g} to {spec.args[0].high:g} once"]
         form = literals.write(spec, [arg.name for arg in spec.args]) + (f", where {'; '.join(rules)}" if rules else "")

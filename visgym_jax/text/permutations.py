@@ -1,6 +1,8 @@
 """The ordering puzzles in words."""
 
+from visgym_jax.core.env import Env
 from visgym_jax.tasks.jigsaw import Jigsaw, Pieces
+from visgym_jax.tasks.video_unshuffle import Reel, VideoUnshuffle
 from visgym_jax.tasks.zoom_in_puzzle import Views, ZoomInPuzzle
 from visgym_jax.text.narrator import Narrator, Usage
 
@@ -13,6 +15,15 @@ def _reorder(count: int, first: int, place: str, content: str) -> Usage:
         f"brings the {content} now in {place} {first + 1} to {place} {first}."
     )
     return Usage(meaning, [*range(first + 1, last + 1), first])
+
+
+def _slots_usage(count: int, content: str) -> dict[str, Usage]:
+    swap = Usage(f"Exchange the {content}s in two slots, each from 1 to {count}.", [1, 2])
+    return {"swap": swap, "reorder": _reorder(count, 1, "slot", content)}
+
+
+def _direction(env: Env) -> str:
+    return "from left to right" if env.settings.resolution is None else "in reading order"
 
 
 class JigsawNarrator(Narrator[Jigsaw, Pieces]):
@@ -32,7 +43,7 @@ class JigsawNarrator(Narrator[Jigsaw, Pieces]):
 class ZoomInPuzzleNarrator(Narrator[ZoomInPuzzle, Views]):
     def introduction(self, state: Views, ascii: bool) -> str:
         count = self.task.num_zoom_views
-        direction = "from left to right" if self.env.settings.resolution is None else "in reading order"
+        direction = _direction(self.env)
         return (
             f"The first tile, which has no number, is a whole photo. After it, {direction}, slots 1 to {count} show "
             f"magnified views of that photo in a random order. Sort the views so that slot 1 has the weakest "
@@ -41,6 +52,17 @@ class ZoomInPuzzleNarrator(Narrator[ZoomInPuzzle, Views]):
         )
 
     def usage(self) -> dict[str, Usage]:
-        count = self.task.num_zoom_views
-        swap = Usage(f"Exchange the views in two slots, each from 1 to {count}.", [1, 2])
-        return {"swap": swap, "reorder": _reorder(count, 1, "slot", "view")}
+        return _slots_usage(self.task.num_zoom_views, "view")
+
+
+class VideoUnshuffleNarrator(Narrator[VideoUnshuffle, Reel]):
+    def introduction(self, state: Reel, ascii: bool) -> str:
+        count = self.task.num_frames
+        return (
+            f'Slots 1 to {count}, {_direction(self.env)}, show frames of one clip in a random order. Its caption is: "'
+            f'{self.task.caption(state)}". Sort the frames so that slot 1 has the earliest and slot {count} the latest, '
+            "and then stop. The numbers stay with the slots when the frames move."
+        )
+
+    def usage(self) -> dict[str, Usage]:
+        return _slots_usage(self.task.num_frames, "frame")

@@ -1,0 +1,82 @@
+"""A photo with dots on it, for counting and for pointing."""
+
+import functools
+from typing import Any, TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int
+
+from visgym_jax.core.interfaces import Frame, Renderer
+from visgym_jax.data.images import Framing, shown_size
+from visgym_jax.kernels import SHARP, Collage, Shape, shapes
+from visgym_jax.renderers.sprites import BLACK, flat
+from visgym_jax.tasks.counting import Counting, Tally
+from visgym_jax.tasks.referring_dot_pointing import Pointer, ReferringDotPointing
+
+CANVAS = (640, 640)
+_RED, _GREEN = np.array([(255, 0, 0), (0, 255, 0)], np.float32)
+_LUMA = np.array([299, 587, 114], np.int32)
+
+S = TypeVar("S", Tally, Pointer)
+T = TypeVar("T", Counting, ReferringDotPointing)
+
+
+class _DotsRenderer(Renderer[T, S]):
+    """In the task's own frame, the photo lies at the top left at its own size, or shrunk to fit.
+
+    With `resolution` it is stretched over the frame, so that fractions of the frame are fractions of the photo.
+    """
+
+    @property
+    def bank_view(self) -> tuple[tuple[int, int], Framing]:
+        return (CANVAS, "pad") if self.resolution is None else ((self.resolution,) * 2, "stretch")
+
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        return *self.bank_view[0], 3
+
+    @property
+    def min_resolution(self) -> int:
+        return 96
+
+    def extent(self, state: S) -> tuple[int, ...]:
+        return tuple(shown_size(state.size, *self.bank_view).tolist()[::-1])
+
+    def _in_frame(self, state: S, dots: Int[Array, "*dots 2"]) -> Array:
+        return (2 * dots.astype(jnp.int32) + 1) * shown_size(state.size, *self.bank_view) // (2 * state.size)
+
+    def _with_dots(self, state: S, dots: Int[Array, "*dots 2"], colour: Any) -> Frame:
+        width, height = shown_size(state.size, *self.bank_view)
+        x, y = jnp.moveaxis(self._in_frame(state, dots), -1, 0)
+        radius = jnp.maximum(
+            self.task.radius * jnp.minimum(width / state.size[0], height / state.size[1]), min(1.5, self.task.radius)
+        )
+        over = shapes(
+            Shape(x, y, colour, radius, sharpness=SHARP, visible=dots[..., 0] >= 0, clip=(0, 0, width, height))
+        )
+        bank, whole = self.task.bank, jnp.zeros((1, 2), jnp.int32)
+        return _collage(self.bank_view[0]).draw(
+            bank.arrays["pixels"], bank.slot(state.photo), whole, over=over, kernels=self.task.kernels
+        )
+
+
+class CountingRenderer(_DotsRenderer[Counting, Tally]):
+    def draw(self, state: Tally) -> Frame:
+        return self._with_dots(state, state.dots, _RED)
+
+
+class ReferringDotPointingRenderer(_DotsRenderer[ReferringDotPointing, Pointer]):
+    def draw(self, state: Pointer) -> Frame:
+        """The dot is green on a light ground and red on a dark one, by the 3 x 3 pixels round it."""
+        around = self._in_frame(state, state.dot) + np.array(list(np.ndindex(3, 3)), np.int32) - 1
+        inside = ((around >= 0) & (around < shown_size(state.size, *self.bank_view))).all(axis=1)
+        bank = self.task.bank
+        luma = (bank.arrays["pixels"][bank.slot(state.photo), around[:, 1], around[:, 0]] * _LUMA).sum(axis=1)
+        light = jnp.where(inside, luma - 127_000, 0).sum() > 0
+        return self._with_dots(state, state.dot, jnp.where(light, _GREEN, _RED))
+
+
+@functools.lru_cache(maxsize=16)
+def _collage(size: tuple[int, int]) -> Collage:
+    return Collage(np.zeros(size, int), flat(*size, BLACK))

@@ -1,0 +1,131 @@
+"""Annotation files: typed JSON, COCO's masks and photos, and long lists of texts kept in arrays."""
+
+import collections
+import json
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+import numpy as np
+from jaxtyping import Bool
+from msgspec import Meta
+
+from visgym_jax.data import cache
+from visgym_jax.data.cache import Arrays
+from visgym_jax.data.images import MAX_PIXELS, Framing, fitted, read_image
+from visgym_jax.validation import import_extra
+
+T = TypeVar("T")
+
+Id = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Side = Annotated[int, Meta(ge=1, le=1 << 15)]
+
+
+class Image(msgspec.Struct):
+    id: Id
+    width: Side
+    height: Side
+    file_name: str | None = None
+    coco_url: str | None = None  # LVIS v1 has only this. It is never fetched.
+    not_exhaustive_category_ids: list[Id] = []
+
+    @property
+    def name(self) -> str:
+        name = self.file_name or (self.coco_url or "").rpartition("/")[2]
+        if not name or Path(name).is_absolute() or ".." in Path(name).parts:
+            raise ValueError(f"image {self.id} needs a file_name or coco_url that names a file inside the photo folder")
+        return name
+
+
+class Annotation(msgspec.Struct, gc=False):
+    image_id: Id
+    category_id: Id
+    id: Id | None = None
+    segmentation: msgspec.Raw = msgspec.Raw(b"[]")  # Left as text until its mask is wanted.
+    bbox: tuple[float, float, float, float] | None = None
+    iscrowd: int | bool = 0
+
+
+class _Runs(msgspec.Struct):
+    size: tuple[int, int]
+    counts: str | list[Annotated[int, Meta(ge=0)]]
+
+
+def stamp_of(path: Path, kind: str) -> tuple[int, int, int]:
+    if not path.is_file():
+        raise ValueError(f"The {kind} {str(path)!r} {'is not a file' if path.exists() else 'does not exist'}.")
+    return cache.file_stamp(path)
+
+
+def read_json(path: Path, schema: type[T]) -> T:
+    data = path.read_bytes()
+    return msgspec.json.decode(data.decode(json.detect_encoding(data)), type=schema)
+
+
+def index_by_id(kind: str, ids: Sequence[Any]) -> dict[Any, int]:
+    """The place of each id in its list."""
+    places = {id_: place for place, id_ in enumerate(ids)}
+    if len(places) < len(ids):
+        raise ValueError(f"the {kind} id {collections.Counter(ids).most_common(1)[0][0]!r} is used more than once")
+    return places
+
+
+def pack_texts(name: str, texts: Iterable[Any]) -> Arrays:
+    """Strings or bytes, end to end, as arrays that the cache can hold."""
+    encoded = [text.encode() if isinstance(text, str) else text for text in texts]
+    edges = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    return {name: np.frombuffer(b"".join(encoded), np.uint8), f"{name}_edges": edges}
+
+
+def text_at(index: Arrays, name: str, place: int) -> str:
+    start, stop = index[f"{name}_edges"][place : place + 2]
+    return index[name][start:stop].tobytes().decode()
+
+
+def all_texts(index: Arrays, name: str) -> list[str]:
+    whole, edges = index[name].tobytes(), index[f"{name}_edges"].tolist()
+    return [whole[start:stop].decode() for start, stop in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
+
+
+def decode_mask(segmentation: str, width: int, height: int) -> Bool[np.ndarray, "height width"]:
+    """The union of some polygons, or run lengths as a list or as a string."""
+    masks = import_extra("pycocotools.mask", "coco")
+    form: Any = list[list[float]] | _Runs | None
+    shape = msgspec.json.decode(segmentation, type=form)
+    if width * height > MAX_PIXELS:
+        raise ValueError(f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
+    if isinstance(shape, _Runs):
+        runs = {"size": [height, width], "counts": shape.counts}
+        if shape.size != (height, width) or (isinstance(shape.counts, list) and sum(shape.counts) != width * height):
+            raise ValueError(f"its run lengths do not cover a photo of {width} x {height}")
+        return masks.decode(runs if isinstance(shape.counts, str) else masks.frPyObjects(runs, height, width)) > 0
+    # The library takes four numbers for a box, and needs memory in proportion to an outline's length.
+    reach = 2 * max(width, height)
+    polygons = [np.clip(points, -reach, reach).tolist() for points in shape or () if len(points) >= 6]
+    if not polygons:
+        return np.zeros((height, width), bool)
+    return masks.decode(masks.merge(masks.frPyObjects(polygons, height, width))) > 0
+
+
+def missing_files(folder: Path, names: Sequence[str]) -> list[int]:
+    """The places of the names that `folder` lacks."""
+    if not folder.is_dir():
+        raise ValueError(f"The folder {str(folder)!r} {'is not a folder' if folder.exists() else 'does not exist'}.")
+    present = set(os.listdir(folder))
+    return [place for place, name in enumerate(names) if name not in present and not (folder / name).exists()]
+
+
+def annotated_photo(path: Path, size: np.ndarray, frame: tuple[int, int], framing: Framing) -> Arrays:
+    """A photo whose annotations take it to be of `size`, (width, height). A scaled copy does as well."""
+    width, height = size.tolist()
+
+    def decode() -> Arrays:
+        image = read_image(path)
+        if abs(image.width * height - image.height * width) > width + height or width * height > MAX_PIXELS:
+            raise ValueError(f"it is {image.width} x {image.height}, but was annotated at {width} x {height}")
+        return {"pixels": fitted(image.resize((width, height)), frame, framing)}
+
+    pixels = cache.fetch((str(path), width, height, frame, framing), cache.file_stamp(path), decode)
+    return pixels | {"size": size.astype(np.int32)}

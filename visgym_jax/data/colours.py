@@ -1,0 +1,87 @@
+"""Photos with points whose colour is to be guessed.
+
+Choosing a point means measuring 50 windows of the photo, which is far more than a reset should cost. So each photo gets
+a list of points when it is loaded, each chosen by the full procedure, and a reset takes one of them.
+"""
+
+import dataclasses
+
+import numpy as np
+from jaxtyping import Float, Int, UInt8
+from PIL import Image
+
+from visgym_jax.data.cache import Arrays
+from visgym_jax.data.images import fitted, shown_size
+from visgym_jax.data.photos import PhotoCatalog, PhotoFit, PhotoSource
+
+PANEL = (336, 448)
+"""The (height, width) into which a photo is scaled. Points are chosen, and lengths given, at this size."""
+
+POINTS, _CANDIDATES = 512, 50
+_MAX_ROUGHNESS, _MIN_SATURATION, _MIN_VALUE = 1500, 20, 25
+
+
+@dataclasses.dataclass(frozen=True)
+class PointRule:
+    margin: int
+    brightness: tuple[int, int]
+
+
+class ColourCatalog(PhotoCatalog):
+    """An item also has `points`, int32[POINTS, 5]: x and y in the photo's own pixels, hue in degrees, S and V."""
+
+    def __init__(self, source: PhotoSource, size: tuple[int, int], rule: PointRule, split: str | None) -> None:
+        self._rule = rule
+        super().__init__(source, size, PhotoFit(framing="letterbox"), split)
+
+    @property
+    def form(self) -> object:
+        return super().form, dataclasses.astuple(self._rule)
+
+    def objection(self, arrays: Arrays) -> str | None:
+        return None if (arrays["points"][:, 3] >= _MIN_SATURATION).any() else "it is grey, so it has no hue to find"
+
+    def _prepare(self, image: Image.Image) -> Arrays:
+        arrays, size = super()._prepare(image), np.array(image.size)
+        width, height = shown_size(size, PANEL, "letterbox")
+        panel = arrays["pixels"] if self._size == PANEL else fitted(image, PANEL, "letterbox")
+        return arrays | {"points": choose_points(to_hsv(panel[:height, :width]), size, self._rule)}
+
+
+def to_hsv(rgb: UInt8[np.ndarray, "height width 3"]) -> Float[np.ndarray, "3 height width"]:
+    """The 8-bit kind: H is half of the hue in degrees, from 0 to 179, and S and V run to 255."""
+    red, green, blue = np.moveaxis(rgb, -1, 0).astype(np.float32, order="C")
+    value = np.maximum(np.maximum(red, green), blue)
+    spread = value - np.minimum(np.minimum(red, green), blue)
+    sixths = np.where(
+        value == red, green - blue, np.where(value == green, blue - red + 2 * spread, red - green + 4 * spread)
+    )
+    hue = np.floor(30 * sixths / np.maximum(spread, 1) + 0.5)
+    return np.stack([hue + 180 * (hue < 0), np.floor(255 * spread / np.maximum(value, 1) + 0.5), value])
+
+
+def choose_points(
+    hsv: Float[np.ndarray, "3 height width"], size: np.ndarray, rule: PointRule
+) -> Int[np.ndarray, "points 5"]:
+    """For each point: of 50 uniform ones, one of the smoothest fifth of those that are smooth and bright enough."""
+    from scipy import ndimage
+
+    rng, shown = np.random.default_rng(int(hsv[2].sum(dtype=np.float64))), np.array(hsv.shape[:0:-1])
+    margin = np.minimum(rule.margin, (shown - 1) // 2)
+    own = ((rng.integers(margin, shown - margin, (POINTS, 1 + _CANDIDATES, 2)) + 0.5) * size / shown).astype(int)
+    own[:, 0] = size // 2  # Not a candidate, but the last resort.
+    x, y = np.moveaxis(((own + 0.5) * shown / size).astype(int), -1, 0)
+
+    window = 2 * min(rule.margin // 2, 20) + 1
+    weights = np.array([2, 1, 1], np.float32)[:, None, None]
+    means = ndimage.uniform_filter(hsv, window, axes=(1, 2))[:, y, x]
+    roughness = ndimage.uniform_filter((weights * hsv**2).sum(axis=0), window)[y, x] - (weights * means**2).sum(axis=0)
+    hue, saturation, value = hsv[:, y, x]
+
+    bright = (means[2] >= rule.brightness[0]) & (means[2] <= rule.brightness[1]) & (np.arange(x.shape[1]) > 0)
+    kept = bright & (roughness <= _MAX_ROUGHNESS)
+    coloured = kept & (saturation >= _MIN_SATURATION) & (value >= _MIN_VALUE)
+    kept = np.where(coloured.any(axis=1, keepdims=True), coloured, kept)
+    ranked = np.where(np.where(kept.any(axis=1, keepdims=True), kept, bright), roughness, np.inf).argsort(kind="stable")
+    chosen = np.arange(POINTS), ranked[np.arange(POINTS), rng.integers(np.maximum(kept.sum(axis=1) // 5, 1))]
+    return np.column_stack([own[chosen], 2 * hue[chosen], saturation[chosen], value[chosen]]).astype(np.int32)

@@ -1,0 +1,109 @@
+"""Flat coloured figures on a smooth background, from which the labelled defaults are made."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Bool
+from PIL import Image, ImageDraw
+
+VERSION = 1
+"""Raise it with any change to a generated scene or clip: it marks cached ones as stale."""
+
+# None is near the red of a dot.
+COLOURS = {
+    "blue": (35, 80, 220),
+    "green": (30, 150, 55),
+    "yellow": (245, 215, 25),
+    "purple": (130, 50, 185),
+    "cyan": (35, 205, 220),
+    "brown": (120, 75, 35),
+    "black": (22, 22, 26),
+    "white": (252, 252, 252),
+}
+SHAPES = ("disc", "square", "triangle", "star", "ring", "cross")
+
+_FINE = 2  # Figures are drawn this much larger, and reduced.
+_RING_HOLE = 0.55
+
+
+def _round(*radii: float, turns: int) -> np.ndarray:
+    """Corners at equal angles, the first straight up, whose distances from the centre go through `radii`."""
+    return -1j * np.tile(radii, turns) * np.exp(2j * np.pi * np.arange(turns * len(radii)) / (turns * len(radii)))
+
+
+_ARM = np.array([0.95 - 0.3j, 0.95 + 0.3j, 0.3 + 0.3j])
+_OUTLINES = {
+    "disc": _round(1, turns=48),
+    "ring": _round(1, turns=48),
+    "square": _round(1, turns=4) * np.exp(0.25j * np.pi),
+    "triangle": _round(1, turns=3),
+    "star": _round(1, 0.45, turns=5),
+    "cross": np.concatenate([_ARM * 1j**quarter for quarter in range(4)]),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Figure:
+    colour: str
+    shape: str
+    x: float  # Its centre, in pixels whose centres are at whole numbers.
+    y: float
+    radius: float
+    angle: float = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.colour} {self.shape}"
+
+    def stencil(self) -> tuple[Image.Image, tuple[int, int]]:
+        """How much of each pixel round it the figure covers, and where that patch's top left corner goes."""
+        left, top, side = (
+            math.floor(self.x - self.radius),
+            math.floor(self.y - self.radius),
+            math.ceil(2 * self.radius) + 3,
+        )
+        fine = Image.new("L", (_FINE * side,) * 2)
+        for scale, ink in ((1, 255), (_RING_HOLE, 0))[: 1 + (self.shape == "ring")]:
+            corners = _OUTLINES[self.shape] * scale * self.radius * np.exp(1j * self.angle)
+            points = (corners + complex(self.x - left + 0.5, self.y - top + 0.5)) * _FINE
+            ImageDraw.Draw(fine).polygon(list(zip(points.real, points.imag, strict=True)), ink)
+        return fine.reduce(_FINE), (left, top)
+
+    def mask(self, size: tuple[int, int]) -> Bool[np.ndarray, "height width"]:
+        """The pixels of a picture of this (width, height) that are at least half covered."""
+        whole = Image.new("L", size)
+        whole.paste(*self.stencil())
+        return np.asarray(whole) >= 128
+
+
+def random_kind(rng: np.random.Generator) -> tuple[str, str]:
+    """A colour and a shape."""
+    return str(rng.choice(list(COLOURS))), str(rng.choice(SHAPES))
+
+
+def other_than(value: str, values: Sequence[str], rng: np.random.Generator) -> str:
+    return str(rng.choice([other for other in values if other != value]))
+
+
+def in_cell(kind: tuple[str, str], cell: int, cols: int, side: int, radius: float, rng: np.random.Generator) -> Figure:
+    """A figure at a random place and angle, wholly inside one square cell of a grid."""
+    x, y = (np.array(divmod(cell, cols))[::-1] + 0.5) * side - 0.5 + rng.uniform(-1, 1, 2) * (side / 2 - radius - 2)
+    return Figure(*kind, x, y, radius, rng.uniform(0, 2 * np.pi))
+
+
+def background(size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
+    """A blend of two muted colours of middle brightness, against which every figure stands out."""
+    first, second = rng.uniform(135, 195, (2, 3))
+    share = rng.permutation([0, 1, rng.random(), rng.random()]).reshape(2, 2, 1)
+    corners = Image.fromarray((first + share * (second - first)).astype(np.uint8))
+    return corners.resize(size, Image.Resampling.BILINEAR, box=(0.5, 0.5, 1.5, 1.5))
+
+
+def painted(backdrop: Image.Image, figures: Sequence[Figure]) -> Image.Image:
+    picture = backdrop.copy()
+    for figure in figures:
+        stencil, corner = figure.stencil()
+        picture.paste(COLOURS[figure.colour], corner, stencil)
+    return picture

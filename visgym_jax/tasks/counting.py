@@ -1,0 +1,120 @@
+"""Count the objects of one category in a photo. Dots are a scratch aid: only the last guess is judged."""
+
+import dataclasses
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int16, Int32, PRNGKeyArray
+from msgspec import Meta
+
+from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.core.draws import Draws
+from visgym_jax.data.counting import CountingSource, Wanted
+from visgym_jax.data.lvis import open_counting
+from visgym_jax.data.window import WindowedBank
+from visgym_jax.tasks.dots import MARK, Radius, marked_pixel
+from visgym_jax.tasks.photos import BankTask
+from visgym_jax.validation import convert, require_known
+
+NO_GUESS = -1
+MAX_DOTS = 1000
+"""The step cap bounds the dots, up to this many. Later ones are counted, for `undo`, but not kept."""
+
+Count = Annotated[int, Meta(ge=0, le=10_000)]
+
+
+class Tally(NamedTuple):
+    photo: Int32[Array, ""]
+    size: Int32[Array, " 2"]  # The photo's own (width, height).
+    category: Int32[Array, ""]  # An index into the catalog's categories.
+    answer: Int32[Array, ""]
+    dots: Int16[Array, "capacity 2"]  # (x, y) in the photo's own pixels, oldest first, and then -1.
+    num_dots: Int32[Array, ""]
+    guess: Int32[Array, ""]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Stored:
+    file_name: str
+    category_name: str
+    true_count: Count
+    cat_id: int | None = None
+    dots: list[tuple[int, int]] = dataclasses.field(default_factory=list)
+    guess: Count | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Counting(BankTask[Tally]):
+    min_count: Annotated[int, Meta(ge=1, le=10_000)] = 2
+    max_count: Count = 10
+    radius: Radius = 5
+
+    Source: ClassVar[type] = CountingSource
+
+    def __post_init__(self) -> None:
+        if self.min_count > self.max_count:
+            raise ValueError(f"min_count={self.min_count} is above max_count={self.max_count}")
+
+    @property
+    def moves(self) -> list[ActionSpec]:
+        return [MARK, ActionSpec("undo", word_length=6), ActionSpec("guess", (Argument("n", 0, self.max_count),))]
+
+    @property
+    def capacity(self) -> int:
+        return min(self.max_steps, MAX_DOTS)
+
+    def open_bank(self, source: CountingSource, view: Any, split: str | None) -> WindowedBank:
+        return WindowedBank.open(
+            open_counting(source, Wanted((self.min_count, self.max_count), *view), split), source.window
+        )
+
+    def generate(self, key: PRNGKeyArray) -> Tally:
+        photo = self.choose_item(Draws.from_key(key))
+        facts = (self.lookup(name, photo) for name in ("size", "category", "count"))
+        return Tally(photo, *facts, jnp.full((self.capacity, 2), -1, jnp.int16), jnp.int32(0), jnp.int32(NO_GUESS))  # type: ignore[call-arg]
+
+    def apply(self, state: Tally, action: Action) -> tuple[Tally, int]:
+        marking, undoing, guessing = (action.name == name for name in range(3))
+        num_dots = jnp.maximum(state.num_dots + marking - undoing, 0)
+        places = np.arange(len(state.dots))[:, None]
+        dots = jnp.where(places == state.num_dots, marked_pixel(action, state.size).astype(jnp.int16), state.dots)
+        guess = jnp.where(guessing, action.args[0].astype(jnp.int32), state.guess)
+        return state._replace(dots=jnp.where(places < num_dots, dots, -1), num_dots=num_dots, guess=guess), 0
+
+    def solved(self, state: Tally) -> Bool[Array, ""]:
+        return state.guess == state.answer
+
+    def load(self, init_state: dict[str, Any]) -> Tally:
+        stored, catalog = convert(init_state, _Stored), self.bank.catalog
+        if stored.file_name not in catalog.ids:
+            raise ValueError(f"there is no photo {stored.file_name!r} in {catalog.source}")
+        require_known("category", [stored.category_name], catalog.categories)
+        if max(stored.true_count, stored.guess or 0) > self.max_count:
+            raise ValueError(f"true_count and guess cannot be above max_count={self.max_count}")
+        photo = catalog.ids[stored.file_name]
+        size = catalog.require(photo)["size"].tolist()
+        if len(stored.dots) > self.capacity or not all(0 <= x < size[0] and 0 <= y < size[1] for x, y in stored.dots):
+            raise ValueError(f"dots must be up to {self.capacity} points inside the photo of {size[0]} x {size[1]}")
+
+        named = [place for place, name in enumerate(catalog.categories) if name == stored.category_name]
+        category = max(named, key=lambda place: catalog.category_ids[place] == stored.cat_id)
+        dots = [*stored.dots, *[(-1, -1)] * (self.capacity - len(stored.dots))]
+        guess = NO_GUESS if stored.guess is None else stored.guess
+        return Tally(*map(jnp.asarray, (photo, size, category, stored.true_count, dots, len(stored.dots), guess)))
+
+    def dump(self, state: Tally) -> dict[str, Any]:
+        catalog = self.bank.catalog
+        question = {"file_name": self.photo_name(state), "category_name": catalog.categories[state.category]}
+        ids = {"cat_id": catalog.category_ids[state.category], "img_id": catalog.image_ids[state.photo]}
+        played = {name: value for name, value in self.progress(state).items() if value not in (None, [])}
+        return question | {"true_count": int(state.answer)} | ids | played
+
+    def progress(self, state: Tally) -> dict[str, Any]:
+        return {
+            "dots": state.dots[: state.num_dots].tolist(),
+            "guess": None if state.guess == NO_GUESS else int(state.guess),
+        }
+
+    def info(self, state: Tally) -> dict[str, Any]:
+        return {"true_count": int(state.answer), "current_guess": self.progress(state)["guess"]}

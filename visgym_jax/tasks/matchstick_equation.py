@@ -1,0 +1,142 @@
+"""Carry matches from one symbol to another, within a budget, until a false equation is true."""
+
+import dataclasses
+import functools
+import re
+from typing import Annotated, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int8, Int32, PRNGKeyArray
+from msgspec import Meta
+
+from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.core.draws import Draws
+from visgym_jax.core.interfaces import Task
+from visgym_jax.kernels.dispatch import dispatch
+from visgym_jax.tasks.equation_puzzles import draw_puzzle
+from visgym_jax.tasks.equations import BLANK, DRAWN_LENGTH, LENGTH, SEGMENTS, SYMBOLS, Equation, is_true, moved, to_text
+from visgym_jax.validation import convert
+
+_SIDE = r"[0-9]+(?:[-+*/][0-9]+)*"
+
+
+class Matches(NamedTuple):
+    equation: Equation
+    played: Int8[Array, "budget 4"]  # The moves that can be undone, oldest first, and then -1.
+    repair: Int8[Array, "budget 4"]  # Moves that mend the equation that the episode began with, and then -1.
+
+    @property
+    def moves_used(self) -> Int32[Array, ""]:
+        return (self.played[:, 0] >= 0).sum(dtype=np.int32)
+
+    @property
+    def original(self) -> Equation:
+        """The equation that the episode began with."""
+        equation = self.equation
+        for move in self.played[::-1]:
+            equation = jnp.where(move[0] >= 0, moved(equation, jnp.roll(move, 2))[0], equation)
+        return equation
+
+
+@dataclasses.dataclass(frozen=True)
+class _Stored:
+    broken: Annotated[list[str], Meta(max_length=LENGTH)]
+    moves: list[tuple[int, int, int, int]] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass(frozen=True)
+class MatchstickEquation(Task[Matches]):
+    break_moves: Annotated[int, Meta(ge=1, le=4)] = 1
+    enforce_min_distance: bool = True
+    image_width: Annotated[int, Meta(ge=120, le=2048)] = 300
+    image_height: Annotated[int, Meta(ge=32, le=1024)] = 80
+    gen_retry_limit: Annotated[int, Meta(ge=1, le=10_000)] = 300
+
+    reasons = ("budget_exhausted", "illegal_move", "nothing_to_undo")
+
+    @property
+    def moves(self) -> list[ActionSpec]:
+        def symbol(name: str) -> Argument:
+            return Argument(name, 0, LENGTH - 1, usual=(0, DRAWN_LENGTH - 1))
+
+        args = (symbol("i"), Argument("s", 0, SEGMENTS - 1), symbol("j"), Argument("t", 0, SEGMENTS - 1))
+        return [ActionSpec("move", args, as_list=True), ActionSpec("undo")]
+
+    def generate(self, key: PRNGKeyArray) -> Matches:
+        from visgym_jax.tasks.equations_numba import draw_puzzles
+
+        options = self.break_moves, self.enforce_min_distance, self.gen_retry_limit
+        numba_body, jax_body = (functools.partial(body, *options) for body in (draw_puzzles, draw_puzzle))
+        result = jax.ShapeDtypeStruct((DRAWN_LENGTH + 4 * self.break_moves,), jnp.int8)
+        puzzle = dispatch(numba_body, jax_body, result, [Draws.from_key(key).seed], kernels=self.kernels)
+        equation = jnp.pad(puzzle[:DRAWN_LENGTH], (0, LENGTH - DRAWN_LENGTH), constant_values=BLANK)
+        repair = puzzle[DRAWN_LENGTH:].reshape(-1, 4)
+        return Matches(equation, jnp.full_like(repair, -1), repair)
+
+    def admits(self, state: Matches) -> Bool[Array, ""]:
+        return state.equation[0] != BLANK
+
+    def apply(self, state: Matches, action: Action) -> tuple[Matches, Array]:
+        undoing, used, move = action.name == 1, state.moves_used, action.args.astype(jnp.int8)
+        equation, legal = moved(state.equation, jnp.where(undoing, jnp.roll(state.played[used - 1], 2), move))
+        entry = (np.arange(self.break_moves) == used - undoing)[:, None]
+        played = jnp.where(entry, jnp.where(undoing, -1, move), state.played)
+        reason = jnp.where(undoing, 3 * (used == 0), jnp.where(used == self.break_moves, 1, 2 * ~legal))
+        return state._replace(equation=equation, played=played), reason
+
+    def solved(self, state: Matches) -> Bool[Array, ""]:
+        from visgym_jax.tasks.equations_numba import truth_of_each
+
+        return dispatch(truth_of_each, is_true, jax.ShapeDtypeStruct((), bool), [state.equation], kernels=self.kernels)
+
+    def observe(self, state: Matches) -> dict[str, Array]:
+        return {"equation": state.equation}
+
+    def identity(self, state: Matches) -> Equation:
+        return state.equation
+
+    def load(self, init_state: dict[str, Any]) -> Matches:
+        from visgym_jax.tasks.equations_numba import shortest_repair
+
+        stored = convert(init_state, _Stored)
+        text = "".join(stored.broken)
+        if any(len(symbol) != 1 for symbol in stored.broken) or not re.fullmatch(f"{_SIDE}={_SIDE}", text):
+            raise ValueError(f"broken must spell an equation, one of {SYMBOLS} at a time, such as 7*14=80")
+        terms = [re.split("[*/]", term) for term in re.split("[-+=]", text)]
+        digits = max(len(factors[0]) for factors in terms) + sum(len(x) for factors in terms for x in factors[1:])
+        if len(terms) * 10**digits > 1 << 32:
+            raise ValueError("the numbers in broken are too large for exact 32-bit arithmetic")
+
+        equation = np.array([*map(SYMBOLS.index, text), *[BLANK] * (LENGTH - len(text))], np.int8)
+        repair = shortest_repair(equation, self.break_moves)
+        if repair is None:
+            raise ValueError(f"{text} cannot be mended within break_moves={self.break_moves}")
+        if len(stored.moves) > self.break_moves:
+            raise ValueError(f"moves has more entries than break_moves={self.break_moves}")
+        current = jnp.asarray(equation)
+        for move in stored.moves:
+            in_range = all(0 <= value < limit for value, limit in zip(move, (LENGTH, SEGMENTS) * 2, strict=True))
+            current, legal = moved(current, jnp.array(move if in_range else (0, 0, 0, 0)))
+            if not legal:
+                raise ValueError(f"{list(move)} in moves is not legal")
+        played, mending = (
+            jnp.array([*moves, *[(-1,) * 4] * self.break_moves][: self.break_moves])
+            for moves in (stored.moves, repair.tolist())
+        )
+        return Matches(current, played, mending)
+
+    def dump(self, state: Matches) -> dict[str, Any]:
+        moves = state.played[: state.moves_used].tolist()
+        return {"broken": list(to_text(state.original))} | ({"moves": moves} if moves else {})
+
+    def progress(self, state: Matches) -> dict[str, Any]:
+        return {"equation": to_text(state.equation), "moves_used": int(state.moves_used)}
+
+    def info(self, state: Matches) -> dict[str, Any]:
+        from visgym_jax.tasks.equations_numba import shortest_repair
+
+        used, correct = int(state.moves_used), shortest_repair(state.equation, 0) is not None
+        counts = {"max_steps": self.max_steps, "history_depth": used, "current_moves": used}
+        return {"equation": to_text(state.equation), "is_correct": correct, **counts}

@@ -1,0 +1,86 @@
+"""Put a dot on the object that a phrase singles out."""
+
+import dataclasses
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int32, PRNGKeyArray
+from msgspec import Meta
+
+from visgym_jax.core.actions import Action, ActionSpec
+from visgym_jax.core.draws import Draws
+from visgym_jax.data.pointing import MAX_EDGES, PointingSource
+from visgym_jax.data.refcoco import open_pointing
+from visgym_jax.data.window import WindowedBank
+from visgym_jax.tasks.dots import MARK, Radius, marked_pixel
+from visgym_jax.tasks.photos import BankTask
+from visgym_jax.validation import convert
+
+
+class Pointer(NamedTuple):
+    photo: Int32[Array, ""]  # The bank's item: a referred object with its photo.
+    sentence: Int32[Array, ""]  # Which of its phrases is given.
+    size: Int32[Array, " 2"]  # The photo's own (width, height). Points are (x, y) in those pixels.
+    aim: Int32[Array, " 2"]  # A point on the object.
+    dot: Int32[Array, " 2"]  # -1 before the first mark.
+    hit: Bool[Array, ""]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Stored:
+    ref_id: int
+    sentence_idx: Annotated[int, Meta(ge=0)]
+    dot: tuple[int, int] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class ReferringDotPointing(BankTask[Pointer]):
+    radius: Radius = 5
+
+    Source: ClassVar[type] = PointingSource
+    reasons = ("not_resident",)  # Only for a state whose item has left the bank's window.
+
+    @property
+    def moves(self) -> list[ActionSpec]:
+        return [MARK]
+
+    def open_bank(self, source: PointingSource, view: Any, split: str | None) -> WindowedBank:
+        frame, framing = view
+        return WindowedBank.open(open_pointing(source, frame, framing, split), source.window)
+
+    def generate(self, key: PRNGKeyArray) -> Pointer:
+        item = self.choose_item(Draws.from_key(key))
+        size, aim = self.lookup("size", item), self.lookup("aim", item)
+        return Pointer(item, jnp.int32(0), size, aim, jnp.full(2, -1, jnp.int32), jnp.bool_(False))
+
+    def apply(self, state: Pointer, action: Action) -> tuple[Pointer, Array]:
+        """A pixel is on the mask if an odd number of the mask's edges come at it or before it."""
+        dot, slot = marked_pixel(action, state.size), self.bank.slot(state.photo)
+        place, passed = dot[1] * state.size[0] + dot[0], jnp.int32(0)
+        for stride in 1 << np.arange(MAX_EDGES.bit_length(), dtype=np.int32)[::-1]:
+            passed += stride * (self.bank.arrays["edges"][slot, passed + stride - 1] <= place)
+        return state._replace(dot=dot, hit=passed % 2 == 1), (slot < 0).astype(jnp.int32)
+
+    def solved(self, state: Pointer) -> Bool[Array, ""]:
+        return state.hit
+
+    def load(self, init_state: dict[str, Any]) -> Pointer:
+        stored, catalog = convert(init_state, _Stored), self.bank.catalog
+        if str(stored.ref_id) not in catalog.ids:
+            raise ValueError(f"there is no ref_id {stored.ref_id} in {catalog.source}")
+        item = catalog.ids[str(stored.ref_id)]
+        arrays = catalog.require(item)
+        (width, height), (x, y) = arrays["size"].tolist(), stored.dot or (-1, -1)
+        if stored.dot and not (0 <= x < width and 0 <= y < height):
+            raise ValueError(f"dot {[x, y]} is outside the photo of {width} x {height}")
+        sentence = stored.sentence_idx if stored.sentence_idx < len(catalog.phrases(item)) else 0
+        hit = (arrays["edges"] <= y * width + x).sum() % 2 == 1
+        return Pointer(*map(jnp.asarray, (item, sentence, arrays["size"], arrays["aim"], (x, y), hit)))
+
+    def dump(self, state: Pointer) -> dict[str, Any]:
+        played = self.progress(state) if state.dot[0] >= 0 else {}
+        return {"ref_id": int(self.photo_name(state)), "sentence_idx": int(state.sentence), **played}
+
+    def progress(self, state: Pointer) -> dict[str, Any]:
+        return {"dot": state.dot.tolist() if state.dot[0] >= 0 else None}

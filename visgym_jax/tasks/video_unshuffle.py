@@ -1,0 +1,102 @@
+"""Put shuffled frames of a captioned clip in the order of time. In text, slots and ranks count from 1."""
+
+import dataclasses
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int32, PRNGKeyArray
+from msgspec import Meta
+
+from visgym_jax.core.actions import Action, ActionSpec
+from visgym_jax.core.draws import Draws
+from visgym_jax.data.clips import MAX_FRAMES, ClipSource
+from visgym_jax.data.something import open_clips
+from visgym_jax.data.window import WindowedBank
+from visgym_jax.tasks.permutations import Order, is_sorted, read_order, rearrange_slots, slot_moves
+from visgym_jax.tasks.photos import BankTask
+from visgym_jax.validation import convert
+
+
+class Reel(NamedTuple):
+    photo: Int32[Array, ""]  # The bank's item: a clip.
+    positions: Int32[Array, " frames"]  # The frames' numbers in the clip, in the order of time.
+    order: Order  # The frame in each slot, from 0.
+
+
+@dataclasses.dataclass(frozen=True)
+class _Stored:
+    video_id: str
+    label: str
+    shuffled_order: list[int]
+    frame_positions: list[Annotated[int, Meta(ge=0, lt=MAX_FRAMES)]]
+
+
+@dataclasses.dataclass(frozen=True)
+class VideoUnshuffle(BankTask[Reel]):
+    num_frames: Annotated[int, Meta(ge=2, le=16)] = 4
+
+    Source: ClassVar[type] = ClipSource
+
+    @property
+    def moves(self) -> list[ActionSpec]:
+        return slot_moves(self.num_frames)
+
+    def open_bank(self, source: ClipSource, view: Any, split: str | None) -> WindowedBank:
+        return WindowedBank.open(open_clips(source, self.num_frames, view, split), source.window)
+
+    def is_resident(self, state: Reel) -> Bool[Array, ""]:
+        """A loaded state may name other frames than those that the bank chose from its clip."""
+        return super().is_resident(state) & (self.lookup("positions", state.photo) == state.positions).all()
+
+    def bank_for(self, states: Reel) -> WindowedBank:
+        wanted = dict(
+            zip(np.ravel(states.photo).tolist(), states.positions.reshape(-1, self.num_frames).tolist(), strict=True)
+        )
+        return self.bank.holding(np.array(list(wanted)), lambda clip: self.bank.catalog.frames(clip, wanted[clip]))
+
+    def generate(self, key: PRNGKeyArray) -> Reel:
+        draws = Draws.from_key(key)
+        clip = self.choose_item(draws)
+        return Reel(clip, self.lookup("positions", clip), draws.permutation(self.num_frames).astype(jnp.int16))
+
+    def apply(self, state: Reel, action: Action) -> tuple[Reel, int]:
+        return state._replace(order=rearrange_slots(state.order, action)), 0
+
+    def solved(self, state: Reel) -> Bool[Array, ""]:
+        return is_sorted(state.order)
+
+    def load(self, init_state: dict[str, Any]) -> Reel:
+        stored, catalog = convert(init_state, _Stored), self.bank.catalog
+        if stored.video_id not in catalog.ids:
+            raise ValueError(f"there is no clip {stored.video_id!r} in {catalog.source}")
+        if len(stored.frame_positions) != self.num_frames:
+            raise ValueError(f"frame_positions must have {self.num_frames} entries, as num_frames says")
+        clip, order = (
+            catalog.ids[stored.video_id],
+            read_order("shuffled_order", stored.shuffled_order, self.num_frames, first=1),
+        )
+        catalog.require(clip, lambda clip: catalog.frames(clip, stored.frame_positions))
+        return Reel(jnp.int32(clip), jnp.array(stored.frame_positions), order)
+
+    def caption(self, state: Reel) -> str:
+        return self.bank.catalog.caption(int(state.photo))
+
+    def dump(self, state: Reel) -> dict[str, Any]:
+        return vars(
+            _Stored(self.photo_name(state), self.caption(state), (state.order + 1).tolist(), state.positions.tolist())
+        )
+
+    def progress(self, state: Reel) -> dict[str, Any]:
+        return {"order": (state.order + 1).tolist()}
+
+    def info(self, state: Reel) -> dict[str, Any]:
+        clip = {
+            "video_id": self.photo_name(state),
+            "label": self.caption(state),
+            "tau": (np.argsort(state.order) + 1).tolist(),
+        }
+        return clip | {
+            "shuffled_order": (state.order + 1).tolist(),
+            "correct_order": list(range(1, self.num_frames + 1)),
+        }
