@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench pictures
+.PHONY: demo test lint bench bench-window pictures
 
 demo: $(VENV)/.installed
 	$(BIN)/visgym-jax rollout jigsaw/hard --num-envs 1024 --policy oracle --out out/demo
@@ -18,6 +18,9 @@ lint: $(VENV)/.installed
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-window: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.window $(ARGS)
 
 pictures: $(VENV)/.installed
 	$(BIN)/python docs/draw_pictures.py

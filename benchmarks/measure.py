@@ -77,6 +77,11 @@ class Loop:
         return result
 
 
+def peak_memory() -> int:
+    """The most bytes that this process has had resident."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def full_batch(env: vg.Env) -> vg.Batch:
     """On CPU, a batch whose frames are as large as the fill buffer, so that neither fits in the processor's cache."""
     return vg.Batch(env, BUFFER_BYTES // math.prod(env.frame_shape) if jax.default_backend() == "cpu" else 4096)
@@ -127,7 +132,7 @@ def measure(task_id: str, options: dict[str, Any], seconds: float, started: floa
     fill_before = speed(fill_rate(seconds / 2))
     loop = Loop(full_batch(env))
     own = loop.measure(seconds)
-    peak_memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_memory()
     fill = (fill_before + speed(fill_rate(seconds / 2))) / 2
     with one_core():
         single = loop.measure(seconds / 2)
@@ -140,10 +145,11 @@ def measure(task_id: str, options: dict[str, Any], seconds: float, started: floa
         "fill_rate": fill,
         "steps_per_second": speed(own),
         "share_of_fill": speed(own) * math.prod(env.frame_shape) / fill,
+        "share_on_one_core": speed(single) * math.prod(env.frame_shape) / fill,
         "gain_from_all_cores": own.per_second / single.per_second,
         "compile_seconds": loop.compile_seconds,
         "first_frame_seconds": first_frame,
-        "peak_memory": peak_memory,
+        "peak_memory": peak,
     }
     del loop
     return row | {

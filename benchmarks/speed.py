@@ -16,7 +16,13 @@ from rich.table import Table
 import visgym_jax as vg
 from benchmarks.baseline import BASELINES, FILL_RATE
 from benchmarks.measure import measure
-from visgym_jax.registry import describe
+
+_DATA = {
+    **{task: {"sample_dir": "images"} for task in ("colorization", "jigsaw", "mental_rotation_2d", "zoom_in_puzzle")},
+    "counting": {"annotation_file": "lvis/lvis_v1_train.json", "sample_dir": "lvis/train2017"},
+    "referring_dot_pointing": {"sample_dir": "refcoco"},
+    "video_unshuffle": {"root_dir": "videos"},
+}
 
 _COLUMNS = {
     "Preset": lambda row: row["task"],
@@ -24,6 +30,7 @@ _COLUMNS = {
     "Batch": lambda row: f"{row['num_envs']:,}",
     "Steps/s": lambda row: f"{row['steps_per_second']:,.0f}",
     "Of fill": lambda row: f"{row['share_of_fill']:.0%}",
+    "On one core": lambda row: f"{row['share_on_one_core']:.0%}",
     "Target": lambda row: f"{row['target_share']:.0%}" if "target_share" in row else "",
     "x reference": lambda row: f"{row['times_reference']:,.0f}" if "times_reference" in row else "",
     "All cores": lambda row: f"{row['gain_from_all_cores']:.2f}x",
@@ -59,14 +66,14 @@ def compare(row: dict[str, Any]) -> dict[str, Any]:
 
 def main(
     task_ids: Annotated[list[str] | None, typer.Argument(help="Presets to measure. By default, all.")] = None,
-    sample_dir: Annotated[Path | None, typer.Option(help="Photos to use in place of the generated ones.")] = None,
+    data: Annotated[Path | None, typer.Option(help="A folder of real data, laid out as in docs/speed.md.")] = None,
     seconds: Annotated[float, typer.Option(min=0.01, help="Time spent on each figure.")] = 2.0,
     out: Annotated[Path, typer.Option(help="Folder for speed.json.")] = Path("out/bench"),
 ) -> None:
-    console, rows = Console(width=200), []
+    console, rows = Console(width=220), []
     for task_id in task_ids or vg.task_ids():
         console.print(f"Measuring {task_id}", style="dim")
-        options = {"sample_dir": sample_dir} if sample_dir and describe(task_id).rules.Source else {}
+        options = {name: data / path for name, path in _DATA.get(task_id.split("/")[0], {}).items()} if data else {}
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             rows.append(compare(process.submit(measure, task_id, options, seconds, time.time()).result()))
 

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 import visgym_jax as vg
+from visgym_jax.registry import describe
 
 FOLDER = Path(__file__).parent / "pictures"
 GAP, GROUND = 10, (70, 74, 82)
@@ -22,18 +23,25 @@ def side_by_side(frames: list[np.ndarray]) -> Image.Image:
 
 
 def frame_of(task: str, resolution: int | None) -> np.ndarray:
-    """The hard preset, after one of the oracle's moves if that does not solve it."""
-    env = vg.make(f"{task}/hard", resolution=resolution)
+    """The hard preset, after the first move of a demonstration if that does not solve it."""
+    env = vg.make(
+        f"{task}/hard", resolution=resolution, **{"num_generated": 8} if describe(f"{task}/hard").rules.Source else {}
+    )
     start = env.reset(jax.random.key(3))
-    moved, _ = env.step(start, env.oracle(start))
-    return np.asarray(env.render(moved if env.distance(moved) else start))
+    moved, _ = env.step(start, env.action(*env.solve(start)[0]))
+    state = moved if env.distance(moved) or "pointing" in task else start
+    return env.crop(state, env.render(state))
 
 
 def main() -> None:
     tasks = sorted({task_id.split("/")[0] for task_id in vg.task_ids()})
     for task in tasks:
         side_by_side([frame_of(task, None), frame_of(task, 128)]).save(FOLDER / f"{task}.webp", quality=90)
-    side_by_side([frame_of(task, 224) for task in tasks]).save(FOLDER / "gallery.webp", quality=90)
+    squares = [frame_of(task, 224) for task in tasks]
+    lines = [np.asarray(side_by_side(squares[start : start + 6])) for start in range(0, len(squares), 6)]
+    Image.fromarray(np.vstack([lines[0], *(line[GAP:] for line in lines[1:])])).save(
+        FOLDER / "gallery.webp", quality=90
+    )
 
 
 if __name__ == "__main__":

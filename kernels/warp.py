@@ -73,7 +73,7 @@ class Collage:
             raise ValueError(f"The collage has {self.num_panels} panels, but the maps have shape {maps.shape}.")
         blend = maps.ndim == 3
         if not blend:
-            maps = np.eye(2, 3, dtype=np.int32) + maps[..., None] * np.array([0, 0, 1], np.int32)
+            maps = maps[..., None] * np.array([0, 0, 1], np.int32) + np.eye(2, 3, dtype=np.int32)
         photo = jnp.where((photo >= 0) & (photo < len(photos)), photo, -1).astype(jnp.int32)
         scene = (
             jnp.broadcast_to(photo, self.num_panels),

@@ -79,7 +79,7 @@ class ColorizationRenderer(Renderer[Colorization, Colours]):
         return collage.draw(
             bank.arrays["pixels"],
             bank.slot(state.photo),
-            -corner[None],
+            jnp.asarray(-corner[None]),
             gains=gains,
             over=over,
             kernels=self.task.kernels,

@@ -12,7 +12,7 @@ _TABLE_SIZES = [1 << bits for bits in range(12, 25, 4)]
 
 @compiled
 def _walk(equation: Symbols, most: int, path: Int64[np.ndarray, " moves"], seen: np.ndarray, trace: np.ndarray) -> int:
-    """Writes each move tried, and NONE for each undo, until the equation is true. Returns how many, or NONE or _FULL."""
+    """Writes each move tried, and NONE for each undo, up to a true equation. Returns how many, or NONE or _FULL."""
     depth, path[0], written = 0, NONE, 0
     while written + 2 < len(trace):
         code = 0

@@ -1,6 +1,7 @@
 """One exact move, or demonstrations that reveal the hidden scale."""
 
 import math
+from typing import Any
 
 import numpy as np
 from jaxtyping import Array
@@ -37,7 +38,7 @@ class MatchstickRotationSolver(Solver[MatchstickRotation, Sticks]):
         else:
             moves = self._probes(state, max(1, count - 1))
         for dx, dy, da in moves:
-            mid = np.clip(state.mid + state.scale * np.array([dx, dy]), 0, self.task.bounds(state.scale))
+            mid: Any = np.clip(state.mid + state.scale * np.array([dx, dy]), 0, self.task.bounds(state.scale))
             state = state._replace(mid=mid, angle=state.angle + da)
 
         # One decimal, as in the reference, unless the tolerances need more.

@@ -5,6 +5,8 @@ import jax
 import pytest
 
 jax.config.update("jax_num_cpu_devices", 2)
+# The tests spend their time compiling. Those that start a process of their own still run fully optimised code.
+jax.config.update("jax_disable_most_optimizations", True)
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -13,7 +15,7 @@ hypothesis.settings.load_profile("seeded")
 def own_surroundings(tmp_path_factory):
     """Keeps the tests out of the user's cache, and the user's settings out of the tests."""
     os.environ["VISGYM_JAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
-    for name in ("VIS_GYM_IMAGE_DIR", "VISGYM_JAX_KERNELS"):
+    for name in [name for name in os.environ if name.startswith("VIS_GYM_")] + ["VISGYM_JAX_KERNELS"]:
         os.environ.pop(name, None)
 
 

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import visgym_jax as vg
+from visgym_jax.core.draws import fingerprint
 from visgym_jax.registry import describe
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -46,6 +47,15 @@ def fresh(env, count, seed=0):
 
 def one(states, index):
     return jax.tree.map(lambda leaf: np.asarray(leaf)[index], states)
+
+
+def pin_of(env):
+    """A hash of the first eight instances, with real numbers rounded to whole ones."""
+    return int(
+        fingerprint(
+            [np.round(leaf.astype(float)).astype(np.int32) for leaf in jax.tree.leaves(one(fresh(env, 1024), slice(8)))]
+        )
+    )
 
 
 def rows(tree):

@@ -3,6 +3,7 @@
 import json
 
 import gymnasium
+import numpy as np
 import pytest
 from helpers import ROOT, TASKS, reference_file
 
@@ -16,32 +17,34 @@ def assert_matches(actual, expected, name=""):
         for pair in zip(actual, expected, strict=True):
             assert_matches(*pair, name)
     elif isinstance(expected, float):
-        error = (actual - expected + 180) % 360 - 180 if "angle" in name else actual - expected
+        error = (actual - expected + 180) % 360 - 180 if "ang" in name or "hue" in name else actual - expected
         assert abs(error) <= 0.001 + 0.0001 * abs(expected), name
     else:
         assert actual == expected, name
 
 
-def optimal_steps(env, task):
-    """The fewest moves. In the ordering puzzles and the rotation that is one, whatever the distance."""
-    if task in ("maze_2d", "sliding_block", "patch_reassembly"):
-        return env.jax_env.distance(env.state)
-    return len(env.solve(num_steps=1)) - 1
+def optimal_steps(gym):
+    """The moves that the oracle needs. With one move left before the cap, it reorders where it would swap."""
+    env, state, count = gym.jax_env.holding(gym.state), gym.state, 0
+    while env.distance(state) > 0:
+        state, _ = env.step(state, env.oracle(state._replace(steps=np.int32(env.max_steps - 2))))
+        state, count = state._replace(steps=np.int32(0)), count + 1
+    return count
 
 
+@pytest.mark.filterwarnings("ignore:In .* clips loaded")
 @pytest.mark.parametrize("task", TASKS)
 def test_recorded_episodes_replay(task):
     episodes = [json.loads(line) for line in (ROOT / f"tests/conformance/{task}.jsonl").read_text().splitlines()]
     assert len(episodes) >= 12
     for episode in episodes:
         options = dict(episode["options"])
-        if "sample_dir" in options:
-            options["sample_dir"] = reference_file(options["sample_dir"])
+        options |= {name: reference_file(path) for name, path in options.items() if name.endswith(("_dir", "_file"))}
         env = gymnasium.make(f"visgym_jax:{episode['task']}", **options)
         env.reset(init_state=episode["init_state"])
         assert_matches(env.get_init_state(), {"version": 1, **episode["init_state"]})
         if env.jax_env.distance(env.state) > 0:
-            assert optimal_steps(env, task) == episode["optimal_steps"]
+            assert optimal_steps(env) == episode["optimal_steps"]
         if "ascii" in episode:
             assert env.render(mode="ansi") == episode["ascii"]
 

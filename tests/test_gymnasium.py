@@ -1,8 +1,13 @@
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from helpers import assert_same
+
+from visgym_jax.text.literals import read_pair
 
 
 def test_passes_gymnasiums_own_checks():
@@ -78,3 +83,10 @@ def test_outcome_and_feedback(text, outcome, feedback):
 def test_step_before_reset_says_so():
     with pytest.raises(gymnasium.error.ResetNeeded):
         gymnasium.make("maze_2d/easy").step("('move', 0)")
+
+
+def test_parsing_in_threads_leaves_the_warning_filters_alone():
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(read_pair, ["('move', 0)"] * 8000)) == {("move", 0)}
+    assert warnings.filters == before

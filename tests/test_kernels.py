@@ -8,7 +8,7 @@ from helpers import assert_same
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from visgym_jax.kernels import BACKDROP, Collage, TileSheet
+from visgym_jax.kernels import BACKDROP, SHARP, Collage, Shape, TileSheet, shapes
 from visgym_jax.kernels.tiles_numba import draw_tiles
 from visgym_jax.kernels.warp import MISSING
 
@@ -117,6 +117,78 @@ def test_nested_vmap_over_scenes_and_banks(outer):
         return jax.vmap(inner, (*outer, None))(photos, shifts, jnp.arange(3))
 
     both(draw, *(x if axis == 0 else x[0] for x, axis in zip((photos, shifts), outer, strict=True)))
+
+
+def test_gains_dim_panels_and_the_backdrop():
+    rng = np.random.default_rng(3)
+    collage, panels, _ = random_collage(rng)
+    photos, shifts, gains = (
+        rng.integers(0, 256, (1, 30, 80, 3), np.uint8),
+        np.zeros((3, 2), int),
+        np.array([1, 0, 0.4, 0.7]),
+    )
+    plain = both(collage.draw, photos, 0, shifts)
+    dimmed = both(lambda *args, kernels: collage.draw(*args, gains=gains, kernels=kernels), photos, 0, shifts)
+    assert np.abs(dimmed - plain * gains[panels][..., None]).max() < 1
+
+
+GROUND = TileSheet([np.full((40, 56, 3), (0, 0, 100), np.uint8)], [([40], [56])])
+
+
+@jax.jit
+def paint(*drawn):
+    return [GROUND.draw(jnp.zeros((1, 1), int), over=shapes(*drawn), kernels=kernels) for kernels in ("auto", "jax")]
+
+
+def painted(*drawn):
+    numba, definition = np.array(paint(*drawn), int)
+    assert np.abs(numba - definition).max() <= 1
+    return numba
+
+
+@given(st.floats(1, 6), st.floats(1, 10), st.floats(0.5, 5), st.floats(-7, 7), st.booleans())
+def test_shapes_cover_their_area(radius, length, width, angle, capsule):
+    radius, width = (radius, 0.0) if capsule else (0.0, width)
+    cover = painted(Shape(27.3, 19.6, (255, 0, 0), radius, length, width, angle))[..., 0] / 255
+    area = np.pi * radius**2 + 4 * length * (radius + width)
+    assert cover.sum() == pytest.approx(area, rel=0.06, abs=0.6)
+    assert np.tensordot(np.indices(cover.shape), cover) / cover.sum() == pytest.approx([19.6, 27.3], abs=0.25)
+
+
+@given(seeds)
+def test_bodies_agree_on_any_shapes(seed):
+    rng = np.random.default_rng(seed)
+    x, y, radius, length, width, angle, thickness, dash, gap = rng.uniform(
+        0, [[60], [45], [9], [40], [4], [7], [9], [9], [5]], (9, 3)
+    )
+    x[0] = rng.choice([x[0], -20, 1e5, 1e30, np.nan])
+    flags = rng.random((2, 3)) < 0.7
+    painted(
+        Shape(
+            x,
+            y,
+            rng.integers(0, 256, (3, 3)),
+            radius,
+            length,
+            width,
+            angle,
+            thickness,
+            dash,
+            gap * flags[0],
+            1,
+            *flags,
+            (3, -5, 50, 99),
+        )
+    )
+
+
+def test_sharp_discs_order_tint_and_clip():
+    y, x = np.indices((40, 56))
+    disc = (x - 9) ** 2 + (y - 2) ** 2 <= 25
+    first, second = (Shape(9, 2, colour, 5, sharpness=SHARP) for colour in [(255, 0, 0), (0, 255, 0)])
+    assert_same(painted(first, second), np.where(disc[..., None], (0, 255, 0), (0, 0, 100)))
+    assert_same(painted(first, second._replace(visible=False, x=np.inf))[..., 0], 255 * disc)
+    assert_same(painted(first._replace(tint=True, clip=(0, 0, 9, 99)))[..., 0], 100 * (disc & (x < 9)))
 
 
 def test_many_callers_at_once_and_inside_grad():

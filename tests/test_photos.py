@@ -53,6 +53,8 @@ def test_the_other_awkward_files():
     assert (rgba[:, :40] == 255).all() and (rgba[:, 40:200] == plain[:, 40:200]).all()
     assert difference(rgba[:, 200:], plain[:, 200:] / 2 + 127.5) < 1
     assert_same(np.asarray(read_image(folder / "Portrait_8.jpg")), np.rot90(Image.open(folder / "Portrait_8.jpg")))
+    with pytest.warns(SkippedItemWarning, match="grey"):
+        assert sorted(vg.make("colorization/easy", sample_dir=folder).bank.skipped) == ["grey.jpg", "grey16.png"]
     for task_id in (TASK, "jigsaw/hard", "zoom_in_puzzle/hard"):
         assert len(set(fresh(vg.make(task_id, sample_dir=folder), 1024).task.photo.tolist())) == 14
 
@@ -119,7 +121,9 @@ def test_corrupt_and_oversized_photos_are_skipped_by_name(tmp_path):
 def test_a_bare_name_must_be_unique(tmp_path):
     for name in ("a/same.png", "b/same.png", "b/only.png"):
         noise_photo(tmp_path / name, 0)
+    (tmp_path / "link.png").symlink_to(noise_photo(tmp_path / ".hidden/photo.png", 0))
     catalog = vg.make(TASK, sample_dir=tmp_path).bank.catalog
+    assert catalog.names[catalog.find(str(tmp_path / "link.png"))] == "link.png"
     assert catalog.names[catalog.find("only.png")] == "b/only.png"
     for name, message in [("same.png", "give the relative path"), ("../a/same.png", "there is no photo")]:
         with pytest.raises(ValueError, match=message):
@@ -144,6 +148,32 @@ def test_cache_is_used_until_it_is_stale_or_damaged(tmp_path, monkeypatch):
         entry.write_bytes(entry.read_bytes()[:keep])
     assert_same(pixels(folder), first[[0, 0, 2]])
     assert len(decoded) == 7
+
+
+def test_an_interrupted_load_resumes_where_it_stopped(tmp_path, monkeypatch):
+    folder, decoded = photo_folder(tmp_path, 12), []
+
+    def read_until_interrupted(path):
+        if path.name == "007.png" and not interrupted:
+            interrupted.append(path)
+            raise KeyboardInterrupt
+        decoded.append(path.name)
+        return read_image(path)
+
+    interrupted = []
+    monkeypatch.setattr(photos, "read_image", read_until_interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        pixels(folder)
+    assert len(decoded) >= 7 and pixels(folder).any(axis=(1, 2, 3)).all()
+    assert sorted(decoded) == find_images(folder)
+
+
+def test_a_flood_of_bad_photos_is_counted(tmp_path):
+    for index in range(60):
+        (photo_folder(tmp_path, 1) / f"bad{index}.png").touch()
+    with pytest.warns(SkippedItemWarning) as caught:
+        assert len(vg.make(TASK, sample_dir=tmp_path).bank.skipped) == 60
+    assert len(caught) == 51 and "Skipped 10 of the items" in str(caught[-1].message)
 
 
 def test_an_unwritable_cache_only_warns(tmp_path, monkeypatch):
@@ -196,6 +226,9 @@ def test_window_comes_to_serve_every_photo_and_keeps_those_in_flight(tmp_path, c
     env, old = evicted
     assert not env.is_resident(old) and tuple(env.render(old)[64, 64]) == MISSING
     assert_same(env.holding(old).render(old), whole.render(old))
+    assert env.holding(old).bank.refresh(key, np.array([old.task.photo])).choices.tolist() == [old.task.photo]
+    with pytest.raises(ValueError, match="has left the bank's window"):
+        env.bank.resident("pixels", old.task.photo)
 
 
 def test_refreshing_without_playing_evicts_nothing_in_use(tmp_path):

@@ -23,12 +23,14 @@ class TextEnv(gymnasium.Env[Any, str]):
     """What `gymnasium.make("visgym_jax:<task>/<level>", **options)` returns.
 
     With `render_mode="ansi"` the observation is the ASCII view, and the prompt describes that. `seed` seeds the first
-    reset, unless that is given one.
+    reset, unless that is given one. `crop=False` keeps the padding round a photo, so that all frames have one shape.
     """
 
     metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 2}  # noqa: RUF012
 
-    def __init__(self, task_id: str, render_mode: str | None = None, seed: int | None = None, **options: Any) -> None:
+    def __init__(
+        self, task_id: str, render_mode: str | None = None, seed: int | None = None, crop: bool = True, **options: Any
+    ) -> None:
         self.jax_env = make(task_id, **options)
         self.render_mode = self._mode(render_mode or "rgb_array")
         self.action_space = ActionSpace(self.jax_env.actions)
@@ -38,6 +40,7 @@ class TextEnv(gymnasium.Env[Any, str]):
             if self._pixels
             else gymnasium.spaces.Text(1 << 20, charset=string.printable)
         )
+        self._crop = crop
         self._first_seed, self._episode_seed = seed, 0
         self._env = self.jax_env  # With a bank that holds the present episode's data.
         self._state: State | None = None
@@ -103,7 +106,7 @@ class TextEnv(gymnasium.Env[Any, str]):
         return [self._env.text.format(move) for move in plan]
 
     def _picture(self, frame: Frame) -> np.ndarray:
-        height, width = self._env.renderer.extent(self.state.task)
+        height, width = self._env.renderer.extent(self.state.task) if self._crop else frame.shape[:2]
         return np.asarray(frame)[:height, :width].copy()
 
     def _mode(self, mode: str | None) -> str | None:

@@ -71,7 +71,9 @@ def _sample_text(spec: ActionSpec, space: gymnasium.Space[Any]) -> str:
     if spec.permutation:
         return literals.write(spec, (int(spec.args[0].low) + rng.permutation(len(spec.args))).tolist())
     values = [
-        int(rng.integers(*map(int, arg.sampled), endpoint=True)) if arg.kind is int else rng.uniform(*arg.sampled)
+        int(rng.integers(int(arg.sampled[0]), int(arg.sampled[1]) + 1))
+        if arg.kind is int
+        else rng.uniform(*arg.sampled)
         for arg in spec.args
     ]
     return literals.write(spec, values)

@@ -44,10 +44,15 @@ class DiscreteActions:
 
     def encode(self, action: Action) -> Int32[Array, "*batch"]:
         """The number of an action, or -1 if it has none."""
-        names, args = _table(self.env.actions)
-        unused = np.arange(args.shape[1]) >= np.array([len(spec.args) for spec in self.env.actions])[names, None]
-        same = (action.name[..., None] == names) & ((action.args[..., None, :] == args) | unused).all(axis=-1)
-        return jnp.where(same.any(axis=-1), same.argmax(axis=-1), -1).astype(jnp.int32)
+        names, number = _table(self.env.actions)[0], jnp.full(jnp.shape(action.name), -1, jnp.int32)
+        for name in np.unique(names).tolist():
+            offset, matches = jnp.zeros_like(number), action.name == name
+            for place, arg in enumerate(self.env.actions[name].args):
+                value, (low, high) = action.args[..., place], arg.sampled
+                matches &= (value >= low) & (value <= high) & (value == jnp.floor(value))
+                offset = offset * int(high - low + 1) + jnp.asarray(value - low, jnp.int32)
+            number = jnp.where(matches, int(np.searchsorted(names, name)) + offset, number)
+        return number
 
     def mask(self, state: State) -> Bool[Array, " num_actions"]:
         """Which actions the rules allow in one state. The stop always is, so no row of a batch is empty."""

@@ -223,7 +223,21 @@ class Env:
         request = Request(
             strategy, num_steps, self.max_steps - int(state.steps) - 1, checked, np.random.default_rng(seed)
         )
-        return [*solver.plan(jax.device_get(state.task), request), ("stop",)]
+        plan = solver.plan(jax.device_get(state.task), request)
+        if num_steps is None and len(plan) > request.moves_left:
+            plan = plan if (direct := self._oracle_moves(state)) is None else direct
+        return [*plan, ("stop",)]
+
+    def _oracle_moves(self, state: State) -> list[Move] | None:
+        """The oracle's moves, if they win within the cap."""
+        moves: list[Move] = []
+        while not state.done:
+            action = self.oracle(state)
+            spec, (state, step) = self.actions[int(action.name)], self.step(state, action)
+            if step.reward:
+                return moves
+            moves.append((spec.name, *(arg.kind(x) for arg, x in zip(spec.args, action.args.tolist(), strict=False))))
+        return None
 
     def to_init_state(self, state: State) -> dict[str, Any]:
         """The instance as it now stands, in plain values that JSON can hold. The step count is not part of it."""

@@ -3,6 +3,7 @@
 import collections
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -89,6 +90,16 @@ def all_texts(index: Arrays, name: str) -> list[str]:
     return [whole[start:stop].decode() for start, stop in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
 
 
+def _unpack_runs(text: str) -> list[int]:
+    """COCO's string of run lengths. pycocotools fills what a short one leaves out with stale memory, unchecked."""
+    counts: list[int] = []
+    for number in re.findall("[P-o]{0,6}[0-O]", text):  # Five bits to a character, the lowest first.
+        value = sum((ord(character) - 48 & 31) << 5 * place for place, character in enumerate(number))
+        value -= (ord(number[-1]) - 48 >> 4) << 5 * len(number)
+        counts.append(value + (counts[-2] if len(counts) > 2 else 0))
+    return counts
+
+
 def decode_mask(segmentation: str, width: int, height: int) -> Bool[np.ndarray, "height width"]:
     """The union of some polygons, or run lengths as a list or as a string."""
     masks = import_extra("pycocotools.mask", "coco")
@@ -97,10 +108,10 @@ def decode_mask(segmentation: str, width: int, height: int) -> Bool[np.ndarray, 
     if width * height > MAX_PIXELS:
         raise ValueError(f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
     if isinstance(shape, _Runs):
-        runs = {"size": [height, width], "counts": shape.counts}
-        if shape.size != (height, width) or (isinstance(shape.counts, list) and sum(shape.counts) != width * height):
+        counts = _unpack_runs(shape.counts) if isinstance(shape.counts, str) else shape.counts
+        if shape.size != (height, width) or sum(counts) != width * height or min(counts) < 0:
             raise ValueError(f"its run lengths do not cover a photo of {width} x {height}")
-        return masks.decode(runs if isinstance(shape.counts, str) else masks.frPyObjects(runs, height, width)) > 0
+        return np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(width, height).T
     # The library takes four numbers for a box, and needs memory in proportion to an outline's length.
     reach = 2 * max(width, height)
     polygons = [np.clip(points, -reach, reach).tolist() for points in shape or () if len(points) >= 6]
@@ -122,7 +133,7 @@ def annotated_photo(path: Path, size: np.ndarray, frame: tuple[int, int], framin
     width, height = size.tolist()
 
     def decode() -> Arrays:
-        image = read_image(path)
+        image = read_image(path, upright=False)  # COCO's coordinates refer to the pixels as stored.
         if abs(image.width * height - image.height * width) > width + height or width * height > MAX_PIXELS:
             raise ValueError(f"it is {image.width} x {image.height}, but was annotated at {width} x {height}")
         return {"pixels": fitted(image.resize((width, height)), frame, framing)}

@@ -84,7 +84,11 @@ class GeneratedCounting(CountingCatalog):
         self.category_ids, self.image_ids = range(len(self._kinds)), range(options.num_generated)
         self._chosen = self.chosen_categories()
         pool = chunk_of(list(self.image_ids), options.data_chunk, GENERATED)
-        super().__init__(GENERATED, [f"figures-{item}" for item in self.image_ids], split, candidates=pool)
+        # A scene depends on the options too, so a stored name must not find another scene under other options.
+        recipe = "{}-to-{}".format(*wanted.counts) + (
+            f"-{cache.digest(self._chosen)[:8]}" if options.categories else ""
+        )
+        super().__init__(GENERATED, [f"figures-{recipe}-{item}" for item in self.image_ids], split, candidates=pool)
 
     def scene(self, item: int) -> tuple[int, int, list[figures.Figure], np.random.Generator]:
         """The category, its count, the figures with those to count first, and what draws the rest of the picture."""
@@ -92,7 +96,9 @@ class GeneratedCounting(CountingCatalog):
         category, count = int(rng.choice(self._chosen)), int(rng.integers(*self.wanted.counts, endpoint=True))
         colour, shape = self._kinds[category]
         kinds = [(colour, shape)] * count
-        for index in range(min(rng.integers(16), _COLS * _ROWS - count)):  # Every other one shares a colour or a shape.
+        for index in range(
+            min(int(rng.integers(16)), _COLS * _ROWS - count)
+        ):  # Every other one shares a colour or a shape.
             other = (
                 figures.other_than(colour, list(figures.COLOURS), rng),
                 figures.other_than(shape, figures.SHAPES, rng),

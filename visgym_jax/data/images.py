@@ -38,12 +38,12 @@ def find_images(folder: Path) -> list[str]:
     return sorted(names)
 
 
-def read_image(path: Path) -> Image.Image:
+def read_image(path: Path, *, upright: bool = True) -> Image.Image:
     """Decodes a file, applies its EXIF orientation, scales 16 bits to 8, and lays transparency over white."""
     with Image.open(path, formats=_FORMATS) as file:
         if file.width * file.height > MAX_PIXELS:
             raise ValueError(f"{file.width} x {file.height} is over the limit of {MAX_PIXELS:,} pixels")
-        image = ImageOps.exif_transpose(file)
+        image = ImageOps.exif_transpose(file) if upright else file.copy()
     if image.mode.startswith("I"):  # Pillow's own conversion would clip these to white.
         image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
     if image.has_transparency_data:

@@ -120,7 +120,7 @@ class Lvis(CountingCatalog):
     def centres(self, item: int, category: int) -> Float[np.ndarray, "objects 2"]:
         """The mean of each mask's pixels, or else the centre of its box, or else that of the photo."""
         size, centres = self._index["sizes"][item], []
-        for place in np.flatnonzero(self._index["pairs"] == item * len(self.categories) + category):
+        for place in np.flatnonzero(self._index["pairs"] == item * len(self.categories) + category).tolist():
             box = self._index["boxes"][place]
             centre = box[:2] + box[2:] / 2 if np.isfinite(box).all() else size / 2
             with contextlib.suppress(ValueError):

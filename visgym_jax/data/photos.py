@@ -48,8 +48,9 @@ class PhotoCatalog(Catalog):
 
     def find(self, name: str) -> int:
         """The id of the photo with this path, or with this bare file name if only one has it."""
-        if self._folder is not None and Path(name).is_absolute() and Path(name).resolve().is_relative_to(self._folder):
-            name = Path(name).resolve().relative_to(self._folder).as_posix()
+        if Path(name).is_absolute():  # Links inside the folder are part of a name, so only those above it are followed.
+            roots = [parent for parent in Path(name).parents if parent.resolve() == self._folder]
+            name = Path(name).relative_to(roots[-1]).as_posix() if roots else name
         if name in self.ids:
             return self.ids[name]
         matches = [other for other in self.names if PurePosixPath(other).name == name]

@@ -94,7 +94,7 @@ class _Look(NamedTuple):
 
 
 class GeneratedPointing(PointingCatalog):
-    """Figures of which one fits a size, a colour, a shape and a place. For each of the four, another fits all but that."""
+    """One figure fits a size, a colour, a shape and a place. For each of the four, another fits all but that."""
 
     stamp = figures.VERSION
 
@@ -121,7 +121,7 @@ class GeneratedPointing(PointingCatalog):
         }
         # The rest vary the others, so that the picture alone says less about which is meant.
         for cell in [cell for cell in cells if cell not in looks][: rng.integers(2, 6)]:
-            look = altered(list(looks.values())[rng.integers(2, len(looks))], rng.integers(3))
+            look = altered(list(looks.values())[rng.integers(2, len(looks))], int(rng.integers(3)))
             looks |= {cell: look} if look != target else {}
         placed = [
             figures.in_cell((look.colour, look.shape), cell, _COLS, _CELL, rng.uniform(*_RADII[look.size]), rng)

@@ -122,7 +122,7 @@ class Something(ClipCatalog):
         frames = read_clip(path, max(*positions, 0) + 1 if positions else self.options.max_frames_to_analyze)
         if len(frames) < (1 if positions else self.count):
             raise ValueError(f"it has only {len(frames)} frames")
-        greys, fell_back = np.stack([frame.convert("L") for frame in frames]), False
+        greys, fell_back = np.stack([np.asarray(frame.convert("L")) for frame in frames]), False
         if positions is None:
             positions, fell_back = choose_frames(
                 greys, self.count, self.options.sampling_strategy, self.options.min_frame_diff
@@ -142,7 +142,7 @@ class Something(ClipCatalog):
     def review(self, resident: Arrays) -> None:
         if (fell_back := resident["fell_back"]).any():
             warnings.warn(
-                f"In {fell_back.sum():,} of the {len(fell_back):,} clips loaded from {self.source}, too few frames differ "
-                "by min_frame_diff, so evenly spaced ones are used. They may look alike: see min_distinctness.",
+                f"In {fell_back.sum():,} of the {len(fell_back):,} clips loaded from {self.source}, too few frames "
+                "differ by min_frame_diff, so evenly spaced ones, which may look alike, are used: see min_distinctness",
                 stacklevel=1,
             )

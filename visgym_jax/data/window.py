@@ -76,7 +76,11 @@ class WindowedBank:
 
     @functools.cached_property
     def catalog(self) -> Catalog:
-        return _CATALOGS[np.asarray(self.token).tobytes()]
+        if (token := np.asarray(self.token).tobytes()) not in _CATALOGS:
+            raise ValueError(
+                "This bank was made from data, or with options, that no `make` in this process has opened."
+            )
+        return _CATALOGS[token]
 
     @property
     def source(self) -> str:
@@ -96,7 +100,9 @@ class WindowedBank:
 
     def resident(self, name: str, item: Int[ArrayLike, ""]) -> np.ndarray:
         """On the host: one of a resident item's arrays."""
-        return np.asarray(self.arrays[name])[np.asarray(self.slots)[np.asarray(item)]]
+        if (slot := np.asarray(self.slots)[np.asarray(item)]) < 0:
+            raise ValueError(f"Item {item} has left the bank's window; use env.holding(state).")
+        return np.asarray(self.arrays[name])[slot]
 
     def holding(self, items: Int[np.ndarray, " items"], read: Callable[[int], Arrays] | None = None) -> Self:
         """A bank of just these items, as `read` gives them: by default, as the catalog does."""
@@ -111,6 +117,7 @@ class WindowedBank:
         if not self.is_partial:
             return self
         catalog, capacity = self.catalog, len(self.choices)
+        half = max(1, capacity // 2)
         slots, served = np.array(self.slots), np.array(self.served)
         tenants = np.full(capacity, -1)
         tenants[slots[slots >= 0]] = np.flatnonzero(slots >= 0)
@@ -124,7 +131,7 @@ class WindowedBank:
         stacks = {name: _aligned_zeros(x.shape, x.dtype) for name, x in self.arrays.items()}
         for name, stack in stacks.items():
             stack[:] = self.arrays[name]
-        for item, arrays in catalog.usable(order.tolist(), min(len(free), capacity // 2)):
+        for item, arrays in catalog.usable(order.tolist(), min(len(free), half)):
             for name, x in arrays.items():
                 stacks[name][free[len(arrivals)]] = x
             arrivals.append(item)
@@ -138,7 +145,7 @@ class WindowedBank:
         slots[tenants[places][tenants[places] >= 0]] = -1
         slots[new] = places
         previous = np.asarray(self.choices)[: int(self.num_choices)]
-        chosen = np.concatenate([new, previous[(slots[previous] >= 0) & ~np.isin(previous, new)]])[: capacity // 2]
+        chosen = np.concatenate([new, previous[(slots[previous] >= 0) & ~np.isin(previous, new)]])[:half]
         choices = np.pad(chosen, (0, capacity - len(chosen)), constant_values=-1).astype(np.int32)
         return type(self)(*jax.device_put((stacks, slots, choices, np.int32(len(chosen)), served, self.token)))
 

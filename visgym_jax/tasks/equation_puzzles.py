@@ -33,7 +33,8 @@ def draw_puzzle(
 
     def attempt(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         draws = Draws(*seed).fork(carry[2])
-        equation, repair, legal = _true_equation(draws), [], jnp.bool_(True)
+        repair: list[Array] = []
+        equation, legal = _true_equation(draws), jnp.bool_(True)
         for _ in range(break_moves):
             move = _random_move(equation, draws)
             equation, possible = moved(equation, move)

@@ -6,6 +6,7 @@ i becomes segment t of symbol j.
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -53,6 +54,7 @@ def to_text(equation: Any) -> str:
     return "".join(SYMBOLS[symbol] for symbol in equation.tolist() if symbol != BLANK)
 
 
+@jax.jit
 def moved(equation: Equation, move: Int[Array, " 4"]) -> tuple[Equation, Bool[Array, ""]]:
     """The equation after a move, and whether that is legal. A negative segment is not."""
     i, s, j, t = move

@@ -68,7 +68,7 @@ class MatchstickEquation(Task[Matches]):
         from visgym_jax.tasks.equations_numba import draw_puzzles
 
         options = self.break_moves, self.enforce_min_distance, self.gen_retry_limit
-        numba_body, jax_body = (functools.partial(body, *options) for body in (draw_puzzles, draw_puzzle))
+        numba_body, jax_body = functools.partial(draw_puzzles, *options), functools.partial(draw_puzzle, *options)
         result = jax.ShapeDtypeStruct((DRAWN_LENGTH + 4 * self.break_moves,), jnp.int8)
         puzzle = dispatch(numba_body, jax_body, result, [Draws.from_key(key).seed], kernels=self.kernels)
         equation = jnp.pad(puzzle[:DRAWN_LENGTH], (0, LENGTH - DRAWN_LENGTH), constant_values=BLANK)
@@ -137,6 +137,6 @@ class MatchstickEquation(Task[Matches]):
     def info(self, state: Matches) -> dict[str, Any]:
         from visgym_jax.tasks.equations_numba import shortest_repair
 
-        used, correct = int(state.moves_used), shortest_repair(state.equation, 0) is not None
+        used, correct = int(state.moves_used), shortest_repair(np.asarray(state.equation), 0) is not None
         counts = {"max_steps": self.max_steps, "history_depth": used, "current_moves": used}
         return {"equation": to_text(state.equation), "is_correct": correct, **counts}

@@ -72,9 +72,8 @@ class PatchReassembly(Task[Patches]):
         from visgym_jax.tasks.patch_reassembly_numba import cut
 
         numba_body, result = functools.partial(cut, self.num_patches), jax.ShapeDtypeStruct(self.grid_size, jnp.int8)
-        return self._all_parked(
-            dispatch(numba_body, self._cut, result, [Draws.from_key(key).seed], kernels=self.kernels)
-        )
+        tiling = dispatch(numba_body, self._cut, result, [Draws.from_key(key).seed], kernels=self.kernels)
+        return _all_parked(self.num_patches, tiling)
 
     def _cut(self, seed: UInt32[Array, " 2"]) -> Int8[Array, "rows cols"]:
         """Grows the pieces from random cells. In turn, each takes a cell off its queue and claims the free neighbours.
@@ -107,27 +106,6 @@ class PatchReassembly(Task[Patches]):
         carry = (turns, jnp.arange(pieces, dtype=jnp.int32), jnp.int32(-1))
         turns, *_ = varying.fori_loop(rows * cols - 1, expand, carry)
         return (turns % pieces).astype(jnp.int8).reshape(rows, cols)
-
-    def _all_parked(self, tiling: Int8[Array, "rows cols"]) -> Patches:
-        """Piece k is parked on side k mod 4 (top, right, bottom, left), after those already there."""
-        (rows, cols), piece = self.grid_size, np.arange(self.num_patches)
-        masks = tiling.ravel() == piece[:, None]
-        cell = np.arange(rows * cols, dtype=np.int16)
-
-        def span(values: np.ndarray) -> tuple[Array, Array]:
-            return jnp.where(masks, values, rows * cols).min(axis=1), jnp.where(masks, values, 0).max(axis=1)
-
-        (first, last), (left, right) = span(cell), span(cell % cols)
-        homes = jnp.stack(jnp.divmod(first, cols), axis=1)
-        height, width = last // cols - first // cols + 1, right - left + 1
-
-        side = piece % 4
-        room = jnp.where(side % 2 == 0, width, height) + np.array([2, 1, 1, 2])[side]
-        cursor = jnp.where((side[:, None] == side) & (piece[:, None] > piece), room, 0).sum(axis=1)
-        box_row = jnp.select([side == 0, side == 2], [-1 - height, rows + 1], cursor)
-        box_col = jnp.select([side == 1, side == 3], [cols + 1, -1 - width], cursor)
-        parking = jnp.stack([box_row, box_col + homes[:, 1] - left], axis=1).astype(jnp.int16)
-        return Patches(tiling, homes, parking, parking, jnp.full_like(tiling, EMPTY))
 
     def apply(self, state: Patches, action: Action) -> tuple[Patches, Array]:
         piece, placing = action.args[0].astype(jnp.int8), action.name == 0
@@ -165,7 +143,7 @@ class PatchReassembly(Task[Patches]):
         for piece, cells in enumerate(stored.patches):
             tiling[tuple(np.transpose(cells))] = piece
 
-        state = self._all_parked(jnp.asarray(tiling))
+        state = _all_parked(self.num_patches, tiling)
         homes, parking = ([(row, col) for row, col in anchors.tolist()] for anchors in (state.homes, state.parking))
         for name, given, derived in (
             ("patch_anchor", stored.patch_anchor, homes),
@@ -195,6 +173,29 @@ class PatchReassembly(Task[Patches]):
 
     def info(self, state: Patches) -> dict[str, Any]:
         return {"proportion_filled": float((state.grid != EMPTY).mean()), "current_state": state.anchors.tolist()}
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _all_parked(pieces: int, tiling: Int8[Array, "rows cols"]) -> Patches:
+    """Piece k is parked on side k mod 4 (top, right, bottom, left), after those already there."""
+    (rows, cols), piece = tiling.shape, np.arange(pieces)
+    masks = tiling.ravel() == piece[:, None]
+    cell = np.arange(rows * cols, dtype=np.int16)
+
+    def span(values: np.ndarray) -> tuple[Array, Array]:
+        return jnp.where(masks, values, rows * cols).min(axis=1), jnp.where(masks, values, 0).max(axis=1)
+
+    (first, last), (left, right) = span(cell), span(cell % cols)
+    homes = jnp.stack(jnp.divmod(first, cols), axis=1)
+    height, width = last // cols - first // cols + 1, right - left + 1
+
+    side = piece % 4
+    room = jnp.where(side % 2 == 0, width, height) + np.array([2, 1, 1, 2])[side]
+    cursor = jnp.where((side[:, None] == side) & (piece[:, None] > piece), room, 0).sum(axis=1)
+    box_row = jnp.select([side == 0, side == 2], [-1 - height, rows + 1], cursor)
+    box_col = jnp.select([side == 1, side == 3], [cols + 1, -1 - width], cursor)
+    parking = jnp.stack([box_row, box_col + homes[:, 1] - left], axis=1).astype(jnp.int16)
+    return Patches(tiling, homes, parking, parking, jnp.full_like(tiling, EMPTY))
 
 
 def _shifted(mask: Bool[Array, "rows cols"], shift: Int[Array, " 2"]) -> Bool[Array, "rows cols"]:

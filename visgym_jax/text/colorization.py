@@ -10,9 +10,9 @@ class ColorizationNarrator(Narrator[Colorization, Colours]):
             ("On the left", "On the right") if self.env.settings.resolution is None else ("Above", "Below it")
         )
         return (
-            f"{wheel} is a colour wheel, on which a small ring marks the colour now chosen. {photo} is a photo in which "
-            "a circled disc has been repainted in that colour. Find the colour that the photo really had at the middle "
-            "of the disc, and then stop. Both the hue and the saturation must be close."
+            f"{wheel} is a colour wheel, on which a small ring marks the colour now chosen. {photo} is a photo in "
+            "which a circled disc has been repainted in that colour. Find the colour that the photo really had at the "
+            "middle of the disc, and then stop. Both the hue and the saturation must be close."
         )
 
     def usage(self) -> dict[str, Usage]:

@@ -14,8 +14,8 @@ class CountingNarrator(Narrator[Counting, Tally]):
         category = self.task.bank.catalog.categories[state.category].replace("_", " ")
         return (
             f'Count the objects of this kind in the picture: "{category}". There are from {self.task.min_count} to '
-            f"{self.task.max_count}. Record your count with a guess, and then stop; the latest guess is the one that is "
-            "judged. You may put dots on the picture to keep track, but need not."
+            f"{self.task.max_count}. Record your count with a guess, and then stop; the latest guess is the one "
+            "that is judged. You may put dots on the picture to keep track, but need not."
         )
 
     def usage(self) -> dict[str, Usage]:

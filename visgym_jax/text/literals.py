@@ -14,6 +14,10 @@ from visgym_jax.core.actions import UNPARSABLE, Action, ActionSet, ActionSpec
 MAX_LENGTH = 10_000
 """Longer text is unparsable."""
 
+# Python warns about odd escapes and numbers. `catch_warnings` is not safe with threads, so one filter stays in place.
+_SOURCE_NAME = "<visgym-jax action>"
+warnings.filterwarnings("ignore", module=_SOURCE_NAME)
+
 _WORD = re.compile(r"[A-Za-z0-9]+")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -23,8 +27,7 @@ def read_pair(text: object) -> tuple[Any, Any] | None:
     if not isinstance(text, str) or len(text) > MAX_LENGTH:
         return None
     try:
-        with warnings.catch_warnings(action="ignore"):  # Python warns about odd escapes and numbers.
-            value = ast.literal_eval(text.strip())
+        value = ast.literal_eval(ast.parse(text.strip(), _SOURCE_NAME, "eval"))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError, OverflowError):
         return None
     return value if isinstance(value, tuple) and len(value) == 2 else None

@@ -10,7 +10,7 @@ from visgym_jax.tasks.matchstick_rotation import MatchstickRotation, Sticks
 from visgym_jax.text.narrator import Narrator, Usage
 
 # Each segment's character, and its rows and columns in a cell of 8 x 6.
-_STROKES = {
+_STROKES: dict[int, tuple[str, Any, Any]] = {
     0: ("-", 0, [1, 2, 3]),
     1: ("|", [1, 2], 4),
     2: ("|", [3, 4], 4),
@@ -69,10 +69,11 @@ class MatchstickEquationNarrator(Narrator[MatchstickEquation, Matches]):
 class MatchstickRotationNarrator(Narrator[MatchstickRotation, Sticks]):
     def introduction(self, state: Sticks, ascii: bool) -> str:
         return (
-            "Shift and turn the solid blue stick until it lies on the dashed red one, and then stop. How far a shift of "
-            "1 carries the stick is hidden, and may be very little or very much, so find out by trying. To win, the "
-            f"midpoints must be within {self.task.pos_tolerance:g} of each other, in a unit whose size on the screen is "
-            f"hidden too, and the directions within {self.task.ang_tolerance:g} degrees. The two ends of a stick are alike."
+            "Shift and turn the solid blue stick until it lies on the dashed red one, and then stop. How far a shift "
+            "of 1 carries the stick is hidden, and may be very little or very much, so find out by trying. To win, "
+            f"the midpoints must be within {self.task.pos_tolerance:g} of each other, in a unit whose size on the "
+            f"screen is hidden too, and the directions within {self.task.ang_tolerance:g} degrees. The two ends of a "
+            "stick are alike."
         )
 
     def usage(self) -> dict[str, Usage]:

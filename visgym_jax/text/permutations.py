@@ -59,9 +59,9 @@ class VideoUnshuffleNarrator(Narrator[VideoUnshuffle, Reel]):
     def introduction(self, state: Reel, ascii: bool) -> str:
         count = self.task.num_frames
         return (
-            f'Slots 1 to {count}, {_direction(self.env)}, show frames of one clip in a random order. Its caption is: "'
-            f'{self.task.caption(state)}". Sort the frames so that slot 1 has the earliest and slot {count} the latest, '
-            "and then stop. The numbers stay with the slots when the frames move."
+            f"Slots 1 to {count}, {_direction(self.env)}, show frames of one clip in a random order. Its caption is: "
+            f'"{self.task.caption(state)}". Sort the frames so that slot 1 has the earliest and slot {count} the '
+            "latest, and then stop. The numbers stay with the slots when the frames move."
         )
 
     def usage(self) -> dict[str, Usage]:

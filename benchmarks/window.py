@@ -1,0 +1,72 @@
+"""`make bench-window`: plays through synthetic LVIS sets larger than the window, and reports memory and compiles."""
+
+import json
+import multiprocessing
+import os
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+import typer
+from PIL import Image
+
+import visgym_jax as vg
+from benchmarks.measure import peak_memory
+
+
+def write_set(folder: Path, count: int) -> None:
+    rng, images, annotations = np.random.default_rng(0), [], []
+    for photo in range(count):
+        Image.fromarray(rng.integers(0, 256, (3, 4, 3), np.uint8)).resize((160, 120)).save(folder / f"{photo}.jpg")
+        images.append({"id": photo, "width": 160, "height": 120, "file_name": f"{photo}.jpg"})
+        annotations += [{"image_id": photo, "category_id": 1, "bbox": [9 * n, 9, 8, 8]} for n in range(2 + photo % 5)]
+    categories = [{"id": 1, "name": "thing"}]
+    (folder / "lvis.json").write_text(
+        json.dumps({"images": images, "annotations": annotations, "categories": categories})
+    )
+
+
+def play_through(folder: Path, count: int, window: int) -> str:
+    os.environ["VISGYM_JAX_CACHE"] = str(folder / "cache")
+    compiles: list[str] = []
+    jax.monitoring.register_event_duration_secs_listener(
+        lambda event, *_, **__: compiles.append(event) if event.endswith("backend_compile_duration") else None
+    )
+    env = vg.make(
+        "counting/easy", annotation_file=folder / "lvis.json", sample_dir=folder, resolution=128, window=window
+    )
+    batch, seen, started = vg.Batch(env, 1024), np.zeros(count, bool), time.perf_counter()
+    state, _ = batch.reset(jax.random.key(0))
+
+    def policy(brightness: Any, key: Any, state: vg.BatchState, frames: Any) -> tuple[Any, vg.Action]:
+        return frames.max(), batch.oracle(state)
+
+    rounds, at_first = 0, 0
+    while not seen.all() and rounds < 10 * count // window:
+        state, _, trajectory = vg.rollout(batch, policy, state, jax.random.key(rounds), 24, np.uint8(0))
+        seen[np.asarray(trajectory.states.task.photo)] = True
+        batch, state = batch.refresh(state, jax.random.key(rounds))
+        rounds, at_first = rounds + 1, at_first or len(compiles)
+    return (
+        f"{count:,} photos: {seen.sum():,} used in {rounds} rollouts and {time.perf_counter() - started:.0f} s. "
+        f"Compiles: {at_first} up to the first refresh, {len(compiles) - at_first} after. "
+        f"Peak memory: {peak_memory() / 1e6:,.0f} MB."
+    )
+
+
+def main(window: Annotated[int, typer.Option(min=2, help="Resident photos.")] = 1000) -> None:
+    for count in (2000, 20_000):
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
+        ):
+            write_set(Path(folder), count)
+            print(process.submit(play_through, Path(folder), count, window).result())
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,161 @@
+import json
+import sys
+
+import av
+import jax
+import numpy as np
+import pytest
+from helpers import assert_share, assert_uniform, difference, fresh, make, reference_file, reference_frame
+
+import visgym_jax as vg
+from visgym_jax.data import figures
+from visgym_jax.data.catalog import SkippedItemWarning
+from visgym_jax.data.something import choose_frames
+
+EASY = "video_unshuffle/easy"
+
+
+def write_set(root, clips, labels=None):
+    """Each clip is a list of grey levels, one to a frame."""
+    folder = root / "20bn-something-something-v2"
+    folder.mkdir(exist_ok=True)
+    for name, levels in clips.items():
+        with av.open(folder / f"{name}.webm", "w") as file:
+            stream = file.add_stream("libvpx-vp9", 12, {"lossless": "1"}, width=48, height=32)
+            for level in levels:
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((32, 48, 3), level, np.uint8))))
+            file.mux(stream.encode())
+    (root / "labels").mkdir(exist_ok=True)
+    (root / "labels/train.json").write_text(
+        json.dumps([{"id": name, "label": f"clip {name}"} for name in clips] if labels is None else labels)
+    )
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("levels", "strategy", "expected"),
+    [
+        (range(0, 110, 10), "uniform", ([2, 4, 6, 8], False)),
+        (range(4), "uniform", ([0, 1, 2, 3], False)),
+        ([0, 10, 30, 40, 60, 0, 99], "salient", ([0, 2, 4, 5], False)),
+        (range(11), "salient", ([2, 4, 6, 8], True)),
+        ([50, 0, 10, 200, 100, 200, 150], "distinct", ([0, 1, 3, 4], False)),
+        ([7] * 6, "distinct", ([0, 1, 2, 3], False)),
+    ],
+)
+def test_choice_of_frames(levels, strategy, expected):
+    greys = np.broadcast_to(np.array(levels, np.uint8)[:, None, None], (len(levels), 224, 224))
+    assert choose_frames(greys, 4, strategy, 0.1) == expected
+
+
+def test_slots_show_the_chosen_or_the_stored_frames(tmp_path):
+    write_set(tmp_path, {"1": range(0, 250, 25)})
+    env = vg.make(EASY, root_dir=tmp_path)
+    state = env.reset(jax.random.key(0))
+    frame = np.asarray(env.render(state), int)
+    assert np.abs(frame[9, 9::224, 0] - 50 * state.task.order).max() <= 2 and '"clip 1"' in env.text.prompt(state)
+    assert np.abs(frame[197, 197::224] - 0.4 * frame[9, 9::224]).max() <= 1 and frame[196:, 196:224].max() == 255
+
+    state = env.from_init_state(
+        {"video_id": "1", "label": "", "shuffled_order": [4, 3, 2, 1], "frame_positions": [1, 2, 3, 500]}
+    )
+    assert not env.is_resident(state)
+    assert np.abs(env.holding(state).render(state)[9, 9::224, 0] - np.array([225, 75, 50, 25])).max() <= 2
+
+
+def test_broken_clips_are_skipped_and_counted(tmp_path):
+    clips = {"1": range(0, 250, 25), "2": [0, 99], "3": [9] * 9, "4": [0], "5": [0], "6": [0], "7": range(0, 40, 4)}
+    folder = write_set(tmp_path, clips)
+    (folder / "4.webm").unlink()
+    (folder / "5.webm").write_bytes((folder / "1.webm").read_bytes()[:90])
+    (folder / "6.webm").write_text("ffconcat version 1.0\nfile 1.webm\n")
+    with pytest.warns(SkippedItemWarning):
+        env = vg.make(EASY, root_dir=tmp_path, min_distinctness=0.1)
+    assert sorted(env.bank.skipped) == list("234567") and env.bank.num_choices == 1
+    assert [
+        word in env.bank.skipped[name]
+        for name, word in zip("2347", ["only 2", "identical", "missing", "min_dist"], strict=True)
+    ] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ({"a": 1}, "Expected `array`"),
+        ([{"id": "1"}], "`label`"),
+        ([{"id": "../1", "label": ""}], "id"),
+        ([], "lists no clips"),
+    ],
+)
+def test_bad_lists_name_themselves_and_the_cause(tmp_path, labels, message):
+    write_set(tmp_path, {}, labels)
+    with pytest.raises(ValueError, match=rf"train\.json .*{message}"):
+        vg.make(EASY, root_dir=tmp_path)
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    with pytest.raises(ImportError, match=r"\[video\]"):
+        vg.make(EASY, root_dir=tmp_path)
+
+
+def test_orders_are_uniform():
+    env = make(EASY, filter_instances=False)
+    states = fresh(env, 8000)
+    assert_uniform(states.task.order, 24)
+    assert_share(jax.vmap(env.distance)(states) == 0, 90, 2400)
+
+
+def test_generated_clips_do_what_their_captions_say():
+    catalog, seen = make("video_unshuffle/hard").bank.catalog, set()
+    for item in range(90):
+        caption, frames = catalog.caption(item), catalog.decode(item)["pixels"].reshape(5, 224, 224, 3)
+        actor, *other = (
+            [np.argwhere((frame == figures.COLOURS[word]).all(-1)) for frame in frames]
+            for word in caption.split()
+            if word in figures.COLOURS
+        )
+        y, x = np.transpose([pixels.mean(axis=0) for pixels in actor])
+        area = np.array([len(pixels) for pixels in actor])
+        gap = np.hypot(*(np.c_[y, x] - other[0][0].mean(axis=0)).T) if other else 0
+        rising = {
+            "right": x,
+            "left": -x,
+            "moves down": y,
+            "moves up": -y,
+            "toward": -gap,
+            "away": gap,
+            "grows": area,
+            "shrinks": -area,
+            "fills": area,
+            "empties": -area,
+        }
+        (word,) = (word for word in rising if word in caption)
+        assert np.diff(rising[word]).min() >= 4
+        seen.add(word)
+    assert len(seen) == 10
+    assert all(
+        "left" in make(EASY, video_label="left").bank.catalog.caption(item)
+        for item in make(EASY, video_label="left").bank.catalog.pool
+    )
+
+
+def test_check_figures_oracle_and_picture_on_real_data():
+    root = reference_file("data/videos")
+    with pytest.warns(UserWarning, match="In 9 of the 12 clips"):
+        env = vg.make(EASY, root_dir=root)
+    catalog, distinct = env.bank.catalog, vg.make(EASY, root_dir=root, sampling_strategy="distinct").bank.catalog
+    chosen = [
+        source.decode(source.ids[name])["positions"].tolist()
+        for source, name in [(catalog, "7"), (distinct, "7"), (catalog, "45890")]
+    ]
+    assert chosen == [[6, 12, 18, 24], [0, 12, 21, 31], [0, 10, 14, 26]]
+    states = fresh(env, 1024)
+    for _ in range(3):
+        states, _ = jax.vmap(env.step)(states, jax.vmap(env.oracle)(states))
+    assert not jax.vmap(env.distance)(states).any()
+
+    state = env.from_init_state(
+        {"video_id": "1150", "label": "", "shuffled_order": [3, 1, 4, 2], "frame_positions": [8, 16, 24, 32]}
+    )
+    assert difference(env.render(state), reference_frame("video_unshuffle")) < 1.5
