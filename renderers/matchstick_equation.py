@@ -79,7 +79,12 @@ def _one_line(count: int, height: int, width: int) -> tuple[Layout, list[Sprite]
     cells = [(_glyph(symbol), top) for symbol in range(BLANK)] + [
         (_index(place), height - top) for place in range(count)
     ]
-    sprites = [np.asarray(cell.resize((max(widths), rows), Image.Resampling.BICUBIC)) for cell, rows in cells]
+    span = math.floor(_CELL * scale)  # What a cell has beyond this is blank.
+    squeezed = [
+        cell.resize((span, rows), Image.Resampling.BICUBIC, (0, 0, min(span / scale, _CELL), cell.height))
+        for cell, rows in cells
+    ]
+    sprites = [np.pad(picture, ((0, 0), (0, 2), (0, 0)), constant_values=255) for picture in map(np.asarray, squeezed)]
     return ([0, top, height - top, 0], [0, *widths, 0]), sprites
 
 

@@ -56,6 +56,7 @@ class MatchstickRotationRenderer(Renderer[MatchstickRotation, Sticks]):
 def _sheet(side: int, box: Box, inside: Box) -> TileSheet:
     """The empty picture, as one tile."""
     picture = flat(side, side, WHITE)
-    for (left, top, right, bottom), colour in ((box, BLACK), (inside, WHITE)):
+    edge = (inside[0] - 1, inside[1] - 1, inside[2] + 1, inside[3] + 1)
+    for (left, top, right, bottom), colour in ((box, BLACK), (edge, (27, 27, 27)), (inside, WHITE)):
         picture[top:bottom, left:right] = colour
     return TileSheet([picture], [([side], [side])])

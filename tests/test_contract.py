@@ -285,6 +285,8 @@ def test_smallest_picture_shows_every_change(task_id):
     redrawn = (jax.vmap(small.render)(before) != jax.vmap(small.render)(after)).any(axis=(1, 2, 3))
     if task_id.startswith("counting"):  # Its guess is never drawn.
         changed = np.array(rows(before.task.dots)) != np.array(rows(after.task.dots))
+    if task_id.startswith("colorization"):  # Grey has no hue.
+        changed &= np.asarray(before.task.saturation + after.task.saturation) > 0
     assert changed.sum() >= 10 and not (redrawn & ~changed).any()
     # Real-valued moves can be smaller than a pixel.
     assert redrawn[changed].mean() >= (0.97 if task_id.startswith(SHAPED) else 1)

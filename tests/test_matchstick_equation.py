@@ -123,7 +123,7 @@ def test_strategies(task_id, too_long):
         set(lengths["bfs"]) == {env.task.break_moves + 1} and env.max_steps - 1 <= max(lengths["dfs"]) <= env.max_steps
     )
     walks = [depth_first(equation, env.task.break_moves) for equation in states.task.equation]
-    assert_share([len(walk) >= env.max_steps for walk in walks], too_long, 500)
+    assert_share([walk is not None and len(walk) >= env.max_steps for walk in walks], too_long, 500)
     if task_id == EASY:
         assert set(lengths["sos"]) == {2}
     else:

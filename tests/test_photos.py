@@ -144,7 +144,7 @@ def test_cache_is_used_until_it_is_stale_or_damaged(tmp_path, monkeypatch):
     assert_same(pixels(folder), first[[0, 0, 2]])
     assert decoded[3:] == ["001.png"]
 
-    for entry, keep in zip(sorted(cache.folder().rglob("*.npy")), [0, 40, 4000], strict=True):
+    for entry, keep in zip(sorted(cache.folder().glob("*/*")), [0, 40, 4000], strict=True):
         entry.write_bytes(entry.read_bytes()[:keep])
     assert_same(pixels(folder), first[[0, 0, 2]])
     assert len(decoded) == 7

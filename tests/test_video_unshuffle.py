@@ -27,7 +27,7 @@ def write_set(root, clips, labels=None):
             file.mux(stream.encode())
     (root / "labels").mkdir(exist_ok=True)
     (root / "labels/train.json").write_text(
-        json.dumps([{"id": name, "label": f"clip {name}"} for name in clips] if labels is None else labels)
+        json.dumps([{"id": name, "label": f" clip\xa0{name}"} for name in clips] if labels is None else labels)
     )
     return folder
 
@@ -107,7 +107,7 @@ def test_orders_are_uniform():
 
 
 def test_generated_clips_do_what_their_captions_say():
-    catalog, seen = make("video_unshuffle/hard").bank.catalog, set()
+    catalog, seen = make("video_unshuffle/hard", num_generated=90).bank.catalog, set()
     for item in range(90):
         caption, frames = catalog.caption(item), catalog.decode(item)["pixels"].reshape(5, 224, 224, 3)
         actor, *other = (
@@ -134,10 +134,8 @@ def test_generated_clips_do_what_their_captions_say():
         assert np.diff(rising[word]).min() >= 4
         seen.add(word)
     assert len(seen) == 10
-    assert all(
-        "left" in make(EASY, video_label="left").bank.catalog.caption(item)
-        for item in make(EASY, video_label="left").bank.catalog.pool
-    )
+    kept = make(EASY, num_generated=90, video_label="left").bank.catalog.pool
+    assert kept == [item for item in range(90) if "left" in catalog.caption(item)]
 
 
 def test_check_figures_oracle_and_picture_on_real_data():

@@ -1,5 +1,6 @@
 """Which drawn instances become episodes: the task's own test, the filter and the split."""
 
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -47,6 +48,7 @@ def candidate(env: "Env", draws: Draws, attempt: Int32[Array, ""]) -> tuple[Any,
 def require_instances(env: "Env") -> None:
     """Raises unless about one drawn instance in 200, or more, is accepted."""
     explanations: list[str] = []
+    env = dataclasses.replace(env, settings=dataclasses.replace(env.settings, kernels="auto"))  # The same, but quicker.
 
     @jax.jit
     def survivors(env: "Env", attempts: Int32[Array, " chunk"]) -> Int32[Array, " tests"]:

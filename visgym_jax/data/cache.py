@@ -6,6 +6,9 @@ an entry that is missing, damaged or stale is made again.
 
 import contextlib
 import hashlib
+import json
+import math
+import mmap
 import os
 import tempfile
 import warnings
@@ -16,6 +19,7 @@ import numpy as np
 import platformdirs
 
 VERSION = 1
+_ALIGNMENT = 8
 
 Arrays = dict[str, np.ndarray]
 
@@ -37,25 +41,18 @@ def file_stamp(path: Path) -> tuple[int, int, int]:
 
 def fetch(key: object, stamp: object, make: Callable[[], Arrays]) -> Arrays:
     """The arrays stored under `key` if they were stored with this `stamp`, or else those from `make`, now stored."""
-    name, wanted = digest(key), digest(stamp).encode()
-    path = folder() / name[:2] / f"{name}.npy"
-    with contextlib.suppress(OSError, ValueError, EOFError):
-        record = np.load(path, mmap_mode="r")
-        if "stamp" in (record.dtype.names or ()) and record["stamp"][0] == wanted:
-            return {field: record[field][0] for field in record.dtype.names if field != "stamp"}
+    name, wanted = digest(key), digest(stamp)
+    path = folder() / name[:2] / name
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        if (stored := _read(path, wanted)) is not None:
+            return stored
 
     arrays = make()
-    fields = {"stamp": np.array(wanted), **arrays}
-    layout = [(field, x.dtype, x.shape) for field, x in fields.items()]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            with Path(scratch, path.name).open("wb") as file:  # One record, written field by field to spare a copy.
-                np.lib.format.write_array_header_1_0(
-                    file, np.lib.format.header_data_from_array_1_0(np.empty(1, layout))
-                )
-                file.writelines(np.ascontiguousarray(x).data for x in fields.values())
-            os.replace(Path(scratch, path.name), path)
+            _write(Path(scratch, name), wanted, arrays)
+            os.replace(Path(scratch, name), path)
     except OSError as error:
         warnings.warn(
             f"Cannot write the cache in {folder()} ({error.strerror}), so data is decoded on every run. "
@@ -63,3 +60,24 @@ def fetch(key: object, stamp: object, make: Callable[[], Arrays]) -> Arrays:
             stacklevel=1,
         )
     return arrays
+
+
+def _write(path: Path, stamp: str, arrays: Arrays) -> None:
+    """A line of JSON, and then each array's bytes, aligned. NumPy's own header is not safe to read from threads."""
+    with path.open("wb") as file:
+        file.write(json.dumps([stamp, [(name, x.dtype.str, x.shape) for name, x in arrays.items()]]).encode() + b"\n")
+        for x in arrays.values():
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            file.write(np.ascontiguousarray(x).data)
+
+
+def _read(path: Path, stamp: str) -> Arrays | None:
+    with path.open("rb") as file:
+        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    found, fields = json.loads(memory.readline())
+    arrays, offset = {}, memory.tell()
+    for name, dtype, shape in fields:
+        offset += -offset % _ALIGNMENT
+        arrays[name] = np.frombuffer(memory, dtype, math.prod(shape), offset).reshape(shape)
+        offset += arrays[name].nbytes
+    return arrays if found == stamp else None

@@ -1,6 +1,6 @@
 """LVIS in its published layout: one JSON file, and a folder of photos."""
 
-import contextlib
+import warnings
 from pathlib import Path
 
 import msgspec
@@ -123,8 +123,12 @@ class Lvis(CountingCatalog):
         for place in np.flatnonzero(self._index["pairs"] == item * len(self.categories) + category).tolist():
             box = self._index["boxes"][place]
             centre = box[:2] + box[2:] / 2 if np.isfinite(box).all() else size / 2
-            with contextlib.suppress(ValueError):
+            try:
                 mask = annotations.decode_mask(text_at(self._index, "segmentations", place), *size.tolist())
                 centre = np.argwhere(mask).mean(axis=0)[::-1] if mask.any() else centre
+            except ValueError as error:
+                warnings.warn(
+                    f"A mask of {self.names[item]!r} in {self.source} is marked at its box: {error}", stacklevel=1
+                )
             centres.append(centre)
         return np.reshape(centres, (-1, 2))

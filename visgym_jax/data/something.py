@@ -43,7 +43,7 @@ def _read_labels(file: Path) -> Arrays:
         ids = annotations.index_by_id("clip", [str(label.id) for label in labels])
     except ValueError as error:
         raise ValueError(f"{file} is not a valid list of clips and captions: {error}") from None
-    return pack_texts("ids", ids) | pack_texts("captions", (label.label for label in labels))
+    return pack_texts("ids", ids) | pack_texts("captions", (" ".join(label.label.split()) for label in labels))
 
 
 def read_clip(path: Path, limit: int) -> list[Image.Image]:

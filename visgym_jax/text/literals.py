@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +18,7 @@ MAX_LENGTH = 10_000
 # Python warns about odd escapes and numbers. `catch_warnings` is not safe with threads, so one filter stays in place.
 _SOURCE_NAME = "<visgym-jax action>"
 warnings.filterwarnings("ignore", module=_SOURCE_NAME)
+_PARSER = threading.Lock()  # Some Python 3.11 releases fail when two threads build syntax trees at once.
 
 _WORD = re.compile(r"[A-Za-z0-9]+")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -27,7 +29,8 @@ def read_pair(text: object) -> tuple[Any, Any] | None:
     if not isinstance(text, str) or len(text) > MAX_LENGTH:
         return None
     try:
-        value = ast.literal_eval(ast.parse(text.strip(), _SOURCE_NAME, "eval"))
+        with _PARSER:
+            value = ast.literal_eval(ast.parse(text.strip(), _SOURCE_NAME, "eval"))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError, OverflowError):
         return None
     return value if isinstance(value, tuple) and len(value) == 2 else None
