@@ -3,66 +3,93 @@
 import math
 
 import numpy as np
-from jaxtyping import Float32, UInt8
+from jaxtyping import Float32, Int64, UInt8
 
 from visgym_jax.kernels.machine import LINE, address, compiled, inlined, prefetch
 from visgym_jax.kernels.shapes import ON_OUTLINE
 
 _ZERO, _HALF, _ONE, _WHITE, _ON_OUTLINE = map(np.float32, (0, 0.5, 1, 255, ON_OUTLINE))
+_LANES = 8
+
+Row = Float32[np.ndarray, " 20"]
 
 
-@inlined
-def _columns(shape: Float32[np.ndarray, " 20"], row: int, left: int, right: int) -> tuple[int, int]:
-    """The columns of one row that lie in the shape's box, grown by its radius and a pixel."""
-    low, high, dy = float(left), float(right - 1), row - shape[1]
-    for per_x, offset, reach in ((shape[8], dy * shape[9], shape[6]), (-shape[9], dy * shape[8], shape[7])):
-        if abs(per_x) > 1e-4:
-            middle, half = shape[0] - offset / per_x, (reach + shape[5] + 1) / abs(per_x)
-            low, high = max(low, middle - half), min(high, middle + half)
-    return (math.ceil(low), math.floor(high) + 1) if low <= high else (0, 0)
-
-
-@compiled
 def paint_shapes(
     out: UInt8[np.ndarray, "batch height width 3"], tables: Float32[np.ndarray, "batch shapes 20"]
 ) -> None:
+    _paint(out, tables, np.empty((out.shape[1], 2), np.int64), np.empty(out.shape[2] + _LANES, np.float32))
+
+
+@inlined
+def _columns(shape: Row, row: int, left: int, right: int) -> tuple[int, int]:
+    """The columns of one row that can lie within a pixel of the shape."""
+    low, high, dy = float(left), float(right - 1), row - shape[1]
+    if shape[6] == shape[7] == 0:
+        half = math.sqrt(max((shape[5] + 1) ** 2 - dy * dy, 0))
+        low, high = max(low, shape[0] - half), min(high, shape[0] + half)
+    else:
+        for per_x, offset, reach in ((shape[8], dy * shape[9], shape[6]), (-shape[9], dy * shape[8], shape[7])):
+            if abs(per_x) > 1e-4:
+                middle, half = shape[0] - offset / per_x, (reach + shape[5] + 1) / abs(per_x)
+                low, high = max(low, middle - half), min(high, middle + half)
+    return (math.ceil(low), math.floor(high) + 1) if low <= high else (0, 0)
+
+
+@inlined
+def _measure(covers: Float32[np.ndarray, " columns"], shape: Row, row: int, first: int, count: int) -> None:
+    """How much of each pixel of a run the shape covers. It has no branches and works in whole vectors."""
+    x, dy, radius, length, width, cos, sin = (
+        shape[0],
+        np.float32(row) - shape[1],
+        shape[5],
+        shape[6],
+        shape[7],
+        shape[8],
+        shape[9],
+    )
+    thickness, dash, gap, sharpness = shape[10], shape[11], shape[12], shape[13]
+    for index in range(count + _LANES - 1 & -_LANES):
+        dx = np.float32(np.int32(first + index)) - x
+        along = dx * cos + dy * sin
+        over_length, over_width = abs(along) - length, abs(dy * cos - dx * sin) - width
+        beyond, beside = max(over_length, _ZERO), max(over_width, _ZERO)
+        distance = np.sqrt(beyond * beyond + beside * beside) + min(max(over_length, over_width), _ZERO) - radius
+        distance = max(distance - _ON_OUTLINE, -distance - thickness + _ON_OUTLINE)
+        from_middle = along + length - dash * _HALF
+        from_middle -= (dash + gap) * np.floor(from_middle / (dash + gap) + _HALF)
+        distance = max(distance, abs(from_middle) - dash * _HALF) if gap > 0 else distance
+        covers[index] = min(_HALF - distance * sharpness, _ONE)
+
+
+@compiled
+def _paint(out: np.ndarray, tables: np.ndarray, spans: Int64[np.ndarray, "height 2"], covers: np.ndarray) -> None:
     for slot in range(len(out)):
         for shape in tables[slot]:
             if shape[15] <= 0:
                 continue
-            x, y, radius, length, width, cos, sin = shape[0], shape[1], shape[5], shape[6], shape[7], shape[8], shape[9]
-            thickness, dash, gap, sharpness = shape[10], shape[11], shape[12], shape[13]
-            reach = abs(sin) * length + abs(cos) * width + radius + 1.5
+            reach = abs(shape[9]) * shape[6] + abs(shape[8]) * shape[7] + shape[5] + 1.5
             left, right = max(int(shape[16]), 0), min(int(shape[18]), out.shape[2])
-            top = max(math.ceil(y - reach), int(shape[17]), 0)
-            bottom = min(math.floor(y + reach) + 1, int(shape[19]), out.shape[1])
+            top = max(math.ceil(shape[1] - reach), int(shape[17]), 0)
+            bottom = min(math.floor(shape[1] + reach) + 1, int(shape[19]), out.shape[1])
 
             for row in range(top, bottom):  # The frame was streamed to memory, so fetch all that is needed at once.
-                first, stop = _columns(shape, row, left, right)
-                for byte in range(3 * first, 3 * stop + LINE, LINE):
-                    prefetch(address(out[slot, row]) + min(byte, 3 * stop))
+                spans[row, 0], spans[row, 1] = _columns(shape, row, left, right)
+                for byte in range(3 * spans[row, 0], 3 * spans[row, 1] + LINE, LINE):
+                    prefetch(address(out[slot, row]) + min(byte, 3 * spans[row, 1]))
 
+            red, green, blue, tinted = shape[2], shape[3], shape[4], shape[14] > 0
             for row in range(top, bottom):
-                first, stop = _columns(shape, row, left, right)
-                pixels, dy = out[slot, row], np.float32(row) - y
-                for col in range(np.uint32(first), np.uint32(stop)):
-                    dx = np.float32(col) - x
-                    along = dx * cos + dy * sin
-                    over_length, over_width = abs(along) - length, abs(dy * cos - dx * sin) - width
-                    beyond, beside = max(over_length, _ZERO), max(over_width, _ZERO)
-                    distance = (
-                        np.sqrt(beyond * beyond + beside * beside) + min(max(over_length, over_width), _ZERO) - radius
-                    )
-                    distance = max(distance - _ON_OUTLINE, -distance - thickness + _ON_OUTLINE)
-                    if gap > 0:
-                        from_middle = along + length - dash * _HALF
-                        from_middle -= (dash + gap) * np.floor(from_middle / (dash + gap) + _HALF)
-                        distance = max(distance, abs(from_middle) - dash * _HALF)
-                    cover = min(_HALF - distance * sharpness, _ONE)
-                    if cover > 0:
-                        light = _ONE
-                        if shape[14] > 0:
-                            light = np.float32(max(pixels[col, 0], pixels[col, 1], pixels[col, 2])) / _WHITE
-                        for channel in range(3):
-                            old = np.float32(pixels[col, channel])
-                            pixels[col, channel] = np.int32(old + (shape[2 + channel] * light - old) * cover + _HALF)
+                first, count = spans[row, 0], spans[row, 1] - spans[row, 0]
+                _measure(covers, shape, row, first, count)
+                pixels = out[slot, row, first:]
+                for col in range(count):
+                    cover = covers[col]
+                    if cover >= 1 and not tinted:
+                        pixels[col, 0], pixels[col, 1] = np.int32(red + _HALF), np.int32(green + _HALF)
+                        pixels[col, 2] = np.int32(blue + _HALF)
+                    elif cover > 0:
+                        r, g, b = np.float32(pixels[col, 0]), np.float32(pixels[col, 1]), np.float32(pixels[col, 2])
+                        light = max(r, g, b) / _WHITE if tinted else _ONE
+                        pixels[col, 0] = np.int32(r + (red * light - r) * cover + _HALF)
+                        pixels[col, 1] = np.int32(g + (green * light - g) * cover + _HALF)
+                        pixels[col, 2] = np.int32(b + (blue * light - b) * cover + _HALF)

@@ -38,6 +38,9 @@ class TileSheet:
         # A bit for each row of a sprite, past the first of its band, that differs from the row above.
         differs = np.zeros((len(sprites), -(-height // BAND) * BAND), np.int64)
         differs[:, 1:height] = (self._atlas[:, 1:] != self._atlas[:, :-1]).any(axis=(2, 3))
+        # The bytes of a sprite's rows, first and last + 1, outside which all of its rows are the same.
+        varies = (self._atlas != self._atlas[:, :1]).any(axis=1).reshape(len(sprites), -1)
+        self._spans = np.stack([varies.argmax(axis=1), 3 * width - varies[:, ::-1].argmax(axis=1)], axis=1)
         self._changes = (differs.reshape(len(sprites), -1, BAND) << np.arange(BAND))[..., 1:].sum(axis=-1).T.copy()
 
     def draw(
@@ -59,7 +62,7 @@ class TileSheet:
         )
 
         def numba_body(*arrays: np.ndarray) -> None:
-            draw_tiles(*arrays, self._atlas, self._changes, self._heights, self._widths)
+            draw_tiles(*arrays, self._atlas, self._changes, self._spans, self._heights, self._widths)
 
         frame = jax.ShapeDtypeStruct(self.frame_shape, jnp.uint8)
         return dispatch(numba_body, self._jax_body, frame, scene, over=over, kernels=kernels)

@@ -18,6 +18,7 @@ def _draw(
     layouts: Int32[np.ndarray, " batch"],
     atlas: UInt8[np.ndarray, "sprites sprite_height sprite_width 3"],
     changes: Int64[np.ndarray, "bands sprites"],
+    spans: Int64[np.ndarray, "sprites 2"],
     heights: Int32[np.ndarray, "layouts rows"],
     widths: Int32[np.ndarray, "layouts cols"],
     scratch: UInt8[np.ndarray, " bytes"],
@@ -33,12 +34,17 @@ def _draw(
                 target, count, any_change = row, np.int64(0), 0
                 for c in range(widths.shape[1]):
                     sprite, size = np.uint32(grids[slot, r, c]), 3 * widths[layout, c]
+                    if size == 0:
+                        continue
                     source = address(atlas) + sprite * sprite_size + top * sprite_row_size
                     copy(target, source, size)
                     when = changes[top // BAND, sprite]
                     if when:
-                        active[count, 0], active[count, 1] = when, target
-                        active[count, 2], active[count, 3] = source, size
+                        skip = min(spans[sprite, 0], size)
+                        length = min(spans[sprite, 1], size) - skip
+                        # Copying a short span costs less than a wrong guess at whether it has changed.
+                        active[count, 0], active[count, 1] = when if length > 2 * LINE else -1, target + skip
+                        active[count, 2], active[count, 3] = source + skip, length
                         count += 1
                         any_change |= when
                     target += size

@@ -50,7 +50,7 @@ def test_rows_are_written_inside_the_output_at_any_alignment(seed, skew):
     for start in (128, 128 + skew):
         memory = np.full(size + 400, 7, np.uint8)
         out = memory[start : start + size].reshape(3, *sheet.frame_shape)
-        draw_tiles(out, grids, layouts, sheet._atlas, sheet._changes, sheet._heights, sheet._widths)
+        draw_tiles(out, grids, layouts, sheet._atlas, sheet._changes, sheet._spans, sheet._heights, sheet._widths)
         assert (memory[:start] == 7).all() and (memory[start + size :] == 7).all()
         outputs.append(out)
     assert_same(*outputs)
