@@ -20,6 +20,7 @@ from benchmarks.measure import measure
 _DATA = {
     **{task: {"sample_dir": "images"} for task in ("colorization", "jigsaw", "mental_rotation_2d", "zoom_in_puzzle")},
     "counting": {"annotation_file": "lvis/lvis_v1_train.json", "sample_dir": "lvis/train2017"},
+    "mental_rotation_3d_objaverse": {"sample_dir": "meshes"},
     "referring_dot_pointing": {"sample_dir": "refcoco"},
     "video_unshuffle": {"root_dir": "videos"},
 }

@@ -21,18 +21,18 @@ LINE = 64
 
 # Without Numba's runtime, arrays are not reference-counted, which threads would contend over. Nor can they be made:
 # callers pass scratch memory in.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compiles a serial function that releases the GIL, cached on disk where some cache folder can be written."""
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**OPTIONS)(function)
 
 
-inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
 """For a helper of compiled functions. Calling one from Python crashes."""
 
 

@@ -1,13 +1,22 @@
-"""Lets a plain Python loop on CPU draw each batch of frames into memory that an earlier batch has left."""
+"""Memory on CPU: aligned arrays, and frame buffers that a plain Python loop draws into again and again."""
 
 import collections
+import math
 import weakref
 from collections.abc import Callable
 
 import jax
 import numpy as np
+from numpy.typing import DTypeLike
 
 from visgym_jax.kernels.dispatch import untouched_bytes
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Zeros that start at a cache line. On CPU, JAX adopts them without a copy, so they stay on NumPy's huge pages."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 class Recycler:

@@ -113,7 +113,7 @@ def test_corrupt_and_oversized_photos_are_skipped_by_name(tmp_path):
         env = vg.make(TASK, sample_dir=tmp_path)
     skipped = {str(w.message).split("'")[1]: str(w.message) for w in caught if w.category is SkippedItemWarning}
     assert sorted(skipped) == sorted([*bad, "gone.png"]) and "80,000,000" in skipped["large.png"]
-    assert {env.task.photo_name(one(fresh(env, 16).task, index)) for index in range(16)} == {"good.png"}
+    assert {env.task.item_name(one(fresh(env, 16).task, index)) for index in range(16)} == {"good.png"}
     with pytest.raises(ValueError, match=r"cannot read 'cut\.png'"):
         env.from_init_state({"image_name": "cut.png", "secret_angle": 0, "agent_angle": 0})
 

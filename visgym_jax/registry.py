@@ -17,7 +17,10 @@ from visgym_jax.renderers.jigsaw import JigsawRenderer
 from visgym_jax.renderers.matchstick_equation import MatchstickEquationRenderer
 from visgym_jax.renderers.matchstick_rotation import MatchstickRotationRenderer
 from visgym_jax.renderers.maze_2d import Maze2DRenderer
+from visgym_jax.renderers.maze_3d import Maze3DRenderer
 from visgym_jax.renderers.mental_rotation_2d import MentalRotation2DRenderer
+from visgym_jax.renderers.mental_rotation_3d_cube import MentalRotation3DCubeRenderer
+from visgym_jax.renderers.mental_rotation_3d_objaverse import MentalRotation3DObjaverseRenderer
 from visgym_jax.renderers.patch_reassembly import PatchReassemblyRenderer
 from visgym_jax.renderers.sliding_block import SlidingBlockRenderer
 from visgym_jax.renderers.video_unshuffle import VideoUnshuffleRenderer
@@ -27,9 +30,11 @@ from visgym_jax.solvers.dots import CountingSolver, ReferringDotPointingSolver
 from visgym_jax.solvers.matchstick_equation import MatchstickEquationSolver
 from visgym_jax.solvers.matchstick_rotation import MatchstickRotationSolver
 from visgym_jax.solvers.maze_2d import Maze2DSolver
+from visgym_jax.solvers.maze_3d import Maze3DSolver
 from visgym_jax.solvers.mental_rotation_2d import MentalRotation2DSolver
 from visgym_jax.solvers.patch_reassembly import PatchReassemblySolver
 from visgym_jax.solvers.permutations import JigsawSolver, SlotsSolver, VideoUnshuffleSolver
+from visgym_jax.solvers.rotations import CubeSolver, MeshSolver
 from visgym_jax.solvers.sliding_block import SlidingBlockSolver
 from visgym_jax.tasks.colorization import Colorization
 from visgym_jax.tasks.counting import Counting
@@ -37,7 +42,10 @@ from visgym_jax.tasks.jigsaw import Jigsaw
 from visgym_jax.tasks.matchstick_equation import MatchstickEquation
 from visgym_jax.tasks.matchstick_rotation import MatchstickRotation
 from visgym_jax.tasks.maze_2d import Maze2D
+from visgym_jax.tasks.maze_3d import Maze3D
 from visgym_jax.tasks.mental_rotation_2d import MentalRotation2D
+from visgym_jax.tasks.mental_rotation_3d_cube import MentalRotation3DCube
+from visgym_jax.tasks.mental_rotation_3d_objaverse import MentalRotation3DObjaverse
 from visgym_jax.tasks.patch_reassembly import PatchReassembly
 from visgym_jax.tasks.referring_dot_pointing import ReferringDotPointing
 from visgym_jax.tasks.sliding_block import SlidingBlock
@@ -47,10 +55,12 @@ from visgym_jax.text.colorization import ColorizationNarrator
 from visgym_jax.text.dots import CountingNarrator, ReferringDotPointingNarrator
 from visgym_jax.text.matchsticks import MatchstickEquationNarrator, MatchstickRotationNarrator
 from visgym_jax.text.maze_2d import Maze2DNarrator
+from visgym_jax.text.maze_3d import Maze3DNarrator
 from visgym_jax.text.mental_rotation_2d import MentalRotation2DNarrator
 from visgym_jax.text.narrator import Narrator
 from visgym_jax.text.patch_reassembly import PatchReassemblyNarrator
 from visgym_jax.text.permutations import JigsawNarrator, VideoUnshuffleNarrator, ZoomInPuzzleNarrator
+from visgym_jax.text.rotations import CubeNarrator, MeshNarrator
 from visgym_jax.text.sliding_block import SlidingBlockNarrator
 from visgym_jax.validation import convert, require_known, unknown
 
@@ -138,6 +148,7 @@ def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Setti
 _COLOUR = {"circle_size": 20, "region_radius": 30, "min_brightness": 25, "max_brightness": 230}
 _STICK = {"canvas_size": (120, 120)}
 _VIDEO = {"sampling_strategy": "salient", "min_frame_diff": 0.15, "max_frames_to_analyze": 100}
+_WORLD = {"action_frame": "world"}
 _ZOOM = {"min_zoom_level": 0.75, "zoom_gap": 0.75, "zoom_std": 0.2, "nested": True}
 
 # fmt: off
@@ -154,8 +165,14 @@ register("matchstick_rotation", MatchstickRotation, MatchstickRotationRenderer, 
          hard={"pos_tolerance": 5, "ang_tolerance": 10, **_STICK})
 register("maze_2d", Maze2D, Maze2DRenderer, Maze2DSolver, Maze2DNarrator,
          easy={"maze_width": 9, "maze_height": 9}, hard={"maze_width": 11, "maze_height": 11})
+register("maze_3d", Maze3D, Maze3DRenderer, Maze3DSolver, Maze3DNarrator,
+         easy={"maze_width": 7, "maze_height": 7}, hard={"maze_width": 9, "maze_height": 9})
 register("mental_rotation_2d", MentalRotation2D, MentalRotation2DRenderer, MentalRotation2DSolver,
          MentalRotation2DNarrator, easy={"tolerance": 10.0}, hard={"tolerance": 5.0})
+register("mental_rotation_3d_cube", MentalRotation3DCube, MentalRotation3DCubeRenderer, CubeSolver, CubeNarrator,
+         easy={"num_segments": 4, **_WORLD}, hard={"num_segments": 6, **_WORLD})
+register("mental_rotation_3d_objaverse", MentalRotation3DObjaverse, MentalRotation3DObjaverseRenderer, MeshSolver,
+         MeshNarrator, easy={"tolerance": 15.0, **_WORLD}, hard={"tolerance": 5.0, **_WORLD})
 register("patch_reassembly", PatchReassembly, PatchReassemblyRenderer, PatchReassemblySolver, PatchReassemblyNarrator,
          easy={"grid_size": (6, 6), "num_patches": 5}, hard={"grid_size": (8, 8), "num_patches": 6})
 register("referring_dot_pointing", ReferringDotPointing, ReferringDotPointingRenderer, ReferringDotPointingSolver,

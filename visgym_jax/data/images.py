@@ -1,12 +1,13 @@
 """Image files as people save them, read as upright 8-bit RGB."""
 
-import os
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from jaxtyping import UInt8
 from PIL import Image, ImageOps
+
+from visgym_jax.data.sources import find_files
 
 MAX_PIXELS = 80_000_000
 
@@ -20,30 +21,19 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF")  # Told apart b
 
 
 def find_images(folder: Path) -> list[str]:
-    """The sorted relative paths of the images under `folder`, leaving out hidden files and folders."""
-    if not folder.is_dir():
-        problem = "is not a folder" if folder.exists() else "does not exist"
-        raise ValueError(f"The photo folder {str(folder)!r} {problem}.")
-    names, visited = [], set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        inside = Path(parent).relative_to(folder)
-        names += [(inside / name).as_posix() for name in files if name.lower().endswith(SUFFIXES) and name[0] != "."]
-    if not names:
-        raise ValueError(f"The photo folder {str(folder)!r} holds no images ({', '.join(SUFFIXES)}).")
-    return sorted(names)
+    return find_files(folder, SUFFIXES, "photo", "images")
 
 
 def read_image(path: Path, *, upright: bool = True) -> Image.Image:
-    """Decodes a file, applies its EXIF orientation, scales 16 bits to 8, and lays transparency over white."""
+    """Decodes a file, and applies its EXIF orientation."""
     with Image.open(path, formats=_FORMATS) as file:
         if file.width * file.height > MAX_PIXELS:
             raise ValueError(f"{file.width} x {file.height} is over the limit of {MAX_PIXELS:,} pixels")
-        image = ImageOps.exif_transpose(file) if upright else file.copy()
+        return as_rgb(ImageOps.exif_transpose(file) if upright else file.copy())
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    """Scales 16 bits to 8, and lays transparency over white."""
     if image.mode.startswith("I"):  # Pillow's own conversion would clip these to white.
         image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
     if image.has_transparency_data:

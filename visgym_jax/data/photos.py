@@ -1,7 +1,6 @@
 """Photos from a folder, or generated ones, each brought to the one size that a task draws from."""
 
 import dataclasses
-from pathlib import Path, PurePosixPath
 
 import numpy as np
 from PIL import Image
@@ -10,7 +9,7 @@ from visgym_jax.data import cache, scenes
 from visgym_jax.data.cache import Arrays
 from visgym_jax.data.catalog import Catalog
 from visgym_jax.data.images import Framing, find_images, fitted, read_image
-from visgym_jax.data.sources import GENERATED, Location, Source, locate
+from visgym_jax.data.sources import GENERATED, Location, Source, find_name, locate
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,19 +46,7 @@ class PhotoCatalog(Catalog):
         return 3 * self._size[0] * self._size[1]
 
     def find(self, name: str) -> int:
-        """The id of the photo with this path, or with this bare file name if only one has it."""
-        if Path(name).is_absolute():  # Links inside the folder are part of a name, so only those above it are followed.
-            roots = [parent for parent in Path(name).parents if parent.resolve() == self._folder]
-            name = Path(name).relative_to(roots[-1]).as_posix() if roots else name
-        if name in self.ids:
-            return self.ids[name]
-        matches = [other for other in self.names if PurePosixPath(other).name == name]
-        if len(matches) > 1:
-            raise ValueError(f"{name!r} could be {matches[0]!r} or {matches[1]!r}; give the relative path")
-        if not matches:
-            where = "the generated photos; pass sample_dir" if self._folder is None else self.source
-            raise ValueError(f"there is no photo {name!r} in {where}")
-        return self.ids[matches[0]]
+        return find_name(self.ids, name, self._folder, "photo", "photos")
 
     def decode(self, item: int) -> Arrays:
         key = (self.source, self.names[item], self.form)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int, Int32, PRNGKeyArray, UInt32
 
 from visgym_jax.data.cache import Arrays, digest
 from visgym_jax.data.catalog import Catalog
+from visgym_jax.kernels.recycling import aligned
 
 DEFAULT_BYTES = 512 << 20
 DEFAULT_MAX_SLOTS = 4096
@@ -58,7 +58,7 @@ class WindowedBank:
         stacks: Arrays = {}
         slots, choices = np.full(len(catalog.names), -1, np.int32), np.full(capacity, -1, np.int32)
         for slot, (item, arrays) in enumerate(items):
-            stacks = stacks or {name: _aligned_zeros((capacity, *x.shape), x.dtype) for name, x in arrays.items()}
+            stacks = stacks or {name: aligned((capacity, *x.shape), x.dtype) for name, x in arrays.items()}
             for name, x in arrays.items():
                 stacks[name][slot] = x
             slots[item], choices[slot] = slot, item
@@ -128,7 +128,7 @@ class WindowedBank:
         order = order[~np.isin(order, keep)]
         order = order[np.argsort(served[order], kind="stable")]
         arrivals: list[int] = []
-        stacks = {name: _aligned_zeros(x.shape, x.dtype) for name, x in self.arrays.items()}
+        stacks = {name: aligned(x.shape, x.dtype) for name, x in self.arrays.items()}
         for name, stack in stacks.items():
             stack[:] = self.arrays[name]
         for item, arrays in catalog.usable(order.tolist(), min(len(free), half)):
@@ -148,13 +148,6 @@ class WindowedBank:
         chosen = np.concatenate([new, previous[(slots[previous] >= 0) & ~np.isin(previous, new)]])[:half]
         choices = np.pad(chosen, (0, capacity - len(chosen)), constant_values=-1).astype(np.int32)
         return type(self)(*jax.device_put((stacks, slots, choices, np.int32(len(chosen)), served, self.token)))
-
-
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """On CPU, JAX adopts an aligned array without a copy. It then stays on NumPy's huge pages, which read faster."""
-    size = math.prod(shape) * dtype.itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def _shuffled(items: list[int], key: PRNGKeyArray) -> list[int]:

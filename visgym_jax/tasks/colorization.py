@@ -113,7 +113,7 @@ class Colorization(PhotoTask[Colours]):
         return Colours(*map(jnp.asarray, values))
 
     def dump(self, state: Colours) -> dict[str, Any]:
-        return vars(_Stored(self.photo_name(state), *(value.tolist() for value in state[2:])))  # type: ignore[arg-type]
+        return vars(_Stored(self.item_name(state), *(value.tolist() for value in state[2:])))  # type: ignore[arg-type]
 
     def progress(self, state: Colours) -> dict[str, Any]:
         return {"hue": float(state.hue), "saturation": int(state.saturation)}

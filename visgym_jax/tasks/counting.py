@@ -105,7 +105,7 @@ class Counting(BankTask[Tally]):
 
     def dump(self, state: Tally) -> dict[str, Any]:
         catalog = self.bank.catalog
-        question = {"file_name": self.photo_name(state), "category_name": catalog.categories[state.category]}
+        question = {"file_name": self.item_name(state), "category_name": catalog.categories[state.category]}
         ids = {"cat_id": catalog.category_ids[state.category], "img_id": catalog.image_ids[state.photo]}
         played = {name: value for name, value in self.progress(state).items() if value not in (None, [])}
         return question | {"true_count": int(state.answer)} | ids | played

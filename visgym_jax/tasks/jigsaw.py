@@ -82,7 +82,7 @@ class Jigsaw(PhotoTask[Pieces]):
         return Pieces(self.find_photo(stored.image_name)[0], current, target)
 
     def dump(self, state: Pieces) -> dict[str, Any]:
-        return vars(_Stored(self.photo_name(state), state.current.tolist(), state.target.tolist()))
+        return vars(_Stored(self.item_name(state), state.current.tolist(), state.target.tolist()))
 
     def progress(self, state: Pieces) -> dict[str, Any]:
         return {"order": state.current.tolist()}

@@ -43,5 +43,4 @@ class Maze2D(MazeTask[Maze]):
         return {"agent": state.agent.tolist()}
 
     def info(self, state: Maze) -> dict[str, Any]:
-        distance, maze_map = int(state.distance_at(state.agent)), state.walls.astype(int)
-        return {"distance": distance, "agent": state.agent, "target": state.target, "maze_map": maze_map}
+        return self.describe_maze(state)

@@ -107,6 +107,10 @@ class MazeTask(Task[S]):
         arrays = {"maze_map": maze.walls, "agent_location": maze.agent, "target_location": maze.target}
         return {name: array.astype(int).tolist() for name, array in arrays.items()}
 
+    def describe_maze(self, maze: Maze) -> dict[str, Any]:
+        distance, maze_map = int(maze.distance_at(maze.agent)), maze.walls.astype(int)
+        return {"distance": distance, "agent": maze.agent, "target": maze.target, "maze_map": maze_map}
+
 
 def _wander(draws: Draws, rows: int, cols: int, root: Int32[Array, " 2"]) -> Int16[Array, "rows cols"]:
     """The Aldous-Broder walk: the ways by which a random walk first enters the rooms form a uniform spanning tree.

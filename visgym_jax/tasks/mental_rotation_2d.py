@@ -61,7 +61,7 @@ class MentalRotation2D(PhotoTask[Dial]):
         )
 
     def dump(self, state: Dial) -> dict[str, Any]:
-        return vars(_Stored(self.photo_name(state), float(state.secret), float(state.angle)))
+        return vars(_Stored(self.item_name(state), float(state.secret), float(state.angle)))
 
     def progress(self, state: Dial) -> dict[str, Any]:
         return {"angle": float(state.angle), "error": abs(float(state.remaining))}

@@ -1,4 +1,4 @@
-"""What the tasks on photos and clips share."""
+"""What the tasks on photos, clips and meshes share."""
 
 import dataclasses
 from typing import Any, ClassVar, TypeVar
@@ -16,13 +16,13 @@ S = TypeVar("S")
 
 @dataclasses.dataclass(frozen=True)
 class BankTask(Task[S]):
-    """A task whose instances are made from the items of a `WindowedBank`. Its state has the item's id as `photo`."""
+    """A task whose instances are made from the items of a `WindowedBank`. By default, `photo` is the item's id."""
 
     def item(self, state: Any) -> Int32[Array, "..."]:
         return state.photo
 
-    def photo_name(self, state: Any) -> str:
-        return self.bank.catalog.names[state.photo]
+    def item_name(self, state: Any) -> str:
+        return self.bank.catalog.names[self.item(state)]
 
     def choose_item(self, draws: Draws) -> Int32[Array, ""]:
         return self.bank.choices[draws.integers(self.bank.num_choices)]

@@ -80,7 +80,7 @@ class ReferringDotPointing(BankTask[Pointer]):
 
     def dump(self, state: Pointer) -> dict[str, Any]:
         played = self.progress(state) if state.dot[0] >= 0 else {}
-        return {"ref_id": int(self.photo_name(state)), "sentence_idx": int(state.sentence), **played}
+        return {"ref_id": int(self.item_name(state)), "sentence_idx": int(state.sentence), **played}
 
     def progress(self, state: Pointer) -> dict[str, Any]:
         return {"dot": state.dot.tolist() if state.dot[0] >= 0 else None}

@@ -84,7 +84,7 @@ class VideoUnshuffle(BankTask[Reel]):
 
     def dump(self, state: Reel) -> dict[str, Any]:
         return vars(
-            _Stored(self.photo_name(state), self.caption(state), (state.order + 1).tolist(), state.positions.tolist())
+            _Stored(self.item_name(state), self.caption(state), (state.order + 1).tolist(), state.positions.tolist())
         )
 
     def progress(self, state: Reel) -> dict[str, Any]:
@@ -92,7 +92,7 @@ class VideoUnshuffle(BankTask[Reel]):
 
     def info(self, state: Reel) -> dict[str, Any]:
         clip = {
-            "video_id": self.photo_name(state),
+            "video_id": self.item_name(state),
             "label": self.caption(state),
             "tau": (np.argsort(state.order) + 1).tolist(),
         }

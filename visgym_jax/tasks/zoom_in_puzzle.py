@@ -93,7 +93,7 @@ class ZoomInPuzzle(PhotoTask[Views]):
         return Views(photo, jnp.array(stored.zoom_levels), jnp.array(stored.crop_boxes), order)
 
     def dump(self, state: Views) -> dict[str, Any]:
-        return vars(_Stored(self.photo_name(state), state.levels.tolist(), state.boxes.tolist(), state.order.tolist()))
+        return vars(_Stored(self.item_name(state), state.levels.tolist(), state.boxes.tolist(), state.order.tolist()))
 
     def progress(self, state: Views) -> dict[str, Any]:
         return {"order": state.order.tolist()}

@@ -66,6 +66,11 @@ def to_action(actions: ActionSet, pair: tuple[Any, Any] | None) -> Action:
     return Action(np.int32(name), args)  # type: ignore[arg-type]
 
 
+def form(spec: ActionSpec) -> str:
+    """An action with the names of its arguments, or the value of one that has only one."""
+    return write(spec, [arg.name if arg.low < arg.high else arg.low for arg in spec.args])
+
+
 def write(spec: ActionSpec, args: Sequence[object]) -> str:
     """The text of an action. A string among the arguments stands bare, as a placeholder."""
     items = [

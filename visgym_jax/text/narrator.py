@@ -61,9 +61,8 @@ class Narrator(abc.ABC, Generic[T, S]):
         lines = [self.introduction(jax.device_get(state.task), ascii), "", "Actions:"]
         for spec in self.env.actions:
             meaning, example = usage[spec.name]
-            names = [arg.name for arg in spec.args]
             sample = f" Example: {literals.write(spec, example)}" if spec.args else ""
-            lines.append(f"- {literals.write(spec, names)}: {meaning}{sample}")
+            lines.append(f"- {literals.form(spec)}: {meaning}{sample}")
         closing = "Give exactly one action per reply, written as a Python tuple in one of these forms."
         return "\n".join([*lines, "", f"{closing} Every reply uses up a step, the stop included."])
 
@@ -110,10 +109,11 @@ class Narrator(abc.ABC, Generic[T, S]):
         rules = [
             f"{arg.name} is {kinds[arg.kind]}" + (f" from {arg.low:g} to {arg.high:g}" if np.isfinite(arg.high) else "")
             for arg in spec.args
+            if arg.low < arg.high
         ]
         if spec.permutation:
             rules = [f"the list holds each of {spec.args[0].low:g} to {spec.args[0].high:g} once"]
-        form = literals.write(spec, [arg.name for arg in spec.args]) + (f", where {'; '.join(rules)}" if rules else "")
+        form = literals.form(spec) + (f", where {'; '.join(rules)}" if rules else "")
         return f"{name!r} does not take {_quoted(payload)}. Write {form}."
 
 

@@ -1,0 +1,55 @@
+"""Arithmetic for formulas that serve both bodies of a kernel.
+
+A formula written with Python's operators and these functions works on whole arrays in JAX, and on eight pixels at a
+time in Numba, where `lanes` gives each function its meaning. Numbers are float32 or int32.
+"""
+
+from typing import Any
+
+import jax.numpy as jnp
+
+Values = Any
+"""An array, eight lanes, or one number that stands for all of them."""
+
+
+def where(condition: Values, if_true: Values, if_false: Values) -> Values:
+    return jnp.where(condition, if_true, if_false)
+
+
+def minimum(first: Values, second: Values) -> Values:
+    return jnp.minimum(first, second)
+
+
+def maximum(first: Values, second: Values) -> Values:
+    return jnp.maximum(first, second)
+
+
+def sqrt(values: Values) -> Values:
+    return jnp.sqrt(values)
+
+
+def floor(values: Values) -> Values:
+    return jnp.floor(values)
+
+
+def to_int(values: Values) -> Values:
+    """Rounds toward zero."""
+    return jnp.asarray(values).astype(jnp.int32)
+
+
+def to_float(values: Values) -> Values:
+    return jnp.asarray(values).astype(jnp.float32)
+
+
+def pack(red: Values, green: Values, blue: Values) -> Values:
+    """Three levels of at least 0 as one int32, with red in the lowest byte."""
+    return (
+        to_int(minimum(red + 0.5, 255.0))
+        | to_int(minimum(green + 0.5, 255.0)) << 8
+        | to_int(minimum(blue + 0.5, 255.0)) << 16
+    )
+
+
+def unpack(packed: Values) -> Values:
+    """In JAX only: packed colours as bytes, along a new last axis."""
+    return (packed[..., None] >> jnp.array([0, 8, 16], jnp.int32)).astype(jnp.uint8)

@@ -1,0 +1,78 @@
+"""The chain unturned and turned, each run as one box that is ruled into cubes. The camera moves, and not the chain."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float32
+
+from visgym_jax.core.interfaces import Frame, Renderer
+from visgym_jax.kernels.primitives import Canvas
+from visgym_jax.kernels.solids import Boxes, Light, View, product
+from visgym_jax.renderers.sprites import WHITE
+from visgym_jax.tasks.mental_rotation_3d_cube import MAX_LENGTH, Chain, MentalRotation3DCube
+
+# From (x, y, z, 1), in a box from -1 to 1, to (column w, row w, w) in a panel of 256 x 256: the reference's camera.
+_CAMERA = np.array(
+    [[-43.398, 34.881, -2.869, 133.864], [15.542, 15.542, -42.26, 126.616], [-0.03181, -0.03181, -0.02143, 1]]
+)
+_EYE = np.linalg.solve(_CAMERA[:, :3], -_CAMERA[:, 3]).astype(np.float32)
+_PROJECTION = (_CAMERA[:, :3] - np.outer([128, 128, 0], _CAMERA[2, :3])).astype(np.float32)
+_GREY, _LINE_WIDTH = 204, 0.33
+_ROUND_THE_EYE = 1e5  # A box is not seen from inside.
+_CUBE_REACH = 42  # In the picture, from a cube's centre to its outline, if its side is 1 in the camera's box.
+
+
+class MentalRotation3DCubeRenderer(Renderer[MentalRotation3DCube, Chain]):
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        height, width = self.task.image_size
+        return self.resolution or 2 * height, self.resolution or 4 * width, 3
+
+    @property
+    def min_resolution(self) -> int:
+        return 64
+
+    def draw(self, state: Chain) -> Frame:
+        joints = _joints(state)
+        starts, ends = joints[:-1], joints[1:]
+        half_sizes = jnp.where(state.lengths[:, None] > 0, abs(ends - starts) / 2 + 0.5, _ROUND_THE_EYE)
+        count = len(starts)
+        boxes = Boxes((starts + ends) / 2, np.tile(np.eye(3), (count, 1, 1)), half_sizes, np.full((count, 3), _GREY))
+        rotations = jnp.stack([jnp.eye(3, dtype=jnp.float32), state.rotation])
+        views = jax.vmap(lambda rotation: self._view(boxes, joints, rotation))(rotations)
+        canvas = Canvas(*self.frame_shape[:2], WHITE, oversampled=True, line_width=_LINE_WIDTH)
+        return canvas.draw(views, kernels=self.task.kernels)
+
+    def _view(self, boxes: Boxes, joints: Float32[Array, "runs+1 3"], rotation: Float32[Array, "3 3"]) -> View:
+        """The least and the greatest coordinate of any turned corner, on any axis, become the camera's -1 and 1."""
+        turned, reach = product(joints, rotation.T), abs(rotation).sum(axis=1) / 2
+        low, high = (turned - reach).min(), (turned + reach).max()
+        eye, projection = (_EYE * (high - low) + high + low) / 2, _PROJECTION * 2 / (high - low)
+
+        height, width = self.frame_shape[0], self.frame_shape[1] // 2
+        zoom, middle = jnp.float32(min(height, width) / 256), jnp.zeros(2, jnp.float32)
+        if self.resolution is not None:  # The same view, but without the wide margins.
+            seen = product(turned - eye, projection.T)
+            spots, margin = seen[:, :2] / seen[:, 2:], 2.2 * _CUBE_REACH / (high - low)
+            middle = (spots.max(axis=0) + spots.min(axis=0)) / 2
+            zoom = (np.float32([width - 2, height - 2]) / (2 * (spots.max(axis=0) - middle + margin))).min()
+        projection = jnp.vstack([zoom * (projection[:2] - middle[:, None] * projection[2]), projection[2:]])
+        light = Light(1.0, np.array([-1.0, 0.0]), jnp.stack([rotation[2]] * 2))  # Faces darken as they look up.
+        return View(product(eye[None], rotation)[0], product(projection, rotation), light, boxes)
+
+
+def _joints(state: Chain) -> Float32[Array, "runs+1 3"]:
+    """The cubes at the runs' ends, about the mean of all the chain's distinct cubes."""
+    count = len(state.lengths)
+    ways = jnp.pad(state.directions[:-1], (1, 0)).astype(jnp.int32)[:, None]
+    steps = jnp.where(ways // 2 == np.arange(3), 1 - 2 * (ways % 2), 0).astype(jnp.float32)
+    joints = product(np.tri(count + 1, count, -1, np.float32), steps * state.lengths[:, None])
+    low, high = jnp.minimum(joints[:-1], joints[1:]), jnp.maximum(joints[:-1], joints[1:])
+
+    along = np.arange(MAX_LENGTH + 1, dtype=np.float32)
+    cubes = [joints[:-1, axis, None] + steps[:, axis, None] * along for axis in range(3)]
+    new = along <= state.lengths[:, None]
+    for run in range(count - 1):
+        x, y, z = ((cubes[axis] >= low[run, axis]) & (cubes[axis] <= high[run, axis]) for axis in range(3))
+        new &= ~(x & y & z & (np.arange(count)[:, None] > run))
+    return joints - jnp.stack([(axis * new).sum() for axis in cubes]) / new.sum(dtype=jnp.float32)

@@ -1,0 +1,55 @@
+"""Downhill on the maze's map of distances, with a turn wherever the way is not straight ahead."""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int32
+
+from visgym_jax import varying
+from visgym_jax.core.actions import Action
+from visgym_jax.core.interfaces import Move, Request, Solver
+from visgym_jax.solvers.padding import with_detours
+from visgym_jax.tasks.maze_3d import HEADINGS, TURNS, Maze3D, Walker
+
+
+def _left_turns(state: Walker) -> Int32[Array, ""]:
+    """The fewest quarter turns to the left after which a move goes downhill. It takes NumPy or JAX arrays."""
+    maze = state.maze
+    downhill = maze.distance_at(maze.agent + HEADINGS) == maze.distance_at(maze.agent) - 1
+    return ((np.arange(4, dtype=np.int32) - state.heading) % 4 + 4 * (~downhill).astype(np.int32)).min() % 4
+
+
+def _arrival(state: Walker) -> tuple[Walker, Int32[Array, ""]]:
+    """Where the oracle ends, and the turns that it makes on the way."""
+
+    def walk(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        agent, heading, turns = carry
+        turn = _left_turns(Walker(state.maze._replace(agent=agent), heading))
+        heading = (heading + turn) % 4
+        return agent + jnp.asarray(HEADINGS)[heading], heading, turns + (turn > 0)
+
+    start = (state.maze.agent, state.heading, jnp.int32(0))
+    agent, heading, turns = varying.while_loop(lambda carry: state.maze.distance_at(carry[0]) > 0, walk, start, state)
+    return Walker(state.maze._replace(agent=agent), heading), turns
+
+
+class Maze3DSolver(Solver[Maze3D, Walker]):
+    def oracle(self, state: Walker, moves_left: Array) -> Action:
+        code = jnp.array(TURNS, jnp.float32)[_left_turns(state)]
+        return Action((code > 0).astype(jnp.int32), code[None])
+
+    def distance(self, state: Walker) -> Array:
+        """Moves and turns."""
+        return state.maze.distance_at(state.maze.agent) + _arrival(state)[1]
+
+    def goal(self, state: Walker) -> Walker:
+        return _arrival(state)[0]
+
+    def plan(self, state: Walker, request: Request) -> list[Move]:
+        path: list[Move] = []
+        while state.maze.distance_at(state.maze.agent) > 0:
+            turn = int(_left_turns(state))
+            path += [("turn", TURNS[turn]), ("move", 0)] if turn else [("move", 0)]
+            heading = (state.heading + turn) % 4
+            state = Walker(state.maze._replace(agent=state.maze.agent + HEADINGS[heading]), heading)
+        glances = [(gap, ("turn", 1), ("turn", 2)) for gap in range(len(path) + 1)]
+        return with_detours(path, glances, request.num_steps, request.rng) if path else []

@@ -1,0 +1,113 @@
+"""Makes a surface ready for the triangle kernel: within a budget of faces, each with its own patch of texels.
+
+A surface with too many faces is simplified by collapsing edges. Its patches are then painted from the nearest points of
+the original, normals included, so it keeps its textures and much of its relief.
+"""
+
+import threading
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from visgym_jax.data.cache import Arrays
+from visgym_jax.data.surfaces import Surface, areas, blend, facing, unit
+from visgym_jax.kernels.triangles import FACE_MULTIPLE, pack_texels
+from visgym_jax.validation import import_extra
+
+VERSION = 1
+
+_TEXELS_PER_PIXEL, _MAX_TEXELS = 6, 1 << 21  # Of a panel.
+_SMOOTH_STEP = 0.025  # The most that a normal, or the root of a colour, changes between texels where there is no map.
+_FACING_WEIGHT = 0.04  # A point that faces the other way counts as twice this far off, so thin walls keep their sides.
+_SIMPLIFIER = threading.Lock()  # It keeps its mesh in global variables.
+
+Corners = Float[np.ndarray, "faces 3 3"]
+
+
+def capacities(max_faces: int, panel: tuple[int, int]) -> tuple[int, int]:
+    """The faces and the texels in a baked mesh's arrays."""
+    return max_faces + -max_faces % FACE_MULTIPLE, min(_TEXELS_PER_PIXEL * panel[0] * panel[1], _MAX_TEXELS) + max_faces
+
+
+def bake(surface: Surface, max_faces: int, panel: tuple[int, int]) -> Arrays:
+    """The arrays of `triangles.MESH`, with `texels` cut after the last one used."""
+    num_faces, num_texels = capacities(max_faces, panel)
+    is_whole = len(surface.corners) <= max_faces
+    corners = surface.corners if is_whole else _simplified(surface.corners, max_faces)
+
+    # A patch is spanned by a face's two shorter sides, so the corner between them comes first.
+    opposite = np.linalg.norm(np.roll(corners, 1, axis=1) - np.roll(corners, 2, axis=1), axis=2)
+    order = (opposite.argmax(axis=1)[:, None] + np.arange(3)) % 3
+
+    def spans(values: np.ndarray) -> Float[np.ndarray, "faces 2"]:
+        ordered = np.take_along_axis(values, order[..., None], axis=1)
+        return np.linalg.norm(ordered[:, 1:] - ordered[:, :1], axis=2)
+
+    enough = np.full((len(corners), 2), np.inf)
+    if is_whole:
+        plain = ~np.array([material.is_mapped for material in surface.materials])[surface.material]
+        change = np.maximum(spans(unit(surface.normals)), 2 * spans(np.sqrt(surface.colours.clip(0, 1))))
+        enough[plain] = change[plain] / _SMOOTH_STEP
+    density, lengths = 0.8 * max(panel), spans(corners)  # Texels along a length of 1: about 1.5 for each pixel.
+    while (sizes := np.ceil(np.minimum(lengths * density, enough)).clip(1).astype(int)).prod(axis=1).sum() > num_texels:
+        density *= 0.95
+
+    counts = sizes.prod(axis=1)
+    firsts, face = counts.cumsum() - counts, np.repeat(np.arange(len(corners)), counts)
+    cell = np.stack(np.divmod(np.arange(len(face)) - firsts[face], sizes[face, 0])[::-1], axis=1)
+    used = (cell / sizes[face]).sum(axis=1) <= 1.001
+    face, shares = face[used], (cell[used] + 0.5) / sizes[face[used]]
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1)
+    weights = np.empty((len(face), 3))
+    np.put_along_axis(weights, order[face], np.column_stack([1 - shares.sum(axis=1), shares]), axis=1)
+
+    origin = face
+    if not is_whole:
+        origin, weights = _nearest(surface, blend(corners[face], weights), unit(facing(corners))[face])
+    texels = np.zeros((len(used), 2), np.int32)
+    texels[used] = pack_texels(*surface.look(origin, weights, 1 / density))
+    two_sided = np.array([material.two_sided for material in surface.materials])[surface.material[origin]]
+    patches = np.stack([firsts, *sizes.T, np.bincount(face, two_sided) > np.bincount(face) / 2]).astype(np.float32)
+
+    ordered = np.take_along_axis(corners, order[..., None], axis=1).reshape(-1, 9).astype(np.float32)
+    spare = np.tile(ordered[0, :3], (num_faces - len(ordered), 3))
+    return {
+        "corners": np.ascontiguousarray(np.vstack([ordered, spare]).T),
+        "patches": np.pad(patches, ((0, 0), (0, len(spare)))),
+        "texels": texels,
+    }
+
+
+def _simplified(corners: Corners, max_faces: int) -> Corners:
+    """Collapses edges. Where loose or tangled parts keep that from reaching the budget, welds on a coarser grid."""
+    simplify, grid = import_extra("fast_simplification", "meshes").simplify, 1e-5
+    while len(corners) > max_faces:
+        points = corners.reshape(-1, 3).astype(float)
+        cells = (np.round(points / grid).astype(np.int64) << np.array([0, 20, 40])).sum(axis=1)
+        _, welded, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        points = np.stack([np.bincount(welded, axis) for axis in points.T], axis=1) / counts[:, None]
+        faces = welded.reshape(-1, 3)
+        faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+        faces = np.unique(np.take_along_axis(faces, (faces.argmin(axis=1)[:, None] + np.arange(3)) % 3, 1), axis=0)
+        if len(faces) > max_faces:
+            with _SIMPLIFIER:
+                points, faces = simplify(points, faces, target_count=max_faces)
+        corners, grid = points[faces], max(1.5 * grid, 0.002)
+    if not (kept := areas(corners) > 0).any():
+        raise ValueError(f"nothing is left of it at {max_faces} faces")
+    return corners[kept]
+
+
+def _nearest(
+    surface: Surface, points: Float[np.ndarray, "points 3"], normals: Float[np.ndarray, "points 3"]
+) -> tuple[Int[np.ndarray, " points"], Float[np.ndarray, "points 3"]]:
+    """For each point, the face and the corners' weights of a near point on the surface that faces much the same way."""
+    from scipy.spatial import KDTree
+
+    shares, count = areas(surface.corners).cumsum(dtype=float), max(2 * len(points), 20_000)
+    face = np.searchsorted(shares, (np.arange(count) + 0.5) / count * shares[-1])
+    weights = np.random.RandomState(0).dirichlet((1, 1, 1), count)
+    samples = np.hstack([blend(surface.corners[face], weights), _FACING_WEIGHT * unit(facing(surface.corners[face]))])
+    tree = KDTree(samples, balanced_tree=False, compact_nodes=False)
+    _, found = tree.query(np.hstack([points, _FACING_WEIGHT * normals]), eps=0.1)
+    return face[found], weights[found]

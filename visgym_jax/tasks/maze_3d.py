@@ -1,0 +1,97 @@
+"""Seen from inside, find the ball in the far corner of a maze."""
+
+import dataclasses
+import math
+from typing import Annotated, Any, Literal, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int32, PRNGKeyArray
+from msgspec import Meta
+
+from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.core.draws import Draws
+from visgym_jax.kernels.corridors import Rays, ball_cell, cast
+from visgym_jax.tasks.mazes import WALL, WAYS, Maze, MazeTask
+from visgym_jax.validation import convert
+
+HEADINGS = np.roll(WAYS, 1, axis=0)
+"""(row, col) steps: down, right, up, left. Each is a left turn from the one before."""
+
+TURNS = (0, 1, 3, 2)
+"""The left turns that each code makes (1 left, 2 right, 3 about), and also the code for each number of left turns."""
+
+FIELD_OF_VIEW = math.radians(40)  # From side to side.
+BALL_RADIUS = 0.15
+_OBSERVED_RAYS = 64
+
+Pixels = Annotated[int, Meta(ge=16, le=2048)]
+
+
+class Walker(NamedTuple):
+    maze: Maze
+    heading: Int32[Array, ""]  # An index into HEADINGS.
+
+    @property
+    def pose(self) -> Int32[Array, "3 2"]:
+        """As the ray caster takes it."""
+        return jnp.stack([self.maze.agent, jnp.asarray(HEADINGS)[self.heading], self.maze.target])
+
+
+@dataclasses.dataclass(frozen=True)
+class _Stored:
+    cam_dir: Literal[0, 1, 2, 3]
+
+
+@dataclasses.dataclass(frozen=True)
+class Maze3D(MazeTask[Walker]):
+    render_size: tuple[Pixels, Pixels] = (1024, 576)  # (width, height)
+
+    @property
+    def reach(self) -> int:
+        """The cells of the longest corridor that there can be."""
+        return max(self.maze_height, self.maze_width) - 2
+
+    @property
+    def moves(self) -> list[ActionSpec]:
+        return [ActionSpec("move", (Argument("direction", 0, 0),)), ActionSpec("turn", (Argument("direction", 1, 3),))]
+
+    def generate(self, key: PRNGKeyArray) -> Walker:
+        draws = Draws.from_key(key)
+        maze = self.generate_maze(draws)
+        return Walker(maze, jnp.maximum(draws.choice(maze.distance_at(maze.agent + HEADINGS) != WALL), 0))
+
+    def apply(self, state: Walker, action: Action) -> tuple[Walker, Array]:
+        agent = state.maze.agent + jnp.where(action.name == 0, jnp.asarray(HEADINGS)[state.heading], 0)
+        heading = (state.heading + jnp.array(TURNS, jnp.int32)[action.args[0].astype(jnp.int32)]) % 4
+        blocked = state.maze.distance_at(agent) == WALL
+        return Walker(state.maze._replace(agent=agent), heading), blocked.astype(jnp.int32)
+
+    def solved(self, state: Walker) -> Bool[Array, ""]:
+        return (state.maze.agent == state.maze.target).all()
+
+    def observe(self, state: Walker) -> dict[str, Array]:
+        slopes = (np.arange(1, 2 * _OBSERVED_RAYS, 2) / _OBSERVED_RAYS - 1) * math.tan(FIELD_OF_VIEW / 2)
+        rays, pose = Rays.through(slopes, self.reach), state.pose
+        ends, in_sight = cast(rays.cells, state.maze.walls, pose)
+        ahead, right = ball_cell(pose)
+        on_ball = abs(slopes * (ahead + 1) - right) <= BALL_RADIUS * np.hypot(slopes, 1)
+        return {
+            "walls": jnp.asarray(rays.depths, jnp.float32)[np.arange(_OBSERVED_RAYS), ends],
+            "ball": jnp.where(in_sight & on_ball, ahead + 1, 0).astype(jnp.float32),
+        }
+
+    def identity(self, state: Walker) -> Array:
+        return state.maze.walls
+
+    def load(self, init_state: dict[str, Any]) -> Walker:
+        return Walker(self.load_maze(init_state), jnp.int32(convert(init_state, _Stored).cam_dir))
+
+    def dump(self, state: Walker) -> dict[str, Any]:
+        return self.dump_maze(state.maze) | {"cam_dir": int(state.heading)}
+
+    def progress(self, state: Walker) -> dict[str, Any]:
+        return {"agent": state.maze.agent.tolist(), "cam_dir": int(state.heading)}
+
+    def info(self, state: Walker) -> dict[str, Any]:
+        return self.describe_maze(state.maze) | {"cam_dir": int(state.heading)}

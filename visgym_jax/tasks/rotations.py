@@ -1,0 +1,111 @@
+"""What the two 3D rotation tasks share: an object has been turned by a matrix, which actions bring back to the identity.
+
+Turns are written as angles (a, b, c): a about z, then b about y, then c about x, all fixed axes. The functions here take
+NumPy or JAX arrays, and use no matrix product, whose operands a GPU would round.
+"""
+
+import abc
+import dataclasses
+import math
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Float32
+from msgspec import Meta
+
+from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.core.draws import Draws
+from visgym_jax.core.interfaces import Task
+from visgym_jax.kernels.solids import product
+
+S = TypeVar("S")
+Matrix = Float[Any, "3 3"]
+Entry = Annotated[float, Meta(ge=-2, le=2)]
+
+SECRETS = ("secret_yaw", "secret_pitch", "secret_roll")
+
+
+def from_angles(radians: Float[Any, " 3"]) -> Matrix:
+    xp = radians.__array_namespace__()
+    (sa, sb, sc), (ca, cb, cc) = xp.sin(radians), xp.cos(radians)
+    return xp.asarray(
+        [
+            [cb * ca, -cb * sa, sb],
+            [cc * sa + sc * sb * ca, cc * ca - sc * sb * sa, -sc * cb],
+            [sc * sa - cc * sb * ca, sc * ca + cc * sb * sa, cc * cb],
+        ]
+    )
+
+
+def to_angles(turn: Matrix) -> Float[Any, " 3"]:
+    """In radians. The last angle is read after undoing the first, so that they agree where b is near a right angle."""
+    xp = turn.__array_namespace__()
+    level = xp.hypot(turn[0, 0], turn[0, 1])
+    a = xp.where(level > 1e-6, xp.atan2(-turn[0, 1], turn[0, 0]), 0)
+    cos, sin = turn[1:, 0] * xp.sin(a) + turn[1:, 1] * xp.cos(a)
+    return xp.stack([a, xp.atan2(turn[0, 2], level), xp.atan2(sin, cos)])
+
+
+def _sine_and_cosine(turn: Matrix) -> tuple[Any, Any]:
+    """Twice those of the angle turned. The cosine alone is too flat near 0 for float32."""
+    skew = (turn[2, 1] - turn[1, 2]) ** 2 + (turn[0, 2] - turn[2, 0]) ** 2 + (turn[1, 0] - turn[0, 1]) ** 2
+    return turn.__array_namespace__().sqrt(skew), turn[0, 0] + turn[1, 1] + turn[2, 2] - 1
+
+
+def angle_of(turn: Matrix) -> Any:
+    """In radians, from 0 to pi."""
+    return turn.__array_namespace__().atan2(*_sine_and_cosine(turn))
+
+
+def read_rotation(rows: list[list[float]]) -> Matrix:
+    """From a stored 3 x 3 matrix, or the upper left of a 4 x 4 one."""
+    if [len(row) for row in rows] not in ([3] * 3, [4] * 4):
+        raise ValueError("current_rot must be 3 rows of 3 numbers, or 4 rows of 4")
+    turn = np.array(rows)[:3, :3]
+    if abs(turn @ turn.T - np.eye(3)).max() > 0.002 or np.linalg.det(turn) < 0:
+        raise ValueError("current_rot is not a rotation")
+    return turn.astype(np.float32)
+
+
+def secrets_of(turn: Matrix) -> dict[str, float]:
+    return dict(zip(SECRETS, to_angles(np.asarray(turn, float)).tolist(), strict=True))
+
+
+@dataclasses.dataclass(frozen=True)
+class RotationTask(Task[S]):
+    """Its state has the matrix as `rotation`."""
+
+    action_frame: Literal["object", "world"] = "object"
+
+    slots: ClassVar[tuple[tuple[int, int], ...]]
+    """For each of an action's yaw, pitch and roll: which of (a, b, c) it is, and with which sign."""
+
+    @property
+    @abc.abstractmethod
+    def tolerance_radians(self) -> float: ...
+
+    @property
+    def moves(self) -> list[ActionSpec]:
+        angles = tuple(Argument(name, -180, 180, float) for name in ("yaw", "pitch", "roll"))
+        return [ActionSpec("rotate", angles, as_list=True)]
+
+    def draw_rotation(self, draws: Draws) -> Float32[Array, "3 3"]:
+        """Three uniform angles, as in the reference, which is not uniform over rotations."""
+        return from_angles(draws.uniform((3,)) * (2 * math.pi))
+
+    def apply(self, state: Any, action: Action) -> tuple[Any, int]:
+        angles = {axis: sign * value for (axis, sign), value in zip(self.slots, jnp.deg2rad(action.args), strict=True)}
+        move = from_angles(jnp.stack([angles[axis] for axis in range(3)]))
+        turn = product(move, state.rotation) if self.action_frame == "world" else product(state.rotation, move)
+        # One step toward the nearest rotation keeps rounding from building up.
+        return state._replace(rotation=1.5 * turn - 0.5 * product(turn, product(turn.T, turn))), 0
+
+    def solved(self, state: Any) -> Bool[Array, ""]:
+        return angle_of(state.rotation) <= self.tolerance_radians
+
+    def progress(self, state: Any) -> dict[str, Any]:
+        return {"rotation": state.rotation.tolist(), "error_deg": math.degrees(angle_of(state.rotation))}
+
+    def info(self, state: Any) -> dict[str, Any]:
+        return {"rotation_error": float(angle_of(state.rotation))}
