@@ -59,7 +59,7 @@ def ball_cell(pose: Int32[Array, "3 2"]) -> tuple[Int32[Array, ""], Int32[Array,
 
 
 class Corridors:
-    """A camera of `size` (height, width) and `focal_length` in pixels, for grids with at most `reach` floor cells a row."""
+    """A camera of `size` (height, width) and `focal_length` in pixels, for corridors of up to `reach` cells."""
 
     def __init__(
         self,

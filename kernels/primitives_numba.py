@@ -1,4 +1,4 @@
-"""The primitive kernel's CPU body. It works in bands of eight sample rows, and visits only the samples of each solid."""
+"""The primitive kernel's CPU body. It works in bands of eight sample rows, and visits only each solid's samples."""
 
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8

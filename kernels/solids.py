@@ -1,6 +1,6 @@
 """Scenes for the primitive kernel, and the tables, in the coordinates of a view's samples, that its bodies read.
 
-A row of a table begins with four linear functions `a x + b y + c`, all of which are at least 0 where the solid may show.
+A row of a table begins with four linear functions `a x + b y + c`, all at least 0 where the solid may show.
 Products are written out, since a GPU rounds the operands of a matrix product.
 """
 

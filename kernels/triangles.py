@@ -1,6 +1,6 @@
 """The triangle kernel: a turned mesh, depth-buffered and lit, beside a portrait of it that was drawn once.
 
-Each face has its own patch of texels, which hold colour, finish and normal. So any mix of materials, textures and smooth
+Each face has its own patch of texels, which hold colour, finish and normal. So any mix of materials, textures and
 normals is drawn by one look-up a pixel. The camera looks along -z, and stands as near as the turned mesh allows. The
 bodies agree to within two levels of 255, except where a pixel's centre lies on the edge of a face or of a texel.
 """
@@ -108,7 +108,7 @@ def encoded(light: Values) -> Values:
 
 
 def lit(low: Values, high: Values, rotation: Values, across: Values, up: Values) -> Values:
-    """The packed colour of a texel that is seen along (across, up, -1), under ambient light and a lamp at the camera."""
+    """The packed colour of a texel seen along (across, up, -1), under ambient light and a lamp at the camera."""
     x, y, z = to_float(high >> 8 & 255) - 128.0, to_float(high >> 16 & 255) - 128.0, to_float(high >> 24 & 255) - 128.0
     x, y, z = turned(rotation, x, y, z)
     unit, lean = 1.0 / sqrt(x * x + y * y + z * z + 1e-6), 1.0 / sqrt(across * across + up * up + 1.0)

@@ -107,3 +107,9 @@ def photo_folder(folder, count, first_seed=0):
 
 def difference(first, second):
     return np.abs(np.asarray(first, float) - np.asarray(second, float)).mean()
+
+
+def assert_alike(first, second):
+    """For pictures from float32 kernels, in which a sample on an outline may fall either way."""
+    assert np.shape(first) == np.shape(second)
+    assert (np.abs(np.asarray(first, int) - np.asarray(second)).max(axis=-1) > 2).mean() < 0.002

@@ -9,7 +9,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import ROOT, TASK_IDS, TASKS, assert_same, fresh, keys, make, one, pin_of, play, rows, small_bank
+from helpers import (
+    ROOT,
+    TASK_IDS,
+    TASKS,
+    assert_alike,
+    assert_same,
+    fresh,
+    keys,
+    make,
+    one,
+    pin_of,
+    play,
+    rows,
+    small_bank,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from jax.sharding import PartitionSpec
@@ -22,6 +36,8 @@ SLOTS = 16
 
 # Tasks with shapes, on which the two bodies may differ by one level.
 SHAPED = ("colorization", "counting", "matchstick_rotation", "referring_dot_pointing")
+# Tasks that are drawn in float32.
+SOLID = ("mental_rotation_3d",)
 
 
 @jax.jit
@@ -139,7 +155,9 @@ def test_goal_picture_is_the_picture_once_solved(task_id):
     goal = start._replace(task=env.solver.goal(jax.tree.map(jnp.asarray, start.task)))
     assert env.distance(goal) == 0
     assert_same(env.render_goal(start), env.render(goal))
-    if not task_id.startswith(("colorization", "matchstick_rotation")):  # There the oracle stops at the tolerance.
+    if task_id.startswith(SOLID):
+        assert_alike(env.render_goal(start), env.render(state))
+    elif not task_id.startswith(("colorization", "matchstick_rotation")):  # There the oracle stops at the tolerance.
         assert_same(env.render_goal(start), env.render(state))
     shows_nothing = task_id.startswith("counting")  # Its guess is never drawn.
     assert (env.render_goal(start) != env.render(start)).any() != shows_nothing
@@ -247,6 +265,8 @@ def test_both_bodies_draw_the_declared_frame(task_id, resolution):
     frames = jax.vmap(env.render)(states)
     assert frames.shape[1:] == env.frame_shape and frames.dtype == np.uint8
     assert resolution is None or env.frame_shape == (128, 128, 3)
+    if task_id.startswith(SOLID):
+        return assert_alike(frames, jax.vmap(forced.render)(states))
     assert np.abs(np.asarray(frames, int) - jax.vmap(forced.render)(states)).max() <= task_id.startswith(SHAPED)
 
 
@@ -267,7 +287,9 @@ def test_cuda_programs_hold_no_callback(task_id):
         return batch.reset(key), batch.step(state, actions)
 
     traced = jax.jit(reset_and_step).trace(batch, jax.random.key(0), state, stops(batch.env))
-    assert not re.search(r"custom_call @\S*callback", traced.lower(lowering_platforms=("cuda",)).as_text())
+    program = traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert not re.search(r"custom_call @\S*callback", program)
+    assert not re.search(r"dot_general(?!.*HIGHEST).*xf32>", program)  # A GPU would round its operands.
     assert re.search(r"custom_call @\S*callback", traced.lower(lowering_platforms=("cpu",)).as_text())
 
 

@@ -67,7 +67,7 @@ class Surface:
     def look(
         self, face: Int[np.ndarray, " points"], weights: Float[np.ndarray, "points 3"], spacing: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The colour, finish and normal at points on faces. Maps are blurred to suit points that are `spacing` apart."""
+        """The colour, finish and normal at points on faces. Maps are blurred to suit points `spacing` apart."""
         colours, normals = blend(self.colours[face], weights), unit(blend(self.normals[face], weights))
         finishes = np.array([material.finish for material in self.materials], np.float32)[self.material[face]]
         order = np.argsort(self.material[face], kind="stable")

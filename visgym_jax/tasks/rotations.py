@@ -1,7 +1,7 @@
-"""What the two 3D rotation tasks share: an object has been turned by a matrix, which actions bring back to the identity.
+"""What the two 3D rotation tasks share: an object is turned by a matrix, which actions bring back to the identity.
 
-Turns are written as angles (a, b, c): a about z, then b about y, then c about x, all fixed axes. The functions here take
-NumPy or JAX arrays, and use no matrix product, whose operands a GPU would round.
+Turns are written as angles (a, b, c): a about z, then b about y, then c about x, all fixed axes. The functions here
+take NumPy or JAX arrays, and use no matrix product, whose operands a GPU would round.
 """
 
 import abc

@@ -9,9 +9,9 @@ from visgym_jax.text.narrator import Narrator, Usage
 class Maze3DNarrator(Narrator[Maze3D, Walker]):
     def introduction(self, state: Walker, ascii: bool) -> str:
         return (
-            f"You are inside a maze of {self.task.maze_height} by {self.task.maze_width} cells, and the picture is what "
-            "you see ahead of you. A red ball hangs in one of the cells. Walk into that cell, and stop there. While "
-            "you are in it, the ball is in front of you whichever way you face."
+            f"You are inside a maze of {self.task.maze_height} by {self.task.maze_width} cells, and the picture is "
+            "what you see ahead of you. A red ball hangs in one of the cells. Walk into that cell, and stop there. "
+            "While you are in it, the ball is in front of you whichever way you face."
         )
 
     def usage(self) -> dict[str, Usage]:

@@ -13,8 +13,8 @@ class RotationNarrator(Narrator[RotationTask[Any], Any]):
 
     def introduction(self, state: Any, ascii: bool) -> str:
         return (
-            f"The picture shows the same {self.subject} twice. On the left it is posed as it should be, and stays so. On "
-            "the right it has been turned in space. Turn the right one until its orientation is within "
+            f"The picture shows the same {self.subject} twice. On the left it is posed as it should be, and stays so. "
+            "On the right it has been turned in space. Turn the right one until its orientation is within "
             f"{math.degrees(self.task.tolerance_radians):.3g} degrees of the left one's, and then stop."
         )
 
