@@ -172,8 +172,8 @@ def _discs(furthest: np.ndarray, radius: float, focal_length: float, down: np.nd
     """For a ball in each cell, ahead and to the side, the first column that it covers in each row and the one after."""
     depth = np.arange(1.0, furthest[0] + 2)[:, None, None]
     side = np.arange(-furthest[1], furthest[1] + 1.0)[:, None]
-    radius = np.maximum(radius, 0.75 * depth / focal_length)  # It always covers the centre of some pixel.
-    square, linear = depth**2 - radius**2, side * depth
+    radii = np.maximum(radius, 0.75 * depth / focal_length)  # It always covers the centre of some pixel.
+    square, linear = depth**2 - radii**2, side * depth
     spread = linear**2 - square * ((down**2 + 1) * (side**2 + square) - depth**2)
     slopes = (linear[..., None] + np.sqrt(spread.clip(0))[..., None] * [-1, 1]) / square[..., None]
     return np.ceil(slopes * focal_length + (width - 1) / 2).clip(0, width).astype(np.int16)

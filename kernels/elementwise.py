@@ -32,6 +32,10 @@ def floor(values: Values) -> Values:
     return jnp.floor(values)
 
 
+def rint(values: Values) -> Values:
+    return jnp.rint(values)
+
+
 def to_int(values: Values) -> Values:
     """Rounds toward zero."""
     return jnp.asarray(values).astype(jnp.int32)

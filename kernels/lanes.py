@@ -122,6 +122,7 @@ _define(elementwise.minimum, 2, _picking("fcmp_ordered", "<"), _picking("icmp_si
 _define(elementwise.maximum, 2, _picking("fcmp_ordered", ">"), _picking("icmp_signed", ">"))
 _define(elementwise.sqrt, 1, _library("sqrt"), result=_FLOATS)
 _define(elementwise.floor, 1, _library("floor"), result=_FLOATS)
+_define(elementwise.rint, 1, _library("rint"), result=_FLOATS)
 _define(elementwise.to_float, 1, lambda _, value: value, result=_FLOATS)
 _define(elementwise.to_int, 1, lambda builder, x: builder.fptosi(x, vector(32, LANES)), lambda _, x: x, _INTS)
 formula(elementwise.pack)
@@ -181,7 +182,19 @@ def bits_of(_: Any, mask: Any) -> Any:
 @intrinsic
 def evens(_: Any, first: Any, second: Any) -> Any:
     """Every other one of the sixteen."""
-    return first(first, first), lambda _, builder, __, args: _shuffle(builder, *args, range(0, 2 * LANES, 2))
+    return first(first, first), lambda _, builder, __, args: _shuffle(builder, args[0], args[1], range(0, 2 * LANES, 2))
+
+
+@intrinsic
+def doubled(_: Any, values: Any) -> Any:
+    """Each one twice in a row, as two sets of lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        picks = [lane // 2 for lane in range(2 * LANES)]
+        halves = [_shuffle(builder, args[0], args[0], picks[start:][:LANES]) for start in (0, LANES)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(values, 2)(values), generate
 
 
 @intrinsic

@@ -15,7 +15,7 @@ from jaxtyping import Array, Float32, UInt8
 
 from visgym_jax import varying
 from visgym_jax.kernels.dispatch import Kernels, dispatch
-from visgym_jax.kernels.elementwise import Values, floor, maximum, minimum, pack, sqrt, unpack, where
+from visgym_jax.kernels.elementwise import Values, maximum, minimum, pack, rint, sqrt, to_int, unpack, where
 from visgym_jax.kernels.solids import (
     ALBEDO,
     COLOUR,
@@ -40,15 +40,17 @@ class Canvas(NamedTuple):
     width: int
     background: tuple[int, int, int]
     oversampled: bool = False  # Four samples inside each pixel, and not the four corners that neighbours share.
-    line_width: float = 0  # In pixels, of the black lines that rule boxes into squares of `View.pitch`.
+    line_width: float = (
+        0  # In pixels, of the black lines that rule boxes into squares of `View.pitch`. They oversample.
+    )
 
     def draw(self, views: View, *, kernels: Kernels) -> UInt8[Array, "height width 3"]:
         """Each array of `views` has a leading axis, with an entry for each view."""
         from visgym_jax.kernels.primitives_numba import draw_primitives
 
         stacked = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), views)
-        stride, width = 1 + self.oversampled, -(-self.width // len(stacked.eye))
-        shift = 0.5 * self.oversampled
+        stride, width = 1 + (self.oversampled or self.line_width > 0), -(-self.width // len(stacked.eye))
+        shift = (stride - 1) / 2
         to_samples = np.array(
             [[stride, 0, stride * width / 2 - shift], [0, stride, stride * self.height / 2 - shift], [0, 0, 1]],
             np.float32,
@@ -58,7 +60,7 @@ class Canvas(NamedTuple):
             for table in (facet_table, rod_table)
         ]
         red, green, blue = self.background
-        style = (stride, red | green << 8 | blue << 16, np.float32(stride * self.line_width))
+        style = (stride, red | green << 8 | blue << 16, np.float32(self.line_width))
         result = jax.ShapeDtypeStruct((self.height, self.width, 3), jnp.uint8)
         numba_body, jax_body = functools.partial(draw_primitives, *style), functools.partial(_draw, result, *style)
         return dispatch(numba_body, jax_body, result, tables, kernels=kernels, cost=8 * result.size)
@@ -68,18 +70,18 @@ def linear(table: Values, at: int, x: Values, y: Values) -> Values:
     return table[at] * x + (table[at + 1] * y + table[at + 2])
 
 
-def unruled(position: Values, samples_per_square: Values, line_width: Values) -> Values:
-    """The share of a sample that lines at whole positions leave bare."""
-    distance = abs(position - floor(position + 0.5)) * samples_per_square
-    return 1.0 - minimum(maximum(0.5 * (line_width + 1) - distance, 0.0), minimum(line_width, 1.0))
+def off_line(position: Values) -> Values:
+    return abs(position - rint(position))
 
 
-def ruled_colour(facet: Values, x: Values, y: Values, nearness: Values, line_width: Values) -> Values:
+def ruled_colour(ruling: Values, colour: Values, x: Values, y: Values, nearness: Values, line_width: Values) -> Values:
+    """A packed colour, darkened by the share of a pixel that the nearest line covers."""
     depth = 1.0 / nearness
-    u, v = linear(facet, 0, x, y) * depth * facet[RULING], linear(facet, 6, x, y) * depth * facet[RULING + 1]
-    bare = unruled(u, facet[RULING + 2], line_width) * unruled(v, facet[RULING + 3], line_width)
-    bare = bare * unruled(u - v, facet[RULING + 4], line_width)
-    return pack(bare * facet[COLOUR], bare * facet[COLOUR + 1], bare * facet[COLOUR + 2])
+    u, v = linear(ruling, 0, x, y) * depth, linear(ruling, 3, x, y) * depth
+    distance = minimum(minimum(off_line(u) * ruling[6], off_line(v) * ruling[7]), off_line(u - v) * ruling[8])
+    least = maximum(256.0 - 256.0 * line_width, 0.0)
+    bare = to_int(maximum(minimum(distance * 256.0 + (128.0 - 128.0 * line_width), 256.0), least))
+    return (colour & 0xFF00FF) * bare >> 8 & 0xFF00FF | (colour & 0xFF00) * bare >> 8 & 0xFF00
 
 
 def meet_rod(rod: Values, x: Values, y: Values) -> tuple[Values, Values, Values, Values]:
@@ -138,7 +140,10 @@ def _draw(
 
     def add_facet(seen: tuple[Array, Array], facet: Array) -> tuple[tuple[Array, Array], None]:
         nearness = linear(facet, NEARNESS, x, y)
-        colour = ruled_colour(facet, x, y, nearness, line_width) if line_width else pack(*facet[COLOUR : COLOUR + 3])
+        colour = pack(*facet[COLOUR : COLOUR + 3])
+        if line_width:
+            centre = x // 2 * 2 + 0.5, y // 2 * 2 + 0.5
+            colour = ruled_colour(facet[RULING:], colour, *centre, linear(facet, NEARNESS, *centre), line_width)
         return nearer(seen, jnp.where(bounded(facet), nearness, 0), colour)
 
     def add_rod(seen: tuple[Array, Array], rod: Array) -> tuple[tuple[Array, Array], None]:

@@ -1,19 +1,21 @@
 """The primitive kernel's CPU body. It works in bands of eight sample rows, and visits only each solid's samples."""
 
 import numpy as np
-from jaxtyping import Float32, Int32, Int64, UInt8
+from jaxtyping import Float32, Int32, UInt8
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from visgym_jax.kernels.elementwise import Values, floor, maximum, minimum, pack, to_float, to_int, where
-from visgym_jax.kernels.lanes import LANES, bits_of, evens, formula, mean_colour, ramp, read, write, write_rgb
+from visgym_jax.kernels.lanes import LANES, bits_of, doubled, evens, formula, mean_colour, ramp, read, write, write_rgb
 from visgym_jax.kernels.machine import LINE, address, compiled, copy_roughly, emit_row, finish_rows, inlined
-from visgym_jax.kernels.primitives import linear, meet_rod, rod_colour, ruled_colour, unruled
+from visgym_jax.kernels.primitives import linear, meet_rod, off_line, rod_colour, ruled_colour
 from visgym_jax.kernels.recycling import aligned
-from visgym_jax.kernels.solids import COLOUR, NEARNESS
+from visgym_jax.kernels.solids import COLOUR, NEARNESS, RULING
 
-for _function in (linear, meet_rod, rod_colour, ruled_colour, unruled):
+for _function in (linear, meet_rod, rod_colour, ruled_colour, off_line):
     formula(_function)
 
 _FAR = 1e9
+_ROWS = 16  # In an outline: the first and the last row, with one to spare.
 
 
 def draw_primitives(
@@ -27,72 +29,114 @@ def draw_primitives(
     views, solids, width = facets.shape[1], facets.shape[2] + rods.shape[2], out.shape[2]
     columns = (stride * -(-width // views) // LANES + 5) * LANES
     blank = np.tile(np.array([background], "<i4").view(np.uint8)[:3], width + LINE)
-    outlines = np.empty((views, solids, 16), np.float32), np.empty((views, solids + 1, 2), np.int64)
+    outlines = np.empty((views, solids, 18), np.float32), np.empty((views, 2), np.int64)
     bands = aligned((LANES, columns), np.float32), aligned((views, LANES, columns), np.int32)
-    scratch = np.empty((2, LANES), np.int32), np.empty(3 * width + 3 * LINE, np.uint8)
+    scratch = aligned((solids + 1, 3, LANES), np.int32), np.empty(3 * width + 3 * LINE, np.uint8)
     _draw(stride, background, line_width, out, facets, rods, blank, *outlines, *bands, *scratch)
 
 
 @inlined
-def _span(limits: Float32[np.ndarray, " 16"], y: Values, last: int) -> tuple[Values, Values]:
-    """The first and the last sample of a solid in each of eight rows."""
-    low, high = to_float(0), to_float(last)
-    for at in range(0, 16, 4):
-        low, high = maximum(y * limits[at] + limits[at + 1], low), minimum(y * limits[at + 2] + limits[at + 3], high)
-    return -floor(-low), floor(high)
-
-
-@inlined
-def _outline(
-    limits: Float32[np.ndarray, " 16"], rows: Int64[np.ndarray, " 2"], solid: np.ndarray, height: int, last: int
-) -> tuple[Values, Values]:
-    """Solves a solid's four edges for x, and finds its rows. Returns lanes whose extremes are those of its columns."""
-    left, right = to_float(_FAR), to_float(-_FAR)
-    rows[0], rows[1] = height, 0
-    if solid[0] == 0 and solid[1] == 0 and solid[2] < 0:
-        return left, right
+def _outline(outline: Float32[np.ndarray, " 18"], solid: Float32[np.ndarray, " _"], last: int) -> None:
+    """Solves each edge for x, as a slope and an offset on the left and the same on the right. Then come `_ROWS`."""
     for edge in range(4):
         a, b, c = float(solid[3 * edge]), solid[3 * edge + 1], solid[3 * edge + 2]
         least = 1e-12 * (abs(b) + abs(c)) + 1e-30
         scale, at = -1 / (a if abs(a) > least else least), 4 * edge
-        limits[at], limits[at + 1], limits[at + 2], limits[at + 3] = 0, -_FAR, 0, _FAR
+        outline[at], outline[at + 1], outline[at + 2], outline[at + 3] = 0, 0, 0, last
         at += 2 * (scale > 0)
-        limits[at], limits[at + 1] = b * scale, c * scale
-    for top in range(0, height, LANES):
-        low, high = _span(limits, ramp() + top, last)
-        if bits_of(low <= high):
-            rows[0], rows[1] = min(rows[0], top), top + LANES
-            left = minimum(where(low <= high, low, _FAR), left)
-            right = maximum(where(low <= high, high, -_FAR), right)
-    return left, right
+        outline[at], outline[at + 1] = b * scale, c * scale
+    top, bottom = -_FAR, _FAR
+    for left in range(0, 16, 4):  # The solid has the rows in which no left limit has passed a right one.
+        for right in range(2, 16, 4):
+            closing, gap = outline[left] - outline[right], outline[right + 1] - outline[left + 1]
+            row = (gap + 1e-9) / (closing or 1e-30)
+            top, bottom = max(top, row if closing < 0 else top), min(bottom, row if closing >= 0 else bottom)
+    outline[_ROWS], outline[_ROWS + 1] = top - 1, bottom + 1
+
+
+@inlined
+def _list_spans(
+    spans: Int32[np.ndarray, "solids+1 3 8"], outlines: Float32[np.ndarray, "solids 18"], top: int, last: int
+) -> tuple[int, int, int]:
+    """For each solid in a band, its first and last samples in each row, and its number. Counts and bounds them."""
+    count, y, left, right = 0, ramp() + top, to_float(last), to_float(-1)
+    for solid in range(len(outlines)):
+        outline = outlines[solid]
+        if top + LANES > outline[_ROWS] and top <= outline[_ROWS + 1]:
+            low, high = to_float(0), to_float(last)
+            for at in range(0, 16, 4):
+                low = maximum(y * outline[at] + outline[at + 1], low)
+                high = minimum(y * outline[at + 2] + outline[at + 3], high)
+            low, high = -floor(-low), floor(high)
+            low, high = where(low <= high, low, to_float(last)), where(low <= high, high, -1.0)
+            left, right = minimum(low, left), maximum(high, right)
+            write(spans[count], 0, to_int(low))
+            write(spans[count], LANES, to_int(high))
+            spans[count, 2, 0] = solid
+            count += 1
+    if count == 0:
+        return 0, 0, -1
+    write(spans[count], 0, to_int(left))
+    write(spans[count], LANES, to_int(right))
+    first, last = last, -1
+    for lane in range(LANES):
+        first, last = min(first, spans[count, 0, lane]), max(last, spans[count, 1, lane])
+    return count, first, last
+
+
+@inlined
+def _row(spans: Int32[np.ndarray, "3 8"], row: int, top: int, pitch: int) -> tuple[Values, ...]:
+    """Aligned lanes of x and y that begin a span, its bounds in x, and the indices of those lanes and of its end."""
+    first, last = spans[0, row], spans[1, row]
+    start = first & -LANES
+    return ramp() + start, to_float(top + row), to_float(first), to_float(last), row * pitch + start, row * pitch + last
+
+
+@inlined
+def _put(nearest: np.ndarray, colours: np.ndarray, at: int, inside: Values, nearness: Values, colour: Values) -> None:
+    before = read(nearest, at)
+    wins = inside & (nearness > before)
+    write(nearest, at, where(wins, nearness, before))
+    write(colours, at, where(wins, colour, read(colours, at)))
 
 
 @inlined
 def _fill_facet(
-    nearest: np.ndarray, colours: np.ndarray, facet: np.ndarray, y: Values, first: int, last: int, line_width: float
+    nearest: np.ndarray, colours: np.ndarray, facet: np.ndarray, spans: np.ndarray, top: int, line_width: float
 ) -> None:
-    colour = pack(to_float(facet[COLOUR]), to_float(facet[COLOUR + 1]), to_float(facet[COLOUR + 2]))
-    slope, offset = to_float(facet[NEARNESS]), y * facet[NEARNESS + 1] + facet[NEARNESS + 2]
-    x, low, high = ramp() + (first & -LANES), to_float(first), to_float(last)
-    for at in range(first & -LANES, last + 1, LANES):
-        nearness, before = x * slope + offset, read(nearest, at)
-        wins = (nearness > before) & (x >= low) & (x <= high)
-        if line_width > 0:
-            colour = ruled_colour(facet, x, y, nearness, line_width)
-        write(nearest, at, where(wins, nearness, before))
-        write(colours, at, where(wins, colour, read(colours, at)))
-        x = x + LANES
+    plain = pack(to_float(facet[COLOUR]), to_float(facet[COLOUR + 1]), to_float(facet[COLOUR + 2]))
+    plane = facet[NEARNESS], facet[NEARNESS + 1], facet[NEARNESS + 2]  # In tuples, which stay in registers.
+    if line_width > 0 and bits_of(plain > 0):
+        ruling = to_fixed_tuple(facet[RULING:], 9)
+        for row in range(0, LANES, 2):  # Eight pixels at a time, each of which has four samples.
+            first, last = min(spans[0, row], spans[0, row + 1]) & -LANES, max(spans[1, row], spans[1, row + 1])
+            while first <= last:
+                x, y = ramp() * 2.0 + (first + 0.5), to_float(top + row + 0.5)
+                shaded = ruled_colour(ruling, plain, x, y, linear(plane, 0, x, y), to_float(line_width))
+                left, right = doubled(shaded)
+                for own in range(row, row + 2):
+                    low, high, y = to_float(spans[0, own]), to_float(spans[1, own]), to_float(top + own)
+                    x, at = ramp() + first, own * nearest.shape[1] + first
+                    _put(nearest, colours, at, (x >= low) & (x <= high), linear(plane, 0, x, y), left)
+                    x = x + LANES
+                    _put(nearest, colours, at + LANES, (x >= low) & (x <= high), linear(plane, 0, x, y), right)
+                first += 2 * LANES
+    else:
+        for row in range(LANES):
+            x, y, low, high, at, end = _row(spans, row, top, nearest.shape[1])
+            while at <= end:
+                _put(nearest, colours, at, (x >= low) & (x <= high), linear(plane, 0, x, y), plain)
+                x, at = x + LANES, at + LANES
 
 
 @inlined
-def _fill_rod(nearest: np.ndarray, colours: np.ndarray, rod: np.ndarray, y: Values, first: int, last: int) -> None:
-    x, low, high = ramp() + (first & -LANES), to_float(first), to_float(last)
-    for at in range(first & -LANES, last + 1, LANES):
-        (nearness, nx, ny, nz), before = meet_rod(rod, x, y), read(nearest, at)
-        wins = (nearness > before) & (x >= low) & (x <= high)
-        write(nearest, at, where(wins, nearness, before))
-        write(colours, at, where(wins, rod_colour(rod, nx, ny, nz), read(colours, at)))
-        x = x + LANES
+def _fill_rod(nearest: np.ndarray, colours: np.ndarray, rod: np.ndarray, spans: np.ndarray, top: int) -> None:
+    for row in range(LANES):
+        x, y, low, high, at, end = _row(spans, row, top, nearest.shape[1])
+        while at <= end:
+            nearness, nx, ny, nz = meet_rod(rod, x, y)
+            _put(nearest, colours, at, (x >= low) & (x <= high), nearness, rod_colour(rod, nx, ny, nz))
+            x, at = x + LANES, at + LANES
 
 
 @inlined
@@ -119,65 +163,47 @@ def _draw(
     facets: np.ndarray,
     rods: np.ndarray,
     blank: np.ndarray,
-    limits: np.ndarray,
-    extents: np.ndarray,  # Each solid's sample rows, and after them the pixel columns that the view's solids touch.
+    outlines: np.ndarray,
+    extents: np.ndarray,  # The pixel columns of each view that solids touch in this band.
     nearest: np.ndarray,
     colours: np.ndarray,
     spans: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
-    (_, height, width, _), (_, views, num_facets, _), solids = out.shape, facets.shape, limits.shape[1]
+    (_, height, width, _), (_, views, num_facets, _) = out.shape, facets.shape
     view_width, band_height = -(-width // views), (LANES - 2) // stride + 1
     last_sample = stride * (view_width - 1) + 1
     start, line = address(out), address(scratch) + LINE
     cursor = start
     for slot in range(len(out)):
         for view in range(views):
-            left, right = to_float(last_sample), to_float(0)
-            for solid in range(solids):
+            for solid in range(outlines.shape[1]):
                 table = facets[slot, view, solid] if solid < num_facets else rods[slot, view, solid - num_facets]
-                low, high = _outline(limits[view, solid], extents[view, solid], table, stride * height + 1, last_sample)
-                left, right = minimum(low, left), maximum(high, right)
-            write(spans, 0, to_int(left))
-            write(spans, LANES, to_int(right))
-            first, last = last_sample, 0
-            for lane in range(LANES):
-                first, last = min(first, spans[0, lane]), max(last, spans[1, lane])
-            extents[view, solids, 0] = max(first - 1, 0) // stride & -LANES
-            extents[view, solids, 1] = min(last // stride + 1, view_width)
+                _outline(outlines[view, solid], table, last_sample)
 
         for band in range(0, height, band_height):
-            top, painted = stride * band, 0  # `painted` has a bit for each view with something in this band.
+            top = stride * band
             for view in range(views):
-                for solid in range(solids):
-                    if top >= extents[view, solid, 1] or top + LANES <= extents[view, solid, 0]:
-                        continue
-                    if not painted >> view & 1:
-                        painted |= 1 << view
-                        for row in range(LANES):
-                            for at in range(
-                                stride * extents[view, solids, 0], stride * extents[view, solids, 1] + 1, LANES
-                            ):
-                                write(nearest[row], at, 0.0)
-                                write(colours[view, row], at, background)
-                    low, high = _span(limits[view, solid], ramp() + top, last_sample)
-                    write(spans, 0, to_int(where(low <= high, low, 1.0)))
-                    write(spans, LANES, to_int(where(low <= high, high, -1.0)))
+                count, first, last = _list_spans(spans, outlines[view], top, last_sample)
+                if last < 0:
+                    extents[view, 0], extents[view, 1] = 0, 0
+                    continue
+                first, last = max(first - 1, 0) // stride & -LANES, min(last // stride + 1, view_width)
+                extents[view, 0], extents[view, 1] = first, last
+                for at in range(stride * first, stride * last + 1, LANES):
                     for row in range(LANES):
-                        first, last, y = spans[0, row], spans[1, row], to_float(top + row)
-                        if solid < num_facets:
-                            facet = facets[slot, view, solid]
-                            _fill_facet(nearest[row], colours[view, row], facet, y, first, last, line_width)
-                        else:
-                            _fill_rod(
-                                nearest[row], colours[view, row], rods[slot, view, solid - num_facets], y, first, last
-                            )
+                        write(nearest[row], at, 0.0)
+                        write(colours[view, row], at, background)
+                for entry in range(count):
+                    own, solid = spans[entry], spans[entry, 2, 0]
+                    if solid < num_facets:
+                        _fill_facet(nearest, colours[view], facets[slot, view, solid], own, top, line_width)
+                    else:
+                        _fill_rod(nearest, colours[view], rods[slot, view, solid - num_facets], own, top)
 
             for row in range(min(band_height, height - band)):
                 for view in range(views):
-                    first, last, target = 0, 0, line + 3 * view * view_width
-                    if painted >> view & 1:
-                        first, last = extents[view, solids, 0], extents[view, solids, 1]
+                    first, last, target = extents[view, 0], extents[view, 1], line + 3 * view * view_width
                     copy_roughly(target, address(blank), 3 * first)
                     _resolve(target, colours[view, stride * row], colours[view, stride * row + 1], first, last, stride)
                     copy_roughly(target + 3 * last, address(blank), 3 * (view_width - last))

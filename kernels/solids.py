@@ -11,7 +11,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Float32
 
 EDGES = 12
-NEARNESS, COLOUR, RULING = 12, 15, 18  # A facet: one over its depth; its colour; squares along and samples across them.
+# A facet: one over its depth; its colour; squares along its two sides, times the first, and pixels between lines.
+NEARNESS, COLOUR, RULING = 12, 15, 18
 RAY, EYE, ALBEDO, LIGHT = 12, 21, 25, 28  # A rod, in its own frame: the ray; the eye, the length and the kind of end.
 ROD_WIDTH = 37
 
@@ -82,7 +83,7 @@ def _finished(edges: list[Array], shown: Array, *fields: Array) -> Array:
 def facet_table(to_samples: np.ndarray, ruled: bool, view: View) -> Float32[Array, "facets _"]:
     """The three faces of each box that are turned toward the eye."""
     centres, axes, half, colours = map(jnp.asarray, view.boxes)
-    eye, rays = _dot(axes, (view.eye - centres)[:, None]), product(axes, _rays(to_samples, view))
+    eye, rays = _dot(axes, (-centres + view.eye)[:, None]), product(axes, _rays(to_samples, view))
     side = jnp.where(eye < 0, -1, 1).astype(jnp.float32)
     nearness = rays / (side * half - eye)[..., None]
 
@@ -103,8 +104,8 @@ def facet_table(to_samples: np.ndarray, ruled: bool, view: View) -> Float32[Arra
         middles = (centres - view.eye)[:, None] + (side * half)[..., None] * axes
         depth = _dot(middles, jnp.asarray(view.projection)[2])
         du, dv = ((x - nearness / 2) * (depth * count)[..., None] for x, count in ((u, along), (v, across)))
-        spacings = [1 / jnp.sqrt(x[..., 0] ** 2 + x[..., 1] ** 2) for x in (du, dv, du - dv)]
-        fields.append(jnp.stack([along, across, *spacings], axis=-1))
+        spacings = [0.5 / jnp.sqrt(x[..., 0] ** 2 + x[..., 1] ** 2) for x in (du, dv, du - dv)]
+        fields += [u * along[..., None], v * across[..., None], jnp.stack(spacings, axis=-1)]
     table = _finished(edges, abs(eye) > half, *fields)
     return table.reshape(-1, table.shape[-1])
 
@@ -118,7 +119,7 @@ def rod_table(to_samples: np.ndarray, ruled: bool, view: View) -> Float32[Array,
     def unit(vectors: Array, other: Array) -> Array:
         """The direction of `vectors`; where they have none, one that is square to `other`."""
         leaning = abs(other[:, :1]) > abs(other[:, 2:])
-        spare = jnp.cross(other, jnp.where(leaning, np.float32([0, 0, 1]), np.float32([1, 0, 0])))
+        spare = jnp.cross(other, jnp.where(leaning, np.array([0, 0, 1], np.float32), np.array([1, 0, 0], np.float32)))
         vectors = jnp.where(_dot(vectors, vectors)[:, None] > 1e-8, vectors, spare)
         return vectors / jnp.sqrt(_dot(vectors, vectors))[:, None]
 
@@ -135,7 +136,7 @@ def rod_table(to_samples: np.ndarray, ruled: bool, view: View) -> Float32[Array,
     lowest, highest = low / (away + jnp.sign(low)), high / (away - jnp.sign(high))
     edges = [forward + sideways, forward - sideways]
     edges += [highest[:, None] * forward - rays[:, 2], rays[:, 2] - lowest[:, None] * forward]
-    edges = [jnp.where(away[:, None] > 1.01, edge, np.float32([0, 0, 1])) for edge in edges]
+    edges = [jnp.where(away[:, None] > 1.01, edge, np.array([0, 0, 1], np.float32)) for edge in edges]
 
     ambient, strengths, directions = map(jnp.asarray, view.light)
     levels = jnp.broadcast_to(jnp.append(ambient, strengths), (len(radii), 3))

@@ -17,7 +17,7 @@ _CAMERA = np.array(
 )
 _EYE = np.linalg.solve(_CAMERA[:, :3], -_CAMERA[:, 3]).astype(np.float32)
 _PROJECTION = (_CAMERA[:, :3] - np.outer([128, 128, 0], _CAMERA[2, :3])).astype(np.float32)
-_GREY, _LINE_WIDTH = 204, 0.33
+_GREY, _LINE_WIDTH = 204, 0.55
 _ROUND_THE_EYE = 1e5  # A box is not seen from inside.
 _CUBE_REACH = 42  # In the picture, from a cube's centre to its outline, if its side is 1 in the camera's box.
 
@@ -40,7 +40,7 @@ class MentalRotation3DCubeRenderer(Renderer[MentalRotation3DCube, Chain]):
         boxes = Boxes((starts + ends) / 2, np.tile(np.eye(3), (count, 1, 1)), half_sizes, np.full((count, 3), _GREY))
         rotations = jnp.stack([jnp.eye(3, dtype=jnp.float32), state.rotation])
         views = jax.vmap(lambda rotation: self._view(boxes, joints, rotation))(rotations)
-        canvas = Canvas(*self.frame_shape[:2], WHITE, oversampled=True, line_width=_LINE_WIDTH)
+        canvas = Canvas(*self.frame_shape[:2], WHITE, line_width=_LINE_WIDTH)
         return canvas.draw(views, kernels=self.task.kernels)
 
     def _view(self, boxes: Boxes, joints: Float32[Array, "runs+1 3"], rotation: Float32[Array, "3 3"]) -> View:
@@ -55,7 +55,9 @@ class MentalRotation3DCubeRenderer(Renderer[MentalRotation3DCube, Chain]):
             seen = product(turned - eye, projection.T)
             spots, margin = seen[:, :2] / seen[:, 2:], 2.2 * _CUBE_REACH / (high - low)
             middle = (spots.max(axis=0) + spots.min(axis=0)) / 2
-            zoom = (np.float32([width - 2, height - 2]) / (2 * (spots.max(axis=0) - middle + margin))).min()
+            zoom = (
+                np.array([0.92 * width, 0.92 * height], np.float32) / (2 * (spots.max(axis=0) - middle + margin))
+            ).min()
         projection = jnp.vstack([zoom * (projection[:2] - middle[:, None] * projection[2]), projection[2:]])
         light = Light(1.0, np.array([-1.0, 0.0]), jnp.stack([rotation[2]] * 2))  # Faces darken as they look up.
         return View(product(eye[None], rotation)[0], product(projection, rotation), light, boxes)

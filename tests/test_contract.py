@@ -310,8 +310,8 @@ def test_smallest_picture_shows_every_change(task_id):
     if task_id.startswith("colorization"):  # Grey has no hue.
         changed &= np.asarray(before.task.saturation + after.task.saturation) > 0
     assert changed.sum() >= 10 and not (redrawn & ~changed).any()
-    # Real-valued moves can be smaller than a pixel.
-    assert redrawn[changed].mean() >= (0.97 if task_id.startswith(SHAPED) else 1)
+    # Real-valued moves can be smaller than a pixel, and two corridors can look the same.
+    assert redrawn[changed].mean() >= (0.97 if task_id.startswith((*SHAPED, "maze_3d")) else 1)
 
 
 @each_task

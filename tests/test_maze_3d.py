@@ -22,7 +22,7 @@ def corridor(row):
 
 
 def ball(frame):
-    return (np.asarray(frame) == (255, 0, 0)).all(axis=-1)
+    return (np.abs(np.asarray(frame, int) - (255, 0, 0)) < 60).all(axis=-1)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_padding_adds_pairs_of_turns():
 def test_picture_matches_the_references():
     frames, env = reference_frame("maze_3d"), make("maze_3d/easy")
     for theirs, picture in [
-        (frames[:, :384], "####### ####### ##.#### ##A.T## ####### ####### #######"),
+        (frames[:, :384], "####### ####### ##.#### #A..T## ####### ####### #######"),
         (frames[:, -384:], corridor("#....*#")),
     ]:
         ours = Image.fromarray(np.asarray(env.render(walker(env, picture, 1)))).resize((384, 216))

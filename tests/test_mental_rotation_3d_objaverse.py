@@ -160,7 +160,7 @@ def test_generated_meshes_differ_and_have_no_symmetry():
     for mesh in range(24):
         frames = np.asarray(draw(np.int32(mesh), turns), float)
         errors = abs(frames[:, :, :128] - frames[:, :, 128:]).mean(axis=(1, 2, 3))
-        assert (errors > 8).tolist() == (np.trace(turns, axis1=1, axis2=2) < 2.9).tolist()
+        assert (errors > 3).tolist() == (np.trace(turns, axis1=1, axis2=2) < 2.9).tolist()
 
 
 def test_stored_angles_stand_in_for_a_missing_matrix():

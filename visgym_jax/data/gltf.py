@@ -1,6 +1,6 @@
 """Reads `.glb` and `.gltf` files, through trimesh.
 
-trimesh allocates whatever a header asks for, and passes over textures that it cannot find. So the header is checked
+trimesh allocates whatever a header asks for, and passes over textures that it cannot read. So the header is checked
 first, and trimesh is handed the files that it names, and no way to reach any other.
 """
 
@@ -43,6 +43,7 @@ class _Extent(msgspec.Struct, rename="camel"):
 class _Primitive(msgspec.Struct):
     attributes: dict[str, Count]
     indices: Count | None = None
+    material: Count | None = None
     mode: int = _TRIANGLES
 
 
@@ -55,11 +56,20 @@ class _Node(msgspec.Struct):
     children: list[Count] = []
 
 
+class _Paint(msgspec.Struct, rename="camel"):
+    base_color_texture: Any = None
+
+
+class _Material(msgspec.Struct, rename="camel"):
+    pbr_metallic_roughness: _Paint = msgspec.field(default_factory=_Paint)
+
+
 class _Header(msgspec.Struct, rename="camel"):
     buffers: list[_Linked] = []
     images: list[_Linked] = []
     buffer_views: list[_Extent] = []
     accessors: list[_Extent] = []
+    materials: list[_Material] = []
     meshes: list[_Mesh] = []
     nodes: list[_Node] = []
     extensions_required: list[str] = []
@@ -77,7 +87,7 @@ def _read_header(path: Path) -> tuple[_Header, str]:
                     json.loads(file.read(min(struct.unpack("<5I", start)[3], MAX_BYTES))), _Header
                 ), "glb"
             return msgspec.convert(json.loads(start + file.read()), _Header), "gltf"
-        except (ValueError, struct.error, msgspec.ValidationError) as error:
+        except (ValueError, RecursionError, struct.error, msgspec.ValidationError) as error:
             raise ValueError(f"it is not a valid glTF 2 file ({error})") from None
 
 
@@ -115,14 +125,25 @@ def _require_modest(header: _Header, files: list[Path]) -> None:
         ].count
         return count // 3 if primitive.mode == _TRIANGLES else count
 
-    in_mesh = [sum(map(triangles, mesh.primitives)) for mesh in header.meshes]
-    if (
-        count := max(sum(in_mesh), sum(in_mesh[node.mesh] for node in header.nodes if node.mesh is not None))
-    ) > MAX_TRIANGLES:
+    try:
+        in_mesh = [sum(map(triangles, mesh.primitives)) for mesh in header.meshes]
+        count = max(sum(in_mesh), sum(in_mesh[node.mesh] for node in header.nodes if node.mesh is not None))
+    except IndexError:
+        raise ValueError("it is damaged: it names a mesh or an accessor that it does not have") from None
+    if count > MAX_TRIANGLES:
         raise ValueError(f"its {count:,} triangles are over the limit of {MAX_TRIANGLES:,}")
     stated = sum(view.byte_length for view in header.buffer_views), 4 * sum(array.count for array in header.accessors)
     if max(sum(file.stat().st_size for file in files), *stated) > MAX_BYTES:
         raise ValueError(f"its data is over the limit of {MAX_BYTES:,} bytes")
+
+
+def _require_textures(header: _Header, scene: Any) -> None:
+    textured = [material.pbr_metallic_roughness.base_color_texture is not None for material in header.materials]
+    primitives = [primitive for mesh in header.meshes for primitive in mesh.primitives]
+    wanted = sum(textured[p.material] for p in primitives if p.material is not None and p.mode in (_TRIANGLES, _STRIP))
+    materials = [getattr(mesh.visual, "material", None) for mesh in scene.geometry.values()]
+    if sum(getattr(material, "baseColorTexture", None) is not None for material in materials) < wanted:
+        raise ValueError("a texture of it cannot be decoded")
 
 
 def read_mesh(path: Path, textures: bool) -> Surface:
@@ -130,19 +151,18 @@ def read_mesh(path: Path, textures: bool) -> Surface:
     trimesh = import_extra("trimesh", "meshes")
     header, kind = _read_header(path)
     links = _links(path, header, textures)
+    _require_modest(header, [path, *links.values()])
+    beside = {uri: file.read_bytes() for uri, file in links.items()}
+    content = path.read_bytes() if kind == "glb" else json.dumps(json.loads(path.read_bytes())).encode()  # In UTF-8.
     try:
-        _require_modest(header, [path, *links.values()])
-        beside = {uri: file.read_bytes() for uri, file in links.items()}
-        scene = trimesh.load_scene(
-            io.BytesIO(path.read_bytes()), kind, beside, process=False, skip_materials=not textures
-        )
-        placed = [
-            (scene.geometry[name], matrix)
-            for matrix, name in (scene.graph[node] for node in scene.graph.nodes_geometry)
-        ]
+        scene = trimesh.load_scene(io.BytesIO(content), kind, beside, process=False, skip_materials=not textures)
+        if textures:
+            _require_textures(header, scene)
+        placed = [scene.graph[node] for node in scene.graph.nodes_geometry]
+        meshes = [(scene.geometry[name], matrix) for matrix, name in placed]
         maps: dict[int, Image.Image] = {}
-        parts = [_part(mesh, matrix, maps) for mesh, matrix in placed if len(getattr(mesh, "faces", ()))]
-    except (AssertionError, LookupError, TypeError) as error:
+        parts = [_part(mesh, matrix, maps) for mesh, matrix in meshes if len(getattr(mesh, "faces", ()))]
+    except (AssertionError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"it is damaged ({type(error).__name__}: {error})") from None
     if not parts:
         raise ValueError("it has no triangles")

@@ -5,6 +5,7 @@ of the body's axes, so only the identity does.
 """
 
 import colorsys
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -16,7 +17,7 @@ VERSION = 1
 _ARC = np.linspace(-np.pi / 2, np.pi / 2, 7)
 
 # Lines of (radius, height) to be swept round the axis, and in how many steps. Normals are smooth within a line.
-_SHAPES = {
+_SHAPES: dict[str, tuple[list[Any], int]] = {
     "ball": ([np.stack([np.cos(_ARC), np.sin(_ARC)], axis=1)], 12),
     "drum": ([[(0, -1), (1, -1)], [(1, -1), (1, 1)], [(1, 1), (0, 1)]], 12),
     "block": ([[(0, -1), (1.3, -1)], [(1.3, -1), (1.3, 1)], [(1.3, 1), (0, 1)]], 4),
@@ -58,7 +59,8 @@ def _part(shape: str, axes: Float[np.ndarray, "3 3"], centre: np.ndarray, colour
         x, y = radii[:, None, None] * np.cos(angles), radii[:, None, None] * np.sin(angles)
         return np.stack([x, y, heights[:, None, None] + 0 * x], axis=-1).reshape(-1, 3)
 
-    points, normals, faces, ring = [], [], [], 2 * steps
+    points: list[np.ndarray] = []
+    normals, faces, ring = [], [], 2 * steps
     for line in map(np.array, lines):
         outward, upward = np.gradient(line, axis=0).T
         quads = sum(map(len, points)) + 2 * np.arange((len(line) - 1) * steps)
