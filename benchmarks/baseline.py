@@ -9,12 +9,14 @@ FILL_RATE = 22e9
 class Baseline(NamedTuple):
     steps_per_second: float  # The reference on the easy preset, with a frame every step and a reset every 20.
     share_of_fill: float  # Our target at the reference's frame size.
-    blind_steps_per_second: float  # Our target without pixels: lower where generation loops.
+    blind_steps_per_second: float  # Our target without pixels: lower where generation loops, and none for the arm.
 
 
 BASELINES = {
     "colorization": Baseline(18, 0.30, 2e6),
     "counting": Baseline(1163, 0.30, 2e6),
+    "fetch_pick_and_place": Baseline(7.2, 0.05, 0),
+    "fetch_reach": Baseline(7.2, 0.05, 0),
     "jigsaw": Baseline(1624, 0.30, 2e6),
     "matchstick_equation": Baseline(590, 0.50, 5e5),
     "matchstick_rotation": Baseline(29, 0.50, 2e6),

@@ -13,10 +13,9 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
-from jax import lax
 from jax.experimental.buffer_callback import buffer_callback
 
-from visgym_jax import varying
+from visgym_jax.kernels.platforms import Body, by_platform
 
 Kernels = Literal["auto", "jax"]
 """`auto` is Numba on CPU and JAX elsewhere. `jax` runs on CPU what a GPU would run."""
@@ -71,30 +70,33 @@ def dispatch(
     """
     if over is not None:
         (numba_body, jax_body), scene = over.after(numba_body, jax_body), (over.scene, *scene)
-    operands = (*scene, *shared)
-    cost = cost or result.size * result.dtype.itemsize
-    run = functools.partial(_run, numba_body, len(scene), result.ndim, cost)
+    in_place, on_host = callbacks(numba_body, result, scene, shared, cost)
+    elsewhere = jax_body or on_host
+    return by_platform(elsewhere if kernels == "jax" else in_place, elsewhere, result, *scene, *shared)
+
+
+def callbacks(
+    body: Callable[..., None],
+    result: jax.ShapeDtypeStruct,
+    scene: Sequence[jax.Array],
+    shared: Sequence[jax.Array] = (),
+    cost: int | None = None,
+) -> tuple[Body, Body]:
+    """A body as `dispatch` takes it, as two JAX functions: for the CPU, in place, and for any device, by copying."""
+    ranks = [operand.ndim for operand in (*scene, *shared)]
+    run = functools.partial(_run, body, len(scene), result.ndim, cost or result.size * result.dtype.itemsize)
 
     def in_place(_: Any, out: Any, *buffers: Any) -> None:
         run(np.asarray(out), *map(np.asarray, buffers))
 
     def by_copy(*arrays: Any) -> np.ndarray:
-        batch = np.broadcast_shapes(*(a.shape[: a.ndim - x.ndim] for a, x in zip(arrays, operands, strict=True)))
+        batch = np.broadcast_shapes(*(a.shape[: a.ndim - rank] for a, rank in zip(arrays, ranks, strict=True)))
         out = np.empty(batch + result.shape, result.dtype)
         run(out, *map(np.asarray, arrays))
         return out
 
-    def on_cpu(*arrays: jax.Array) -> jax.Array:
-        return varying.like(buffer_callback(in_place, result, vmap_method="expand_dims")(*arrays), arrays)
-
-    def elsewhere(*arrays: jax.Array) -> jax.Array:
-        if jax_body is None:
-            return varying.like(jax.pure_callback(by_copy, result, *arrays, vmap_method="expand_dims"), arrays)
-        return varying.like(jax_body(*arrays), arrays)
-
-    if kernels == "jax":
-        return elsewhere(*operands)
-    return lax.platform_dependent(*operands, cpu=on_cpu, default=elsewhere)
+    on_host = functools.partial(jax.pure_callback, by_copy, result, vmap_method="expand_dims")
+    return buffer_callback(in_place, result, vmap_method="expand_dims"), on_host
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -13,7 +13,6 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float32, UInt8
 
-from visgym_jax import varying
 from visgym_jax.kernels.dispatch import Kernels, dispatch
 from visgym_jax.kernels.elementwise import Values, maximum, minimum, pack, rint, sqrt, to_int, unpack, where
 from visgym_jax.kernels.solids import (
@@ -151,7 +150,7 @@ def _draw(
         return nearer(seen, jnp.where(bounded(rod), nearness, 0), rod_colour(rod, *normal))
 
     def view(facets: Array, rods: Array) -> Array:
-        seen = varying.like((jnp.zeros(shape, jnp.float32), jnp.full(shape, background, jnp.int32)), (facets, rods))
+        seen = jnp.zeros(shape, jnp.float32), jnp.full(shape, background, jnp.int32)
         seen, _ = lax.scan(add_facet, seen, facets, unroll=6)  # Unrolled, several fuse into one pass over the samples.
         samples = unpack(lax.scan(add_rod, seen, rods, unroll=2)[0][1]).astype(jnp.uint16)
         rows = (samples[:-1:stride] + samples[1::stride] + 1) >> 1

@@ -12,7 +12,6 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float32, UInt8
 
-from visgym_jax import varying
 from visgym_jax.kernels.dispatch import Overlay
 
 SHARP = 1e4
@@ -84,7 +83,7 @@ def _paint(
         colour = shape[2:5] * (jnp.where(tint > 0, pixels.max(axis=-1, keepdims=True) / 255, 1) if tinted else 1)
         return jnp.floor(pixels + (colour - pixels) * cover + 0.5).astype(jnp.uint8), None
 
-    first, pixels = 0, varying.like(frame, table)
+    first, pixels = 0, frame
     for count, dashed, tinted in kinds:  # Unrolled, several shapes fuse into one pass over the frame.
         body = functools.partial(paint, dashed, tinted)
         pixels, first = lax.scan(body, pixels, table[first : first + count], unroll=min(count, 5))[0], first + count

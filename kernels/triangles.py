@@ -16,7 +16,6 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Float32, Int32, UInt8
 
-from visgym_jax import varying
 from visgym_jax.kernels.dispatch import Kernels, dispatch
 from visgym_jax.kernels.elementwise import Values, floor, maximum, minimum, pack, sqrt, to_float, unpack, where
 from visgym_jax.kernels.warp import MISSING
@@ -172,7 +171,7 @@ def _draw(
         return (jnp.where(wins, nearness, seen[0]), jnp.where(wins, entry[1], seen[1])), None
 
     # Unrolled, many faces fuse into one pass over the panel, and nothing is kept for each face at each pixel.
-    seen = varying.like((jnp.zeros((height, width), jnp.float32), jnp.zeros((height, width), jnp.int32)), faces)
+    seen = jnp.zeros((height, width), jnp.float32), jnp.zeros((height, width), jnp.int32)
     numbers = jnp.arange(faces.shape[1], dtype=jnp.int32)
     (nearest, face), _ = lax.scan(add_face, seen, (faces.T, numbers), unroll=FACE_MULTIPLE)
     texel = texel_at(patches[mesh][:3, face], *meet_face(faces[:, face], x, y)[1:]).astype(jnp.int32)

@@ -482,9 +482,9 @@ def test_shard_map_and_key_checks_pass(task_id):
     assert_same(jax.jit(sharded)(batch, state, jax.random.key(1)), expected)
     assert expected[1].sum() >= 4
 
-    def single(env, keys):  # The JAX bodies, which only a trace is needed to check.
+    def single(env, keys):  # The JAX bodies, which need only be lowered.
         states = jax.vmap(env.reset)(keys)
         return jax.vmap(lambda state: (env.distance(state), env.render_goal(state)))(states)
 
     sharded = jax.shard_map(single, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=True)
-    assert jax.eval_shape(sharded, make(task_id, kernels="jax"), keys(4))[0].shape == (4,)
+    assert jax.jit(sharded).lower(make(task_id, kernels="jax"), keys(4)).out_info[0].shape == (4,)

@@ -11,6 +11,7 @@ import gymnasium
 from visgym_jax.core.env import Env, Parts, Settings
 from visgym_jax.core.instances import require_instances
 from visgym_jax.core.interfaces import Renderer, Solver, Task
+from visgym_jax.renderers.arm import ArmRenderer
 from visgym_jax.renderers.colorization import ColorizationRenderer
 from visgym_jax.renderers.dots import CountingRenderer, ReferringDotPointingRenderer
 from visgym_jax.renderers.jigsaw import JigsawRenderer
@@ -25,6 +26,7 @@ from visgym_jax.renderers.patch_reassembly import PatchReassemblyRenderer
 from visgym_jax.renderers.sliding_block import SlidingBlockRenderer
 from visgym_jax.renderers.video_unshuffle import VideoUnshuffleRenderer
 from visgym_jax.renderers.zoom_in_puzzle import ZoomInPuzzleRenderer
+from visgym_jax.solvers.arm import FetchPickAndPlaceSolver, FetchReachSolver
 from visgym_jax.solvers.colorization import ColorizationSolver
 from visgym_jax.solvers.dots import CountingSolver, ReferringDotPointingSolver
 from visgym_jax.solvers.matchstick_equation import MatchstickEquationSolver
@@ -38,6 +40,8 @@ from visgym_jax.solvers.rotations import CubeSolver, MeshSolver
 from visgym_jax.solvers.sliding_block import SlidingBlockSolver
 from visgym_jax.tasks.colorization import Colorization
 from visgym_jax.tasks.counting import Counting
+from visgym_jax.tasks.fetch_pick_and_place import FetchPickAndPlace
+from visgym_jax.tasks.fetch_reach import FetchReach
 from visgym_jax.tasks.jigsaw import Jigsaw
 from visgym_jax.tasks.matchstick_equation import MatchstickEquation
 from visgym_jax.tasks.matchstick_rotation import MatchstickRotation
@@ -51,6 +55,7 @@ from visgym_jax.tasks.referring_dot_pointing import ReferringDotPointing
 from visgym_jax.tasks.sliding_block import SlidingBlock
 from visgym_jax.tasks.video_unshuffle import VideoUnshuffle
 from visgym_jax.tasks.zoom_in_puzzle import ZoomInPuzzle
+from visgym_jax.text.arm import FetchPickAndPlaceNarrator, FetchReachNarrator
 from visgym_jax.text.colorization import ColorizationNarrator
 from visgym_jax.text.dots import CountingNarrator, ReferringDotPointingNarrator
 from visgym_jax.text.matchsticks import MatchstickEquationNarrator, MatchstickRotationNarrator
@@ -156,6 +161,9 @@ register("colorization", Colorization, ColorizationRenderer, ColorizationSolver,
          easy={"accuracy_radius": 16, **_COLOUR}, hard={"accuracy_radius": 11, **_COLOUR})
 register("counting", Counting, CountingRenderer, CountingSolver, CountingNarrator,
          easy={"min_count": 2, "max_count": 20}, hard={"min_count": 5, "max_count": 30})
+register("fetch_pick_and_place", FetchPickAndPlace, ArmRenderer, FetchPickAndPlaceSolver, FetchPickAndPlaceNarrator,
+         easy={}, hard={})
+register("fetch_reach", FetchReach, ArmRenderer, FetchReachSolver, FetchReachNarrator, easy={}, hard={})
 register("jigsaw", Jigsaw, JigsawRenderer, JigsawSolver, JigsawNarrator,
          easy={"num_rows": 2, "num_cols": 2}, hard={"num_rows": 3, "num_cols": 3})
 register("matchstick_equation", MatchstickEquation, MatchstickEquationRenderer, MatchstickEquationSolver,

@@ -14,7 +14,7 @@ from visgym_jax.adapters.packing import Packing, pack, pack_on_host
 from visgym_jax.adapters.spaces import ActionSpace, PictureSpace
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State
-from visgym_jax.core.interfaces import Frame
+from visgym_jax.core.interfaces import Frame, Task
 from visgym_jax.registry import make
 from visgym_jax.validation import unknown
 
@@ -40,6 +40,10 @@ class TextEnv(gymnasium.Env[Any, str]):
             if self._pixels
             else gymnasium.spaces.Text(1 << 20, charset=string.printable)
         )
+        if type(self.jax_env.rules).readings is not Task.readings:
+            sample = self.jax_env.task.readings(jax.device_get(_reset(self.jax_env, np.zeros(2, np.uint32))).task)
+            vectors = {name: gymnasium.spaces.Box(-np.inf, np.inf, x.shape, np.float64) for name, x in sample.items()}
+            self.observation_space = gymnasium.spaces.Dict({**vectors, "image": self.observation_space})
         self._crop = crop
         self._first_seed, self._episode_seed = seed, 0
         self._env = self.jax_env  # With a bank that holds the present episode's data.
@@ -69,7 +73,7 @@ class TextEnv(gymnasium.Env[Any, str]):
             state = env.from_init_state(init_state)
             env = env.holding(state)
         self._env, self._state, self._episode_seed = env, jax.tree.map(np.asarray, state), seed
-        return self.render(), self._info(None, None, None)
+        return self._observation(self.render()), self._info(None, None, None)
 
     def step(self, action: str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         env = self._env
@@ -77,7 +81,7 @@ class TextEnv(gymnasium.Env[Any, str]):
         self._state, step = self._results.unpack(np.asarray(results))
         outcome, reason = Outcome(int(step.outcome)).name.lower(), env.reasons[step.reason]
         info = self._info(env.text.feedback(action, step), outcome, reason)
-        observation = self.render() if frame is None else self._picture(frame)
+        observation = self._observation(self.render() if frame is None else self._picture(frame))
         return observation, float(step.reward), bool(step.terminated), bool(step.truncated), info
 
     def render(self, mode: str | None = None) -> Any:
@@ -104,6 +108,10 @@ class TextEnv(gymnasium.Env[Any, str]):
         """Actions that win from the present state, the stop included. They depend on the seed of the episode."""
         plan = self._env.solve(self.state, strategy=strategy, num_steps=num_steps, seed=self._episode_seed, **options)
         return [self._env.text.format(move) for move in plan]
+
+    def _observation(self, view: Any) -> Any:
+        readings = self._env.task.readings(self.state.task)
+        return {**readings, "image": view} if readings else view
 
     def _picture(self, frame: Frame) -> np.ndarray:
         height, width = self._env.renderer.extent(self.state.task) if self._crop else frame.shape[:2]

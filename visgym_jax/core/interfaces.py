@@ -134,6 +134,10 @@ class Task(abc.ABC, Generic[S]):
         """On the host: further entries for Gymnasium's `info`. They may give the answer away."""
         return {}
 
+    def readings(self, state: S) -> dict[str, np.ndarray]:
+        """On the host: float64 vectors. If there are any, Gymnasium observes a dictionary of them and of `image`."""
+        return {}
+
 
 @dataclasses.dataclass(frozen=True)
 class Renderer(abc.ABC, Generic[T, S]):

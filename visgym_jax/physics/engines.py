@@ -1,0 +1,59 @@
+"""One step of the arm, on MJX or on MuJoCo's C engine.
+
+A step sets a target a stride away from the hand, to which a soft weld draws it, and sets each finger's servo to its
+position plus the gripper command. Both engines take and return the arrays of `Bodies` end to end, as one row.
+"""
+
+import functools
+import importlib
+import os
+import warnings
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Float32
+
+from visgym_jax.kernels.dispatch import callbacks
+from visgym_jax.kernels.platforms import by_platform
+from visgym_jax.physics.model import Bodies, Scene
+
+Engine = Literal["auto", "mjx", "mujoco"]
+"""`auto` is the C engine on CPU and MJX elsewhere."""
+
+MAX_SPEED = 1000.0  # Of any joint, or of the cube. The physics has broken down long before.
+_REMEDY = "--xla_cpu_use_fusion_emitters=false"
+_COST = 3 << 20  # A step takes as long as writing this many bytes.
+
+
+def advance(
+    scene: Scene, engine: Engine, bodies: Bodies, move: Float32[Array, " 3"], command: Float[Array, ""]
+) -> Bodies:
+    """The bodies 0.04 seconds later. If the engine diverges, they stay where they were, at rest."""
+    row, control = jnp.concatenate(bodies), jnp.append(move, command).astype(jnp.float32)
+    result = jax.ShapeDtypeStruct(row.shape, jnp.float32)
+    on_cpu, on_host = callbacks(functools.partial(_step, "c_engine", scene), result, (row, control), cost=_COST)
+    mjx = functools.partial(_step, "mjx_engine", scene)
+    chosen = {"auto": (on_cpu, mjx), "mjx": (mjx, mjx), "mujoco": (on_cpu, on_host)}[engine]
+    row = by_platform(*chosen, result, row, control)
+
+    after = Bodies(*jnp.split(row, [scene.sizes[0], sum(scene.sizes)]))
+    sane = jnp.isfinite(row).all() & (abs(after.velocities).max() < MAX_SPEED)
+    resting = Bodies(bodies.positions, *map(jnp.zeros_like, bodies[1:]))
+    return jax.tree.map(functools.partial(jnp.where, sane), after, resting)
+
+
+def _step(module: str, *args: Any) -> Any:
+    """Imports an engine only once it is used."""
+    return importlib.import_module(f"visgym_jax.physics.{module}").step(*args)
+
+
+def warn_if_slow(engine: Engine) -> None:
+    crawls = jax.__version_info__ < (0, 11) and _REMEDY not in os.environ.get("XLA_FLAGS", "")
+    if engine == "mjx" and crawls and jax.default_backend() == "cpu":
+        warnings.warn(
+            f"On CPU, MJX is hundreds of times slower than it should be with JAX {jax.__version__}. Set "
+            f"XLA_FLAGS={_REMEDY} before Python starts, or use JAX 0.11 or later, or physics='mujoco'.",
+            RuntimeWarning,
+            stacklevel=1,
+        )
