@@ -38,6 +38,7 @@ def main() -> None:
     for task in tasks:
         side_by_side([frame_of(task, None), frame_of(task, 128)]).save(FOLDER / f"{task}.webp", quality=90)
     squares = [frame_of(task, 224) for task in tasks]
+    squares += [np.full_like(squares[0], GROUND)] * (-len(squares) % 6)
     lines = [np.asarray(side_by_side(squares[start : start + 6])) for start in range(0, len(squares), 6)]
     Image.fromarray(np.vstack([lines[0], *(line[GAP:] for line in lines[1:])])).save(
         FOLDER / "gallery.webp", quality=90

@@ -4,12 +4,12 @@ import numpy as np
 from jaxtyping import Float32, Int32, UInt8
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from visgym_jax.kernels.elementwise import Values, floor, maximum, minimum, pack, to_float, to_int, where
+from visgym_jax.kernels.elementwise import Values, floor, maximum, minimum, pack, sqrt, to_float, to_int, where
 from visgym_jax.kernels.lanes import LANES, bits_of, doubled, evens, formula, mean_colour, ramp, read, write, write_rgb
 from visgym_jax.kernels.machine import LINE, address, compiled, copy_roughly, emit_row, finish_rows, inlined
 from visgym_jax.kernels.primitives import linear, meet_rod, off_line, rod_colour, ruled_colour
 from visgym_jax.kernels.recycling import aligned
-from visgym_jax.kernels.solids import COLOUR, NEARNESS, RULING
+from visgym_jax.kernels.solids import COLOUR, EYE, NEARNESS, RAY, ROD_WIDTH, RULING
 
 for _function in (linear, meet_rod, rod_colour, ruled_colour, off_line):
     formula(_function)
@@ -130,12 +130,34 @@ def _fill_facet(
 
 
 @inlined
+def _meet_cylinder(rod: Values, x: Values, y: Values) -> tuple[Values, Values, Values, Values]:
+    """`meet_rod` for flat ends, in half the time: only the end that faces the eye can show, and it is a plane."""
+    dx, dy, dz = linear(rod, RAY, x, y), linear(rod, RAY + 3, x, y), linear(rod, RAY + 6, x, y)
+    away, up, length = rod[EYE], rod[EYE + 1], rod[EYE + 2]
+    above = up - min(max(up, 0), length)
+    at_end = dz * (-1 / above if above else 0)
+    on_end = (at_end * away + dx) * (at_end * away + dx) + dy * dy < at_end * abs(at_end)
+
+    flat, side = dx * dx + dy * dy + 1e-12, dy * away
+    spread = flat - side * side
+    entry = -dx * away - sqrt(maximum(spread, 0.0))
+    depth = entry * (1.0 / flat)
+    height = up + depth * dz
+    nearness = where(on_end, at_end, where((spread >= 0.0) & (height >= 0.0) & (height <= length), flat / entry, 0.0))
+    facing = 1.0 if above > 0 else -1.0
+    return nearness, where(on_end, 0.0, away + depth * dx), where(on_end, 0.0, depth * dy), where(on_end, facing, 0.0)
+
+
+@inlined
 def _fill_rod(nearest: np.ndarray, colours: np.ndarray, rod: np.ndarray, spans: np.ndarray, top: int) -> None:
+    """Samples are passed over where something is nearer than the plane that touches the rod's front."""
+    own, gap = to_fixed_tuple(rod, ROD_WIDTH), to_float(0.999 * (1 - rod[EYE]))
     for row in range(LANES):
         x, y, low, high, at, end = _row(spans, row, top, nearest.shape[1])
         while at <= end:
-            nearness, nx, ny, nz = meet_rod(rod, x, y)
-            _put(nearest, colours, at, (x >= low) & (x <= high), nearness, rod_colour(rod, nx, ny, nz))
+            if own[EYE] < 1.01 or bits_of(linear(own, RAY, x, y) < read(nearest, at) * gap):
+                nearness, nx, ny, nz = meet_rod(own, x, y) if own[EYE + 3] else _meet_cylinder(own, x, y)
+                _put(nearest, colours, at, (x >= low) & (x <= high), nearness, rod_colour(own, nx, ny, nz))
             x, at = x + LANES, at + LANES
 
 

@@ -21,6 +21,13 @@ _LOWEST_GRIP = 0.4153  # Over the table.
 _FINGERTIPS = model.FINGER[1][0] - model.GRIP  # Below the grip.
 _COASTING = 0.004  # Seconds of its present speed that the hand will still cover.
 _MAX_MOVES = 100
+
+# From a search for the most wins within 20 steps, which the highest goals leave no move to spare in.
+_HALF_SPAN = 0.058  # Of the open fingers, and what they nudge into place.
+_MARGIN = 0.009
+_IN_REACH = 0.041  # How far off the cube may be when the fingers begin to close.
+_OFF_CENTRE = np.array([0.011, 0.023, 0.031], np.float32)  # How far toward the goal a grasp still holds.
+
 _WAIT = ("move", 0.0, 0.0, 0.0)
 
 
@@ -71,7 +78,7 @@ class FetchReachSolver(ArmSolver):
         return Action(jnp.int32(0), _strides(self._aim(state) - state.grip.origin))
 
     def demonstrate(self, state: Arm) -> tuple[Action, Bool[Array, ""]]:
-        """Whole strides along one axis at a time, while they bring the grip nearer; then fractions, if it needs them."""
+        """Whole strides along one axis at a time, while they bring the grip nearer; then fractions if need be."""
         offset = self._aim(state) - state.grip.origin
         near, stride = abs(offset).max() < 0.018, jnp.where(np.arange(3) == abs(offset).argmax(), jnp.sign(offset), 0)
         return Action(jnp.int32(0), jnp.where(near, _strides(offset), stride)), near & self.task.solved(state)
@@ -98,24 +105,23 @@ class FetchPickAndPlaceSolver(ArmSolver):
         offset = cube - grip.origin
         below, across, ahead = ((offset * axis).sum() for axis in grip.axes)  # In the hand's frame.
         turned = quaternion_axes(positions[model.CUBE_TURN])
-        half_height, half_width, half_length = (model.CUBE * abs((turned * axis).sum(axis=1)).sum() for axis in grip.axes)
+        half_height, half_width, half_length = (model.CUBE * abs((turned * x).sum(axis=1)).sum() for x in grip.axes)
 
         # How far the open fingers are from straddling the cube, from touching its front, and from touching its top.
-        aside = abs(across) + half_width - 0.05 + P[0]
+        aside = abs(across) + half_width - _HALF_SPAN
         apart = abs(ahead) - half_length - model.FINGER[1][2]
-        top = half_height + _FINGERTIPS + P[1]
-        free = (aside < 0) | (apart > aside + P[2])
-        approach = _strides(offset.at[2].add(jnp.where(free, P[3], top - jnp.maximum(_FROM_REST - aside, 0))))
-        in_the_way = ~free & (below < top - 0.01) & (aside < 0.09) & (apart < 0.03)
+        top = half_height + _FINGERTIPS + _MARGIN
+        free = (aside < 0) | (apart > aside + _MARGIN)
+        approach = _strides(offset.at[2].add(jnp.where(free, 0, top - jnp.maximum(_FROM_REST - aside, 0))))
+        in_the_way = ~free & (below < top - _MARGIN) & (aside < 3 * _FROM_REST) & (apart < _FROM_REST)
         approach = jnp.where(in_the_way, np.array([0, 0, 1], np.float32), approach)
 
         # The fingers take two steps to close. The second is a move, which ends with the cube between the pads.
-        centred = aside < -P[6]
-        ready = (aside < -P[4]) & (abs(ahead) < jnp.where(centred, P[5], P[12])) & (below < jnp.where(centred, P[7], P[8])) & (below > -0.02)
-        closing, slack = opening > 0.075, jnp.array([P[9], P[10], P[11]])
+        ready = (aside < -_MARGIN) & (abs(ahead) < _IN_REACH) & (below < _IN_REACH) & (below > -0.02)
+        closing = opening > 0.075
         to_go = state.goal.at[2].max(ON_TABLE + 0.4 * self.task.distance_threshold) - cube  # Dragged, it would slip.
-        carry = _strides(jnp.where(closing, offset + jnp.clip(to_go, -slack, slack), to_go))
-        within = jnp.where(closing, 0.06, 0.043)
+        carry = _strides(jnp.where(closing, offset + jnp.clip(to_go, -_OFF_CENTRE, _OFF_CENTRE), to_go))
+        within = jnp.where(closing, 0.06, _IN_REACH + 0.002)
         held = (state.command < 0) & (opening > 0.025) & (abs(jnp.stack([below, across, ahead])) < within).all()
 
         actions = self.task.actions
@@ -132,20 +138,17 @@ class FetchPickAndPlaceSolver(ArmSolver):
         return jnp.maximum(self.task.error(state) - self.task.distance_threshold, 1e-6) + away
 
     def fits(self, state: Arm, moves: int) -> Bool[Array, ""]:
-        """A bound that no player beats: the strides to the cube and on to the goal, and two gripper actions to lift it."""
+        """A bound that no player beats: the strides to the cube and the goal, and two gripper actions to lift it."""
         cube, radius = self.task.carried(state), self.task.distance_threshold
         strides = _moves_to_cover(cube - state.grip.origin, 0.045) + _moves_to_cover(state.goal - cube, radius)
         return strides + 2 * (state.goal[2] - cube[2] > radius + 0.02) <= moves
 
     def goal(self, state: Arm) -> Arm:
         angles = reaching(state.goal)
-        _, (ahead, _, up), _ = (0, grip_pose(angles).axes[2], 0)
+        ahead, _, up = grip_pose(angles).axes[2]
         half_tilt = -jnp.arctan2(up, ahead) / 2  # The cube leans with the hand.
         turn = jnp.stack([jnp.cos(half_tilt), 0 * up, jnp.sin(half_tilt), 0 * up])
         positions = jnp.hstack([angles, np.full(2, model.CUBE - 0.001, np.float32), state.goal, turn])
         return state._replace(
             bodies=model.Bodies(positions, *map(jnp.zeros_like, state.bodies[1:])), command=jnp.int32(-1)
         )
-
-
-P = [0.002,0.008,0.012,0.0,0.001,0.038,0.012,0.04,0.03,0.010,0.021,0.022,0.025]

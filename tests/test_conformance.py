@@ -1,4 +1,4 @@
-"""Replays the episodes recorded from the reference, through Gymnasium."""
+"""Replays the episodes recorded from the reference, through Gymnasium. The arm's have a file of their own."""
 
 import functools
 import json
@@ -45,7 +45,7 @@ def optimal_steps(gym):
 
 
 @pytest.mark.filterwarnings("ignore:In .* clips loaded")
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", [task for task in TASKS if not task.startswith("fetch")])
 def test_recorded_episodes_replay(task):
     episodes = [json.loads(line) for line in (ROOT / f"tests/conformance/{task}.jsonl").read_text().splitlines()]
     assert len(episodes) >= 12

@@ -49,4 +49,5 @@ def step(
         if scene.has_cube:
             batch.ctrl[used] = fields[0][:, FINGERS] + control[:, 3:]
         batch.step(ids, scene.substeps)
-        out[part] = np.hstack(fields)
+        with np.errstate(over="ignore"):  # The caller looks for a simulation that has diverged.
+            out[part] = np.hstack(fields)

@@ -61,7 +61,7 @@ def quaternion_axes(quaternion: Float[Any, " 4"]) -> Float[Any, "3 3"]:
 
 
 def reaching(point: Float32[Array, " 3"]) -> Float32[Array, " 7"]:
-    """Angles that put the grip at a point, with the elbow up and the hand as nearly upright as the arm's length allows."""
+    """Angles that put the grip at a point, with the elbow up and the hand as upright as the arm's length allows."""
     x, y, z = point - np.add(TORSO, LINKS[0].offset, dtype=np.float32)
     upper, fore = (LINKS[link].offset[0] + LINKS[link + 1].offset[0] for link in (2, 4))
     hand, tilts = LINKS[6].offset[0] + HAND + GRIP, np.linspace(0, np.pi / 2, 46, dtype=np.float32)

@@ -78,7 +78,8 @@ class Scene:
             pairs += [(finger, "cube", grippy) for finger in _FINGERS]
             pairs += [("palm", "cube", pad), ("cube", "table", ""), ("floor", "cube", "")]
             servos = "".join(f'<position joint="{name}" kp="30000" ctrlrange="0 0.2"/>' for name in _FINGERS)
-            cube = f'<body><joint type="free" damping="0.01"/><geom name="cube" size="{_text([CUBE] * 3)}" mass="2"/></body>'
+            size = _text([CUBE] * 3)
+            cube = f'<body><joint type="free" damping="0.01"/><geom name="cube" size="{size}" mass="2"/></body>'
         return f"""
 <mujoco>
   <compiler angle="radian"/>
@@ -103,7 +104,9 @@ class Scene:
     {cube}
   </worldbody>
   <contact>{"".join(f'<pair geom1="{first}" geom2="{second}" {rest}/>' for first, second, rest in pairs)}</contact>
-  <equality><weld body1="target" body2="hand" relpose="0 0 0 1 0 0 0" solref="0.02 1" solimp="0.9 0.95 0.001"/></equality>
+  <equality>
+    <weld body1="target" body2="hand" relpose="0 0 0 1 0 0 0" solref="0.02 1" solimp="0.9 0.95 0.001"/>
+  </equality>
   <actuator>{servos}</actuator>
 </mujoco>"""
 
@@ -133,6 +136,7 @@ def _finger(name: str, side: int, slides: bool) -> str:
         'solreflimit="0.01 1" solimplimit="0.99 0.999 0.01"/>'
     )
     return (
-        f'<body pos="0 {0.0159 * side} 0">{joint * slides}<inertial pos="-0.01 0 0" mass="4" diaginertia="0.1 0.1 0.1"/>'
+        f'<body pos="0 {0.0159 * side} 0">{joint * slides}'
+        '<inertial pos="-0.01 0 0" mass="4" diaginertia="0.1 0.1 0.1"/>'
         f"{_box(name, (0, (FINGER[0][1] - 0.0159) * side, 0), FINGER[1])}</body>"
     )

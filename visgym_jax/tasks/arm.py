@@ -1,4 +1,4 @@
-"""What the two arm tasks share: a hand that is moved in strides, a marker, and two cameras. z is up; units are metres."""
+"""What the two arm tasks share: a hand that moves in strides, a marker and two cameras. z is up; units are metres."""
 
 import abc
 import dataclasses

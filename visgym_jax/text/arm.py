@@ -17,8 +17,8 @@ class FetchReachNarrator(Narrator[ArmTask, Arm]):
 
     def usage(self) -> dict[str, Usage]:
         meaning = (
-            "Move the gripper by one fixed stride along each axis that is -1 or 1, and not at all along one that is 0. A "
-            "fraction gives a shorter stride. x runs away from the robot (to the right in the side view), y to the "
+            "Move the gripper by one fixed stride along each axis that is -1 or 1, and not at all along one that is 0. "
+            "A fraction gives a shorter stride. x runs away from the robot (to the right in the side view), y to the "
             "robot's left (away from you in the side view), and z up."
         )
         return {"move": Usage(meaning, [1, 0, -1])}
