@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench bench-window pictures
+.PHONY: demo test lint bench bench-peers bench-device bench-gpu bench-window pictures
 
 demo: $(VENV)/.installed
 	$(BIN)/visgym-jax rollout jigsaw/hard --num-envs 1024 --policy oracle --out out/demo
@@ -18,6 +18,23 @@ lint: $(VENV)/.installed
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+# The peers have an environment of their own.
+bench-peers: out/peers/.installed
+	out/peers/bin/python -m benchmarks.peers $(ARGS)
+
+out/peers/.installed: pyproject.toml
+	$(PYTHON) -m venv out/peers
+	out/peers/bin/python -m pip install --quiet --editable . navix xminigrid
+	touch $@
+
+bench-device: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.device $(ARGS)
+
+bench-gpu: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[cuda]'
+	JAX_PLATFORMS=cuda,cpu $(BIN)/python -m benchmarks.device
+	JAX_PLATFORMS=cuda,cpu $(BIN)/python -m benchmarks.speed --out out/bench-gpu $(ARGS)
 
 bench-window: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.window $(ARGS)

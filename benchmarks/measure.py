@@ -21,7 +21,7 @@ import visgym_jax as vg
 from visgym_jax.cli.policies import random_actions
 
 BUFFER_BYTES = 256 << 20
-BLIND_BATCH = 16_384
+BLIND_BATCH, BLIND_ARMS = 16_384, 512
 
 
 class Rate(NamedTuple):
@@ -29,17 +29,25 @@ class Rate(NamedTuple):
     per_second: float
 
 
+def headline(measured: Rate) -> float:
+    return measured.per_cpu_second if jax.default_backend() == "cpu" else measured.per_second
+
+
 def rate(work: Callable[[], object], units: float, seconds: float) -> Rate:
-    """The median of five spells of repeating `work`, which does `units` of something and returns when it is done."""
-    for _ in range(3):
-        work()
-    spells = []
-    for _ in range(5):
+    """The median of five spells of repeating `work`, which does `units` of something and returns when it is done.
+
+    Work that takes longer than `seconds` by itself gets fewer spells.
+    """
+
+    def spell(length: float) -> tuple[float, float]:
         cpu, wall, count = time.process_time(), time.perf_counter(), 0
-        while not count or time.perf_counter() - wall < seconds / 5:
+        while not count or time.perf_counter() - wall < length:
             work()
             count += 1
-        spells.append((count * units / (time.process_time() - cpu), count * units / (time.perf_counter() - wall)))
+        return count * units / (time.process_time() - cpu), count * units / (time.perf_counter() - wall)
+
+    is_slow = min(units / spell(0)[1] for _ in range(2)) > seconds
+    spells = [spell(seconds / 5) for _ in range(1 if is_slow else 5)]
     return Rate(*map(statistics.median, zip(*spells, strict=True)))
 
 
@@ -78,7 +86,9 @@ class Loop:
 
 
 def peak_memory() -> int:
-    """The most bytes that this process has had resident."""
+    """The most bytes that this process has had resident, or in use on its GPU."""
+    if on_device := jax.devices()[0].memory_stats():
+        return on_device["peak_bytes_in_use"]
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
@@ -120,20 +130,21 @@ def gymnasium_rate(task_id: str, options: dict[str, Any], seconds: float) -> Rat
     return rate(episode, len(texts), seconds)
 
 
-def measure(task_id: str, options: dict[str, Any], seconds: float, started: float) -> dict[str, Any]:
-    """All the figures for one preset. `started` is the `time.time()` at which this process was launched."""
+def first_frame(task_id: str, options: dict[str, Any], started: float) -> float:
+    """Seconds since `started`, the `time.time()` at which this process was launched."""
     env = vg.make(task_id, **options)
     env.render(env.reset(jax.random.key(0))).block_until_ready()
-    first_frame = time.time() - started
+    return time.time() - started
 
-    def speed(measured: Rate) -> float:
-        return measured.per_cpu_second if jax.default_backend() == "cpu" else measured.per_second
 
-    fill_before = speed(fill_rate(seconds / 2))
+def measure(task_id: str, options: dict[str, Any], seconds: float, started: float) -> dict[str, Any]:
+    """The figures for one preset."""
+    waited, env = first_frame(task_id, options, started), vg.make(task_id, **options)
+    fill_before = headline(fill_rate(seconds / 2))
     loop = Loop(full_batch(env))
     own = loop.measure(seconds)
     peak = peak_memory()
-    fill = (fill_before + speed(fill_rate(seconds / 2))) / 2
+    fill = (fill_before + headline(fill_rate(seconds / 2))) / 2
     with one_core():
         single = loop.measure(seconds / 2)
     row = {
@@ -143,18 +154,19 @@ def measure(task_id: str, options: dict[str, Any], seconds: float, started: floa
         "frame_shape": env.frame_shape,
         "num_envs": loop.batch.num_envs,
         "fill_rate": fill,
-        "steps_per_second": speed(own),
-        "share_of_fill": speed(own) * math.prod(env.frame_shape) / fill,
-        "share_on_one_core": speed(single) * math.prod(env.frame_shape) / fill,
+        "steps_per_second": headline(own),
+        "share_of_fill": headline(own) * math.prod(env.frame_shape) / fill,
+        "share_on_one_core": headline(single) * math.prod(env.frame_shape) / fill,
         "gain_from_all_cores": own.per_second / single.per_second,
         "compile_seconds": loop.compile_seconds,
-        "first_frame_seconds": first_frame,
+        "first_frame_seconds": waited,
         "peak_memory": peak,
     }
     del loop
+    blind = BLIND_ARMS if task_id.startswith("fetch") and jax.default_backend() == "cpu" else BLIND_BATCH
     return row | {
-        "in_own_jit": speed(Loop(full_batch(env), own_jit=True).measure(seconds / 2)),
-        "at_128": speed(Loop(full_batch(vg.make(task_id, resolution=128, **options))).measure(seconds)),
-        "without_pixels": speed(Loop(vg.Batch(env, BLIND_BATCH, pixels=False)).measure(seconds)),
-        "through_gymnasium": speed(gymnasium_rate(task_id, options, seconds)),
+        "in_own_jit": headline(Loop(full_batch(env), own_jit=True).measure(seconds / 2)),
+        "at_128": headline(Loop(full_batch(vg.make(task_id, resolution=128, **options))).measure(seconds)),
+        "without_pixels": headline(Loop(vg.Batch(env, blind, pixels=False)).measure(seconds)),
+        "through_gymnasium": headline(gymnasium_rate(task_id, options, seconds)),
     }

@@ -2,11 +2,15 @@
 
 import json
 import multiprocessing
+import os
 import statistics
+import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any
+from unittest import mock
 
 import typer
 from rich import box
@@ -15,7 +19,8 @@ from rich.table import Table
 
 import visgym_jax as vg
 from benchmarks.baseline import BASELINES, FILL_RATE
-from benchmarks.measure import measure
+from benchmarks.measure import first_frame, measure
+from benchmarks.scaling import growth, plot, sweep
 
 _DATA = {
     **{task: {"sample_dir": "images"} for task in ("colorization", "jigsaw", "mental_rotation_2d", "zoom_in_puzzle")},
@@ -39,9 +44,11 @@ _COLUMNS = {
     "128 x 128": lambda row: f"{row['at_128']:,.0f}",
     "No pixels": lambda row: f"{row['without_pixels']:,.0f}",
     "Gymnasium": lambda row: f"{row['through_gymnasium']:,.0f}",
-    "First frame": lambda row: f"{row['first_frame_seconds']:.1f} s",
+    "Cold": lambda row: f"{row['cold_seconds']:.1f} s" if "cold_seconds" in row else "",
+    "Warm": lambda row: f"{row['first_frame_seconds']:.1f} s",
     "Compile": lambda row: f"{row['compile_seconds']:.1f} s",
     "Peak": lambda row: f"{row['peak_memory'] / 1e9:.1f} GB",
+    "Growth": lambda row: "{time_growth:.1f}, {memory_growth:.1f}".format(**row) if "time_growth" in row else "",
 }
 
 
@@ -56,6 +63,10 @@ def compare(row: dict[str, Any]) -> dict[str, Any]:
         "5 times the reference": row["steps_per_second"] >= 5 * reference,
         "speed without pixels": row["without_pixels"] >= baseline.blind_steps_per_second,
         "Gymnasium as fast as the reference": row["through_gymnasium"] >= reference,
+        "first frame, cold": row.get("cold_seconds", 0) < 15,
+        "first frame, warm": row["first_frame_seconds"] < 5,
+        "time that grows no faster than the batch": row.get("time_growth", 0) <= 10,
+        "memory that grows no faster than the batch": row.get("memory_growth", 0) <= 10,
     }
     missed = [target for target, reached in met.items() if not reached]
     return row | {
@@ -65,18 +76,31 @@ def compare(row: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def apart(function: Callable[..., Any], *args: Any, **variables: str) -> Any:
+    """Calls a function in a fresh process, with these environment variables."""
+    with mock.patch.dict(os.environ, variables), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
 def main(
     task_ids: Annotated[list[str] | None, typer.Argument(help="Presets to measure. By default, all.")] = None,
     data: Annotated[Path | None, typer.Option(help="A folder of real data, laid out as in docs/speed.md.")] = None,
     seconds: Annotated[float, typer.Option(min=0.01, help="Time spent on each figure.")] = 2.0,
-    out: Annotated[Path, typer.Option(help="Folder for speed.json.")] = Path("out/bench"),
+    largest: Annotated[int, typer.Option(min=1, help="The largest batch in the plot.")] = 65_536,
+    out: Annotated[Path, typer.Option(help="Folder for speed.json and scaling.png.")] = Path("out/bench"),
 ) -> None:
-    console, rows = Console(width=220), []
+    console, rows = Console(width=260), []
     for task_id in task_ids or vg.task_ids():
         console.print(f"Measuring {task_id}", style="dim")
         options = {name: data / path for name, path in _DATA.get(task_id.split("/")[0], {}).items()} if data else {}
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            rows.append(compare(process.submit(measure, task_id, options, seconds, time.time()).result()))
+        row = {}
+        if task_id.endswith("/easy"):
+            with tempfile.TemporaryDirectory() as empty:
+                caches = {"NUMBA_CACHE_DIR": empty, "VISGYM_JAX_CACHE": empty}
+                row["cold_seconds"] = apart(first_frame, task_id, options, time.time(), **caches)
+            row["sweep"] = apart(sweep, task_id, options, seconds / 2, largest)
+            row |= growth(row["sweep"])
+        rows.append(compare(apart(measure, task_id, options, seconds, time.time()) | row))
 
     table = Table(*_COLUMNS, box=box.MARKDOWN)
     for row in rows:
@@ -93,6 +117,8 @@ def main(
             console.print(f"Missed: {row['task']}, {target}.", style="red")
     out.mkdir(parents=True, exist_ok=True)
     (out / "speed.json").write_text(json.dumps({"version": 1, "rows": rows}, indent=2) + "\n")
+    if swept := [row for row in rows if "sweep" in row]:
+        plot(swept, out / "scaling.png")
 
 
 if __name__ == "__main__":

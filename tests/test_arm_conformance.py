@@ -21,8 +21,7 @@ def test_recorded_episodes_replay(task, physics):
     episodes = [json.loads(line) for line in (ROOT / f"tests/conformance/{task}.jsonl").read_text().splitlines()]
     assert len(episodes) == 24 and not any(episode["options"] for episode in episodes)
     env = make(f"{task}/hard", physics=physics)
-    remedy = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-    advance = jax.jit(jax.vmap(env.step), compiler_options=remedy)
+    advance = jax.jit(jax.vmap(env.step))
 
     states = stack([env.from_init_state(episode["init_state"]) for episode in episodes])
     errors, same_reward = {name: np.zeros(24) for name in ("grip", "block", "opening")}, np.ones(24, bool)

@@ -53,7 +53,7 @@ def test_random_rollout_depends_on_the_seed_alone(tmp_path):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (["maze/easy"], "Did you mean 'maze_2d/easy'"),
+        (["maze2d/easy"], "Did you mean 'maze_2d/easy'"),
         (["maze_2d/easy", "--option", "resolution"], "NAME=VALUE"),
         (["maze_2d/easy", "--option", "task_id=3"], "Unknown maze_2d/easy option 'task_id'"),
         (["maze_2d/easy", "--option", "resolution=9"], "needs 27 or more"),

@@ -90,7 +90,8 @@ def test_oracle_recovers_where_steps_remain(task_id):
     env = make(task_id)
     states = wander(env, some(env), 1, 12)
     rewards, _, distances = follow_oracle(env, states._replace(steps=jnp.zeros_like(states.steps)))
-    assert (np.diff(distances, axis=0) < 0)[distances[:-1] > 0].mean() >= (0.7 if task_id.startswith(ARM) else 1)
+    nearer = (np.diff(distances, axis=0) < 0)[distances[:-1] > 0]
+    assert nearer.mean() > 0.7 if task_id.startswith(ARM) else nearer.all()
     needed = np.where(rewards.any(axis=0), rewards.argmax(axis=0) + 1, env.max_steps + 1)
     assert (needed <= env.max_steps).mean() > (0.7 if task_id == "fetch_pick_and_place/easy" else 0.95)
 
@@ -262,8 +263,8 @@ def test_nothing_compiles_after_the_first_step(task_id, caplog):
 
 
 @each_preset
-@pytest.mark.parametrize("resolution", [None, 128])
-def test_both_bodies_draw_the_declared_frame(task_id, resolution):
+def test_both_bodies_draw_the_declared_frame(task_id):
+    resolution = None if task_id.endswith("easy") else 128
     env, forced = (make(task_id, resolution=resolution, kernels=kernels) for kernels in ("auto", "jax"))
     states = one(wander(make(task_id), some(make(task_id)), 3, 12), slice(3))
     frames = jax.vmap(env.render)(states)

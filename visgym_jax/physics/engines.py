@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Float32
 
 from visgym_jax.kernels.dispatch import callbacks
-from visgym_jax.kernels.platforms import by_platform
+from visgym_jax.kernels.platforms import Body, by_platform
 from visgym_jax.physics.model import Bodies, Scene
 
 Engine = Literal["auto", "mjx", "mujoco"]
@@ -34,8 +34,8 @@ def advance(
     result = jax.ShapeDtypeStruct(row.shape, jnp.float32)
     on_cpu, on_host = callbacks(functools.partial(_step, "c_engine", scene), result, (row, control), cost=_COST)
     mjx = functools.partial(_step, "mjx_engine", scene)
-    chosen = {"auto": (on_cpu, mjx), "mjx": (mjx, mjx), "mujoco": (on_cpu, on_host)}[engine]
-    row = by_platform(*chosen, result, row, control)
+    choices: dict[str, tuple[Body, Body]] = {"auto": (on_cpu, mjx), "mjx": (mjx, mjx), "mujoco": (on_cpu, on_host)}
+    row = by_platform(*choices[engine], result, row, control)
 
     after = Bodies(*jnp.split(row, [scene.sizes[0], sum(scene.sizes)]))
     sane = jnp.isfinite(row).all() & (abs(after.velocities).max() < MAX_SPEED)

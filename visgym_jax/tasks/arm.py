@@ -162,7 +162,8 @@ class ArmTask(Task[Arm]):
         stored = {"goal_pos": state.goal.tolist(), "camera_config": camera}
         if state.command or np.any(state.bodies[1:]) or (state.bodies.positions[JOINTS] != START_ANGLES).any():
             positions, velocities, warm_start = (array.tolist() for array in state.bodies)
-            return stored | {"motion": vars(_Motion(positions, velocities, warm_start, state.command.tolist()))}
+            command: Any = int(state.command)
+            return stored | {"motion": vars(_Motion(positions, velocities, warm_start, command))}
         return stored
 
     def progress(self, state: Arm) -> dict[str, Any]:

@@ -29,6 +29,6 @@ class FetchReach(ArmTask):
         return self.at_rest(START_ANGLES, START + SPREAD * (2 * draws.uniform((3,)) - 1), draws)
 
     def readings(self, state: Arm) -> dict[str, np.ndarray]:
-        velocity, fingers = grip_velocity(state.bodies.positions, state.bodies.velocities), np.zeros(2)
+        velocity, fingers = grip_velocity(*map(np.asarray, state.bodies[:2])), np.zeros(2)
         observation = np.hstack([state.grip.origin, fingers, STEP_SECONDS * velocity, fingers])
         return {"observation": observation, **self.goals(state)}
