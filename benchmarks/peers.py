@@ -69,7 +69,7 @@ def peer_rate(state: Any, advance: Advance, shape: tuple[int, ...], seconds: flo
 
 
 def main(
-    num_envs: Annotated[list[int], typer.Option(min=1, help="A batch size. Repeatable.")] = [256, 1024, 4096],  # noqa: B006
+    num_envs: Annotated[list[int], typer.Option(min=1, help="A batch size. Repeatable.")] = [256, 2048],  # noqa: B006
     seconds: Annotated[float, typer.Option(min=0.01, help="Time spent on each figure.")] = 2.0,
     out: Annotated[Path, typer.Option(help="Folder for peers.json.")] = Path("out/bench"),
 ) -> None:

@@ -60,6 +60,7 @@ def compare(row: dict[str, Any]) -> dict[str, Any]:
     reference = baseline.steps_per_second * row["fill_rate"] / FILL_RATE
     met = {
         "share of the fill rate": row["share_of_fill"] >= baseline.share_of_fill,
+        "share of the fill rate on one core": row["share_on_one_core"] >= baseline.share_of_fill,
         "5 times the reference": row["steps_per_second"] >= 5 * reference,
         "speed without pixels": row["without_pixels"] >= baseline.blind_steps_per_second,
         "Gymnasium as fast as the reference": row["through_gymnasium"] >= reference,
