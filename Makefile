@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TORCH ?= out/torch
 
-.PHONY: demo test lint bench bench-peers bench-device bench-gpu bench-window pictures
+.PHONY: demo test lint bench bench-peers bench-chat bench-device bench-gpu bench-window real-model pictures
 
 demo: $(VENV)/.installed
 	$(BIN)/visgym-jax rollout jigsaw/hard --num-envs 1024 --policy oracle --out out/demo
@@ -28,6 +29,9 @@ out/peers/.installed: pyproject.toml
 	out/peers/bin/python -m pip install --quiet --editable . navix xminigrid
 	touch $@
 
+bench-chat: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.chat $(ARGS)
+
 bench-device: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.device $(ARGS)
 
@@ -38,6 +42,15 @@ bench-gpu: $(VENV)/.installed
 
 bench-window: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.window $(ARGS)
+
+# A real model, which needs PyTorch: about 6 GB of packages, in an environment of their own.
+real-model: $(VENV)/.installed $(TORCH)/.installed
+	examples/real_model.sh $(TORCH)/bin $(BIN)/visgym-jax out/real-model
+
+$(TORCH)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(TORCH)
+	$(TORCH)/bin/python -m pip install --quiet --editable . torch torchvision 'transformers[serving]' num2words requests trl
+	touch $@
 
 pictures: $(VENV)/.installed
 	$(BIN)/python docs/draw_pictures.py

@@ -5,13 +5,14 @@ Without a GPU, that code runs on the CPU, and the memory is the CPU compiler's e
 
 import dataclasses
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import numpy as np
 import typer
 
 import visgym_jax as vg
+from benchmarks.measure import MOST_UNLIKE, unlike_pixels
 
 SLOTS, STEPS, FULL_BATCH = 32, 8, 4096
 
@@ -31,8 +32,8 @@ def disagreement(task_id: str) -> tuple[float, float]:
         other, _ = dataclasses.replace(theirs, pixels=False).step(*jax.device_put((state, actions), device))
         frames = theirs.render(jax.device_put(after.episodes, device))
         pairs = zip(*(_compared(each) for each in (after, other)), strict=True)
-        values = max(values, *(float((~np.isclose(*pair, atol=0.005)).mean()) for pair in pairs))
-        pixels = max(pixels, (abs(np.asarray(frames, int) - np.asarray(step.observation)).max(axis=-1) > 2).mean())
+        values = max(values, *(float((~np.isclose(a, b, atol=0.005)).mean()) for a, b in pairs))
+        pixels = max(pixels, unlike_pixels(frames, step.observation))
         state = after
     return values, pixels
 
@@ -47,7 +48,7 @@ def temporary_frames(task_id: str) -> float:
     """The memory that drawing needs beside its result, in batches of frames."""
     batch = vg.Batch(vg.make(task_id, resolution=128, kernels="jax"), FULL_BATCH)
     state, _ = jax.eval_shape(vg.Batch.reset, batch, jax.random.key(0))
-    analysis = jax.jit(vg.Batch.render).lower(batch, state.episodes).compile().memory_analysis()
+    analysis: Any = jax.jit(vg.Batch.render).lower(batch, state.episodes).compile().memory_analysis()
     return analysis.temp_size_in_bytes / (FULL_BATCH * math.prod(batch.env.frame_shape))
 
 
@@ -57,7 +58,7 @@ def main(task_ids: Annotated[list[str] | None, typer.Argument(help="By default, 
     failed = False
     for task_id in task_ids or [name for name in vg.task_ids() if name.endswith("/hard")]:
         values, pixels = disagreement(task_id)
-        failed |= pixels > 0.002 or values > (0.02 if task_id.startswith("fetch") else 0)
+        failed |= pixels > MOST_UNLIKE or values > (0.02 if task_id.startswith("fetch") else 0)
         print(f"| {task_id} | {values:.2%} | {pixels:.2%} | {temporary_frames(task_id):.1f} |", flush=True)
     if failed:
         raise SystemExit("The two paths disagree.")

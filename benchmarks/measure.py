@@ -21,6 +21,7 @@ import visgym_jax as vg
 from visgym_jax.cli.policies import random_actions
 
 BUFFER_BYTES = 256 << 20
+MOST_UNLIKE = 0.002
 BLIND_BATCH, BLIND_ARMS = 16_384, 512
 
 
@@ -60,6 +61,11 @@ def fill_rate(seconds: float) -> Rate:
     return rate(lambda: fill(1).block_until_ready(), 16 * BUFFER_BYTES, seconds)
 
 
+def unlike_pixels(first: Any, second: Any) -> float:
+    """The share that differ by more than two levels. Two programs may round one scene differently."""
+    return float((abs(np.asarray(first, int) - np.asarray(second)).max(axis=-1) > 2).mean())
+
+
 class Loop:
     """A plain Python loop over the public `Batch`, with the default allocator."""
 
@@ -80,7 +86,7 @@ class Loop:
         if self.last.observation is not None:  # A frame that is not checked may never have been drawn.
             for slot in (0, self.batch.num_envs // 2, self.batch.num_envs - 1):
                 alone = self.batch.env.render(jax.tree.map(lambda leaf, slot=slot: leaf[slot], self.state.episodes))
-                if np.abs(np.asarray(self.last.observation[slot], int) - np.asarray(alone)).mean() > 0.01:
+                if unlike_pixels(self.last.observation[slot], alone) > MOST_UNLIKE:
                     raise RuntimeError(f"Slot {slot} of {self.batch.env.id} does not show its state.")
         return result
 
@@ -164,9 +170,10 @@ def measure(task_id: str, options: dict[str, Any], seconds: float, started: floa
     }
     del loop
     blind = BLIND_ARMS if task_id.startswith("fetch") and jax.default_backend() == "cpu" else BLIND_BATCH
+    if task_id.endswith("/easy"):  # The baseline has no other.
+        row["in_own_jit"] = headline(Loop(full_batch(env), own_jit=True).measure(seconds / 2))
+        row["through_gymnasium"] = headline(gymnasium_rate(task_id, options, seconds))
     return row | {
-        "in_own_jit": headline(Loop(full_batch(env), own_jit=True).measure(seconds / 2)),
         "at_128": headline(Loop(full_batch(vg.make(task_id, resolution=128, **options))).measure(seconds)),
         "without_pixels": headline(Loop(vg.Batch(env, blind, pixels=False)).measure(seconds)),
-        "through_gymnasium": headline(gymnasium_rate(task_id, options, seconds)),
     }

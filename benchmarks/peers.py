@@ -56,7 +56,7 @@ def xland_loop(keys: jax.Array) -> tuple[Any, Advance]:
 
 
 def peer_rate(state: Any, advance: Advance, shape: tuple[int, ...], seconds: float) -> Rate:
-    numbers, frames = itertools.count(), None
+    numbers, frames = itertools.count(), jax.numpy.zeros(0)
 
     def work() -> None:
         nonlocal state, frames

@@ -1,6 +1,5 @@
 """`make bench`: every registered preset against the fill rate and the reference's stated speed."""
 
-import json
 import multiprocessing
 import os
 import statistics
@@ -21,6 +20,7 @@ import visgym_jax as vg
 from benchmarks.baseline import BASELINES, FILL_RATE
 from benchmarks.measure import first_frame, measure
 from benchmarks.scaling import growth, plot, sweep
+from visgym_jax.files import write_json
 
 _DATA = {
     **{task: {"sample_dir": "images"} for task in ("colorization", "jigsaw", "mental_rotation_2d", "zoom_in_puzzle")},
@@ -40,10 +40,10 @@ _COLUMNS = {
     "Target": lambda row: f"{row['target_share']:.0%}" if "target_share" in row else "",
     "x reference": lambda row: f"{row['times_reference']:,.0f}" if "times_reference" in row else "",
     "All cores": lambda row: f"{row['gain_from_all_cores']:.2f}x",
-    "Own jit": lambda row: f"{row['in_own_jit']:,.0f}",
+    "Own jit": lambda row: f"{row['in_own_jit']:,.0f}" if "in_own_jit" in row else "",
     "128 x 128": lambda row: f"{row['at_128']:,.0f}",
     "No pixels": lambda row: f"{row['without_pixels']:,.0f}",
-    "Gymnasium": lambda row: f"{row['through_gymnasium']:,.0f}",
+    "Gymnasium": lambda row: f"{row['through_gymnasium']:,.0f}" if "through_gymnasium" in row else "",
     "Cold": lambda row: f"{row['cold_seconds']:.1f} s" if "cold_seconds" in row else "",
     "Warm": lambda row: f"{row['first_frame_seconds']:.1f} s",
     "Compile": lambda row: f"{row['compile_seconds']:.1f} s",
@@ -63,7 +63,7 @@ def compare(row: dict[str, Any]) -> dict[str, Any]:
         "share of the fill rate on one core": row["share_on_one_core"] >= baseline.share_of_fill,
         "5 times the reference": row["steps_per_second"] >= 5 * reference,
         "speed without pixels": row["without_pixels"] >= baseline.blind_steps_per_second,
-        "Gymnasium as fast as the reference": row["through_gymnasium"] >= reference,
+        "Gymnasium as fast as the reference": row.get("through_gymnasium", reference) >= reference,
         "first frame, cold": row.get("cold_seconds", 0) < 15,
         "first frame, warm": row["first_frame_seconds"] < 5,
         "time that grows no faster than the batch": row.get("time_growth", 0) <= 10,
@@ -102,6 +102,7 @@ def main(
             row["sweep"] = apart(sweep, task_id, options, seconds / 2, largest)
             row |= growth(row["sweep"])
         rows.append(compare(apart(measure, task_id, options, seconds, time.time()) | row))
+        write_json(out / "speed.json", {"version": 1, "rows": rows})
 
     table = Table(*_COLUMNS, box=box.MARKDOWN)
     for row in rows:
@@ -116,8 +117,6 @@ def main(
     for row in rows:
         for target in row.get("missed", ()):
             console.print(f"Missed: {row['task']}, {target}.", style="red")
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "speed.json").write_text(json.dumps({"version": 1, "rows": rows}, indent=2) + "\n")
     if swept := [row for row in rows if "sweep" in row]:
         plot(swept, out / "scaling.png")
 

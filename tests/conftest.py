@@ -19,7 +19,11 @@ hypothesis.settings.load_profile("seeded")
 def own_surroundings(tmp_path_factory):
     """Keeps the tests out of the user's cache, and the user's settings out of the tests."""
     os.environ["VISGYM_JAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
-    for name in [name for name in os.environ if name.startswith("VIS_GYM_")] + ["VISGYM_JAX_KERNELS"]:
+    for name in [name for name in os.environ if name.startswith("VIS_GYM_")] + [
+        "VISGYM_JAX_KERNELS",
+        "OPENAI_API_KEY",
+        "JUDGE_API_KEY",
+    ]:
         os.environ.pop(name, None)
 
 
@@ -27,6 +31,8 @@ def own_surroundings(tmp_path_factory):
 def pytest_collection_modifyitems(items):
     """Sends the tests of one task, or else of one file, to one worker, which then compiles each function once."""
     for item in items:
+        if item.get_closest_marker("xdist_group"):
+            continue
         params = getattr(getattr(item, "callspec", None), "params", {})
         group = (params.get("task_id") or params.get("task") or item.path.stem).split("/")[0]
         item.add_marker(pytest.mark.xdist_group(group.removeprefix("test_")))

@@ -5,8 +5,10 @@ import jax
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 import visgym_jax as vg
+from visgym_jax.cli import app
 from visgym_jax.core.draws import fingerprint
 from visgym_jax.registry import describe
 
@@ -113,3 +115,11 @@ def assert_alike(first, second):
     """For pictures from float32 kernels, in which a sample on an outline may fall either way."""
     assert np.shape(first) == np.shape(second)
     assert (np.abs(np.asarray(first, int) - np.asarray(second)).max(axis=-1) > 2).mean() < 0.002
+
+
+def run(*args, **kwargs):
+    return CliRunner().invoke(app, [str(arg) for arg in args], catch_exceptions=False, **kwargs)
+
+
+def bank_flags(task_id):
+    return [text for name, value in small_bank(task_id).items() for text in ("--option", f"{name}={value}")]

@@ -1,16 +1,11 @@
 import json
 
+import jax
 import pytest
-from helpers import TASK_IDS, photo_folder
+from helpers import TASK_IDS, make, photo_folder, run
 from PIL import Image
-from typer.testing import CliRunner
 
-from visgym_jax.cli import app
 from visgym_jax.cli.arguments import read_options
-
-
-def run(*args):
-    return CliRunner().invoke(app, [str(arg) for arg in args])
 
 
 def test_list_names_every_task():
@@ -71,3 +66,13 @@ def test_bad_input_gives_one_line(tmp_path, args, message):
 def test_option_values_are_read_as_typed():
     texts = ["grid_size=6,7", "nested=false", "tolerance=7.5", "split=test", "sample_dir=2024", "resolution=None"]
     assert list(read_options(texts).values()) == [(6, 7), False, 7.5, "test", "2024", None]
+
+
+def test_person_plays_with_a_picture_or_characters(tmp_path):
+    env = make("maze_2d/easy")
+    moves = [" ".join(map(str, move)) for move in env.solve(env.reset(jax.random.key(3)))]
+    result = run("play", env.id, "--seed", 3, "--out", tmp_path, input="\n".join(["", "hint", *moves, ""]))
+    assert result.stdout.endswith("You won.\n") and result.stdout.count("carried out") == len(moves)
+    assert "█" in result.stdout and Image.open(tmp_path / "frame.png").size == (225, 225)
+    result = run("play", env.id, "--ascii", input=",\nmove 7\n")
+    assert result.exit_code == 0 and "#####" in result.stdout and "does not take 7" in result.stdout

@@ -4,9 +4,10 @@ import functools
 import json
 
 import gymnasium
-import numpy as np
 import pytest
 from helpers import ROOT, TASKS, reference_file
+
+from visgym_jax.core.single import fewest_moves
 
 TOLERANCES = {"rotation": 1e-4, "error_deg": 0.05}
 
@@ -35,15 +36,6 @@ def gym_for(task_id, stored_options):
     return gymnasium.make(f"visgym_jax:{task_id}", **options)
 
 
-def optimal_steps(gym):
-    """The moves that the oracle needs. With one move left before the cap, it reorders where it would swap."""
-    env, state, count = gym.jax_env.holding(gym.state), gym.state, 0
-    while env.distance(state) > 0:
-        state, _ = env.step(state, env.oracle(state._replace(steps=np.int32(env.max_steps - 2))))
-        state, count = state._replace(steps=np.int32(0)), count + 1
-    return count
-
-
 @pytest.mark.filterwarnings("ignore:In .* clips loaded")
 @pytest.mark.parametrize("task", [task for task in TASKS if not task.startswith("fetch")])
 def test_recorded_episodes_replay(task):
@@ -54,7 +46,7 @@ def test_recorded_episodes_replay(task):
         env.reset(init_state=episode["init_state"])
         assert_matches(env.get_init_state(), {"version": 1, **episode["init_state"]})
         if env.jax_env.distance(env.state) > 0:
-            assert optimal_steps(env) == episode["optimal_steps"]
+            assert fewest_moves(env.jax_env.holding(env.state), env.state) == episode["optimal_steps"]
         if "ascii" in episode:
             assert env.render(mode="ansi") == episode["ascii"]
 

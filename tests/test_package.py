@@ -49,7 +49,7 @@ print(*(module.__file__ for name, module in sys.modules.items() if name.startswi
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/gymnasium.md", "docs/data.md", "docs/adding-a-task.md"]
+    "page", ["README.md", "docs/api.md", "docs/chat.md", "docs/gymnasium.md", "docs/data.md", "docs/adding-a-task.md"]
 )
 def test_snippets_in_the_docs_run(page, tmp_path):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -1,5 +1,8 @@
 """The visual, multi-step tasks of VisGym (arXiv 2601.16973) as pure JAX functions."""
 
+from visgym_jax.chat.batch import TextBatch, read_action
+from visgym_jax.chat.pool import Pool
+from visgym_jax.chat.turns import Turn
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.batch import Batch, BatchState
 from visgym_jax.core.env import Env
@@ -18,14 +21,18 @@ __all__ = [
     "Env",
     "Narrator",
     "Outcome",
+    "Pool",
     "Renderer",
     "Solver",
     "State",
     "Step",
     "Task",
+    "TextBatch",
     "Trajectory",
+    "Turn",
     "Usage",
     "make",
+    "read_action",
     "register",
     "rollout",
     "task_ids",

@@ -108,6 +108,24 @@ def task_ids() -> list[str]:
     return sorted(_PRESETS)
 
 
+def presets_of(name: str) -> list[str]:
+    """The ids that a name stands for: an id, a task without its level, `all`, or `all/<level>`."""
+    task, _, level = str(name).partition("/")
+    found = [x for x in task_ids() if task in ("all", x.split("/")[0]) and level in ("", x.split("/")[1])]
+    if not found:
+        raise unknown("task", name, task_ids())
+    return found
+
+
+def option_names(task_id: str) -> list[str]:
+    parts, _ = _PRESETS[task_id]
+    return [name for schema in (parts.task, parts.task.Source, Settings) for name in _field_names(schema)]
+
+
+def _field_names(schema: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(schema) if field.compare] if schema else []
+
+
 def make(task_id: str, /, **options: Any) -> Env:
     """The environment with this id. `options` override those of its preset; any that are wrong raise a `ValueError`."""
     rules, source, settings = _read_options(task_id, options)
@@ -125,9 +143,9 @@ def make(task_id: str, /, **options: Any) -> Env:
     return env
 
 
-def describe(task_id: str) -> Env:
+def describe(task_id: str, /, **options: Any) -> Env:
     """A preset without its data: enough to read its options, actions and frame shape, and quick."""
-    rules, _, settings = _read_options(task_id, {})
+    rules, _, settings = _read_options(task_id, options)
     return Env(task_id, _PRESETS[task_id][0], rules, settings)
 
 
@@ -138,10 +156,8 @@ def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Setti
     parts, preset = _PRESETS[task_id]
     given = {"kernels": os.environ.get("VISGYM_JAX_KERNELS") or "auto", **preset, **options}
     schemas: list[Any] = [parts.task, parts.task.Source, Settings]
-    names = [
-        [field.name for field in dataclasses.fields(schema) if field.compare] if schema else [] for schema in schemas
-    ]
-    require_known(f"{task_id} option", given, [name for group in names for name in group])
+    names = list(map(_field_names, schemas))
+    require_known(f"{task_id} option", given, option_names(task_id))
     rules, source, settings = (
         schema
         and convert({name: given[name] for name in group if name in given}, schema, f"Invalid option for {task_id}: ")

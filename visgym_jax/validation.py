@@ -29,7 +29,7 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(f"This data needs {module}: install visgym-jax with its extra, '.[{extra}]'.") from error
+        raise ImportError(f"This needs {module}: install visgym-jax with its extra, '.[{extra}]'.") from error
 
 
 def _plain(value: Any) -> Any:

@@ -10,11 +10,12 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-from visgym_jax.adapters.packing import Packing, pack, pack_on_host
 from visgym_jax.adapters.spaces import ActionSpace, PictureSpace
+from visgym_jax.core import single
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State
 from visgym_jax.core.interfaces import Frame, Task
+from visgym_jax.core.packing import Packing, pack, pack_on_host
 from visgym_jax.registry import make
 from visgym_jax.validation import unknown
 
@@ -41,7 +42,7 @@ class TextEnv(gymnasium.Env[Any, str]):
             else gymnasium.spaces.Text(1 << 20, charset=string.printable)
         )
         if type(self.jax_env.rules).readings is not Task.readings:
-            sample = self.jax_env.task.readings(jax.device_get(_reset(self.jax_env, np.zeros(2, np.uint32))).task)
+            sample = self.jax_env.task.readings(single.start(self.jax_env)[1].task)
             vectors = {name: gymnasium.spaces.Box(-np.inf, np.inf, x.shape, np.float64) for name, x in sample.items()}
             self.observation_space = gymnasium.spaces.Dict({**vectors, "image": self.observation_space})
         self._crop = crop
@@ -63,16 +64,8 @@ class TextEnv(gymnasium.Env[Any, str]):
         super().reset(seed=seed)
         if seed is None:
             seed = int(self.np_random.integers(1 << 63))
-        env, init_state = self.jax_env, (options or {}).get("init_state") if init_state is None else init_state
-        if init_state is None:
-            key_words = np.array(divmod(seed % (1 << 64), 1 << 32), np.uint32)
-            if env.bank is not None and env.bank.is_partial:
-                env = env.with_bank(env.bank.drawing_from_one(_key(key_words)))
-            state = _reset(env, key_words)
-        else:
-            state = env.from_init_state(init_state)
-            env = env.holding(state)
-        self._env, self._state, self._episode_seed = env, jax.tree.map(np.asarray, state), seed
+        init_state = (options or {}).get("init_state") if init_state is None else init_state
+        (self._env, self._state), self._episode_seed = single.start(self.jax_env, seed, init_state), seed
         return self._observation(self.render()), self._info(None, None, None)
 
     def step(self, action: str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -133,16 +126,6 @@ class TextEnv(gymnasium.Env[Any, str]):
             "state": task.progress(state),
             **task.info(state),
         }
-
-
-def _key(words: Any) -> Array:
-    """What `jax.random.key` gives for a seed of these two words, with or without x64."""
-    return jax.random.wrap_key_data(words, impl="threefry2x32")
-
-
-@jax.jit
-def _reset(env: Env, key_words: Array) -> State:
-    return env.reset(_key(key_words))
 
 
 @functools.partial(jax.jit, static_argnames="pixels")

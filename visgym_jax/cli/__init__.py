@@ -2,7 +2,10 @@
 
 import typer
 
+from visgym_jax.cli.evaluate import evaluate
 from visgym_jax.cli.listing import list_tasks
+from visgym_jax.cli.play import play
+from visgym_jax.cli.report import report
 from visgym_jax.cli.rollout import rollout
 
 app = typer.Typer(
@@ -13,3 +16,6 @@ app = typer.Typer(
 )
 app.command("list")(list_tasks)
 app.command("rollout")(rollout)
+app.command("play")(play)
+app.command("eval")(evaluate)
+app.command("report")(report)

@@ -4,11 +4,18 @@ import ast
 import contextlib
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any
 
 import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 
+from visgym_jax.registry import presets_of
+
+TaskNames = Annotated[
+    list[str], typer.Argument(help="Ids such as maze_2d/easy, tasks such as maze_2d, all, or all/easy.")
+]
 OptionTexts = Annotated[
     list[str] | None,
     typer.Option("--option", metavar="NAME=VALUE", help="A task option, such as resolution=128. Repeatable."),
@@ -17,13 +24,17 @@ OptionTexts = Annotated[
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
+def read_tasks(names: Sequence[str]) -> list[str]:
+    return sorted({task_id for name in names for task_id in presets_of(name)})
+
+
 def read_options(texts: Sequence[str] | None) -> dict[str, Any]:
     """A value is a number, a list of them, true, false or none; or else text. A path or a caption is always text."""
     options = {}
     for text in texts or ():
         name, equals, value = text.partition("=")
         if not equals:
-            raise ValueError(f"--option takes NAME=VALUE, not {text!r}.")
+            raise ValueError(f"Expected NAME=VALUE, not {text!r}.")
         options[name] = value if name.endswith(("_dir", "_file", "_label")) else _read_value(value)
     return options
 
@@ -33,6 +44,18 @@ def _read_value(text: str) -> Any:
         return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError):
         return text
+
+
+def printable(text: str, keep: str = "") -> str:
+    """Without the control characters with which a model's or a server's text could steer the terminal."""
+    return "".join(character if character.isprintable() or character in keep else " " for character in text)
+
+
+@contextlib.contextmanager
+def progress_bar(label: str, total: int) -> Iterator[Callable[..., None]]:
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as progress:
+        bar = progress.add_task(label, total=total)
+        yield lambda count=1: progress.advance(bar, count)
 
 
 @contextlib.contextmanager

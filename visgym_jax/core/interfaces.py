@@ -31,6 +31,13 @@ class Bank(Protocol):
         """Where the data comes from, for results to name."""
 
     @property
+    def fingerprint(self) -> str:
+        """A hash of the items' names. It does not depend on where their folder is."""
+
+    def origin(self, item: int) -> str:
+        """The name of the photo, clip or mesh that an item comes from. It decides the item's split."""
+
+    @property
     def skipped(self) -> dict[str, str]:
         """The items found so far to be unusable, by name, and why."""
 
@@ -61,6 +68,9 @@ class Task(abc.ABC, Generic[S]):
 
     reasons: ClassVar[tuple[str, ...]] = ()
     """Why a well-formed action can be illegal."""
+
+    steps_read_bank: ClassVar[bool] = False
+    """Whether `apply` or `solved` reads the bank. If not, episodes with different banks can be stepped together."""
 
     Source: ClassVar[type | None] = None
     """For a task with a bank: a dataclass of the options that choose the data. No compiled program depends on them."""

@@ -43,9 +43,10 @@ class Catalog(abc.ABC):
     ) -> None:
         """`candidates` are the ids that the options admit. Items with the same entry in `origins` share a split."""
         self.source, self.names, self.split = source, names, split
+        self.origins = origins or names
         self.skipped: dict[int, str] = {}
         admitted = range(len(names)) if candidates is None else list(candidates)
-        self.pool = [item for item in admitted if split is None or split == _split_of((origins or names)[item])]
+        self.pool = [item for item in admitted if split is None or split == split_of(self.origins[item])]
         if not self.pool:
             raise ValueError(
                 f"The {split} split of {source} is empty: about one item in {TEST_ONE_IN} is a test item, and there "
@@ -141,5 +142,5 @@ class Catalog(abc.ABC):
         return self.objection(arrays) or arrays
 
 
-def _split_of(name: str) -> str:
+def split_of(name: str) -> str:
     return "train" if int(digest((SPLIT_VERSION, name)), 16) % TEST_ONE_IN else "test"

@@ -87,6 +87,13 @@ class WindowedBank:
         return self.catalog.source
 
     @property
+    def fingerprint(self) -> str:
+        return digest(list(self.catalog.names))
+
+    def origin(self, item: int) -> str:
+        return self.catalog.origins[item]
+
+    @property
     def skipped(self) -> dict[str, str]:
         return {self.catalog.names[item]: reason for item, reason in self.catalog.skipped.items()}
 

@@ -40,6 +40,7 @@ class ReferringDotPointing(BankTask[Pointer]):
 
     Source: ClassVar[type] = PointingSource
     reasons = ("not_resident",)  # Only for a state whose item has left the bank's window.
+    steps_read_bank = True
 
     @property
     def moves(self) -> list[ActionSpec]:

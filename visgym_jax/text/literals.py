@@ -15,6 +15,8 @@ from visgym_jax.core.actions import UNPARSABLE, Action, ActionSet, ActionSpec
 MAX_LENGTH = 10_000
 """Longer text is unparsable."""
 
+ERRORS = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError, OverflowError)
+
 # Python warns about odd escapes and numbers. `catch_warnings` is not safe with threads, so one filter stays in place.
 _SOURCE_NAME = "<visgym-jax action>"
 warnings.filterwarnings("ignore", module=_SOURCE_NAME)
@@ -24,15 +26,23 @@ _WORD = re.compile(r"[A-Za-z0-9]+")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
+def syntax_tree(text: str) -> ast.expr:
+    """Raises one of `ERRORS` unless the text is an expression."""
+    with _PARSER:
+        return ast.parse(text.strip(), _SOURCE_NAME, "eval").body
+
+
+def read_literal(text: object) -> Any:
+    """The value of a Python literal, or None."""
+    try:
+        return ast.literal_eval(syntax_tree(text)) if isinstance(text, str) and len(text) <= MAX_LENGTH else None
+    except ERRORS:
+        return None
+
+
 def read_pair(text: object) -> tuple[Any, Any] | None:
     """The two items of the literal tuple that `text` is, or None."""
-    if not isinstance(text, str) or len(text) > MAX_LENGTH:
-        return None
-    try:
-        with _PARSER:
-            value = ast.literal_eval(ast.parse(text.strip(), _SOURCE_NAME, "eval"))
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError, OverflowError):
-        return None
+    value = read_literal(text)
     return value if isinstance(value, tuple) and len(value) == 2 else None
 
 

@@ -13,7 +13,7 @@ from visgym_jax.core.actions import Action
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State, Step
 from visgym_jax.core.interfaces import Move, Task
-from visgym_jax.text import literals
+from visgym_jax.text import literals, payloads
 
 S = TypeVar("S")
 T = TypeVar("T", bound=Task[Any])
@@ -22,6 +22,9 @@ T = TypeVar("T", bound=Task[Any])
 class Usage(NamedTuple):
     meaning: str  # What the action does, in terms of its arguments' names.
     example: Sequence[float] = ()
+
+
+_STOP = {"stop": Usage("End the episode and have the result judged. Nothing else wins it.")}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Narrator(abc.ABC, Generic[T, S]):
         """The instructions, for a player who sees the picture or the ASCII view."""
         if ascii:
             self.require_ascii()
-        usage = self.usage() | {"stop": Usage("End the episode and have the result judged. Nothing else wins it.")}
+        usage = self.usage() | _STOP
         lines = [self.introduction(jax.device_get(state.task), ascii), "", "Actions:"]
         for spec in self.env.actions:
             meaning, example = usage[spec.name]
@@ -65,6 +68,15 @@ class Narrator(abc.ABC, Generic[T, S]):
             lines.append(f"- {literals.form(spec)}: {meaning}{sample}")
         closing = "Give exactly one action per reply, written as a Python tuple in one of these forms."
         return "\n".join([*lines, "", f"{closing} Every reply uses up a step, the stop included."])
+
+    def tools(self) -> list[dict[str, Any]]:
+        """The actions as OpenAI's function tools."""
+        usage = self.usage() | _STOP
+        functions = [
+            {"name": spec.name, "description": usage[spec.name].meaning, "parameters": payloads.schema(spec)}
+            for spec in self.env.actions
+        ]
+        return [{"type": "function", "function": function} for function in functions]
 
     def ascii(self, state: State) -> str:
         """The state as characters."""

@@ -1,0 +1,160 @@
+import asyncio
+import base64
+import io
+
+import gymnasium
+import jax
+import numpy as np
+import pytest
+from helpers import assert_same, difference, make, photo_folder
+from PIL import Image
+
+import visgym_jax as vg
+from visgym_jax.chat import stepping
+from visgym_jax.chat.views import View
+
+pytestmark = pytest.mark.xdist_group("maze_2d")
+MAZE = "maze_2d/easy"
+
+
+def after(count, **knobs):
+    chat = vg.TextBatch(make(MAZE), **knobs)
+    turn = chat.reset([0])[0]
+    for number in range(count):
+        turn = chat.step({0: f"reply {number}: {best(turn)}"})[0]
+    return turn
+
+
+def best(turn):
+    return turn.env.text.format(turn.env.oracle(turn.state))
+
+
+def kinds(message):
+    return [part["type"] for part in message["content"]]
+
+
+def picture(part):
+    return Image.open(io.BytesIO(base64.b64decode(part["image_url"]["url"].removeprefix("data:image/jpeg;base64,"))))
+
+
+def test_turns_alternate_with_the_picture_first():
+    turn = after(2)
+    first, reply, second, _, third = turn.messages
+    assert [message["role"] for message in turn.messages] == ["user", "assistant"] * 2 + ["user"]
+    assert kinds(first) == kinds(third) == ["image_url", "text"] and reply["content"].startswith("reply 0: ")
+    assert first["content"][1]["text"] == turn.env.text.prompt(turn.state) + "\nStep 1. Steps left after this one: 19."
+    assert second["content"][1]["text"].endswith("carried out.\n\nStep 2. Steps left after this one: 18.")
+    assert difference(picture(third["content"][0]), turn.env.render(turn.state)) < 3
+
+
+@pytest.mark.parametrize("history", [1, 2, 4, None])
+@pytest.mark.parametrize("view", ["picture", "ascii"])
+def test_window_keeps_the_instructions_and_the_goal(history, view):
+    turn = after(5, history=history, view=view, goal=True)
+    first, *rest = turn.messages
+    opening = "".join(part.get("text", "") for part in first["content"])
+    assert len(rest) == 2 * ((history or 6) - 1) and f"Step {7 - (history or 6)}." in opening
+    assert turn.opening.instructions in opening and "last action" not in opening and "Actions:" not in str(rest)
+    if view == "ascii":
+        assert kinds(first) == ["text"] * 3 and "'#' is wall" in opening
+        assert turn.messages[-1]["content"][0]["text"].startswith(turn.env.text.ascii(turn.state) + "\n")
+    else:
+        assert difference(picture(first["content"][3]), turn.env.render_goal(turn.state)) < 3
+
+
+def test_knobs_and_templates_change_the_words():
+    assert after(1, feedback=False).content()[1]["text"] == "Step 2. Steps left after this one: 18."
+    assert "<answer>" in after(1, reasoning=True, repeat_instructions=True).content()[1]["text"]
+    templates = {"instructions": "{$task} $$$max_steps", "step": "$number/$remaining", "feedback": "[$outcome]"}
+    first, _, second = after(1, templates=templates).messages
+    assert (first["content"][1]["text"], second["content"][1]["text"]) == ("{maze_2d/easy} $20\n1/19", "[ok]\n\n2/18")
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"history": 0}, "history"),
+        ({"reader": "lax"}, "reader"),
+        ({"templates": {"stpe": ""}}, "Did you mean 'step'"),
+        ({"templates": {"step": "$distance"}}, "distance"),
+        ({"templates": {"step": "5$"}}, "dollar"),
+        ({"view": "ascii"}, "no ASCII view"),
+    ],
+)
+def test_bad_knob_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        vg.TextBatch("maze_3d/easy", **options)
+
+
+def test_any_subset_takes_one_call_of_one_program(caplog, monkeypatch):
+    chat, calls, step_rows = vg.TextBatch(make(MAZE)), [], stepping._step_rows
+    monkeypatch.setattr(stepping, "_step_rows", lambda *args: calls.append(1) or step_rows(*args))
+    expected = {number: turn.state for number, turn in chat.reset(range(64)).items()}
+    chat.step({0: "('move', 0)"})
+    expected[0] = chat.env.step(expected[0], chat.env.text.parse("('move', 0)"))[0]
+    rng = np.random.default_rng(0)
+    for size in (1, 16, 17, 64, 0):
+        replies = {int(number): f"('move', {rng.integers(5)})" for number in rng.permutation(64)[:size]}
+        with jax.log_compiles():
+            caplog.clear(), calls.clear()
+            assert list(chat.step(replies)) == list(replies) and len(calls) == bool(size) and not caplog.records
+        for number, reply in replies.items():
+            expected[number] = chat.env.step(expected[number], chat.env.text.parse(reply))[0]
+    assert_same({number: turn.state for number, turn in chat.items()}, expected)
+
+
+def test_each_picture_is_encoded_once(monkeypatch):
+    encoded, encode = [], View._encode
+    monkeypatch.setattr(View, "_encode", lambda view: encoded.append(encode(view)) or encoded[-1])
+    chat = vg.TextBatch(make(MAZE))
+    chat.reset([0, 0, 1])
+    for direction in [0, 1, 2, 3] * 3:
+        assert all(turn.messages for turn in chat.step(dict.fromkeys(chat, f"move({direction})")).values())
+    assert len(encoded) == len(set(encoded)) > 2
+
+
+def test_forks_part_ways_and_finished_ones_stand_still():
+    chat = vg.TextBatch(make(MAZE))
+    chat.reset([5])
+    chat.step({0: "hello"})
+    twin = chat.fork(0)
+    while not chat[0].done:
+        chat.step({0: best(chat[0])})
+    assert chat[0].reward == 1 and chat[0].messages[-1] == {"role": "assistant", "content": "('stop', 'stop')"}
+    again = chat.step({0: "stop", twin: "stop"})
+    assert (again[0].reward, again[0].outcome, again[twin].steps, chat[0].reward) == (0, "finished", 2, 1)
+
+
+def test_bad_call_steps_nothing():
+    chat = vg.TextBatch(make(MAZE))
+    chat.reset([0, 1])
+    for replies, message in [({0: "stop", 7: "stop"}, "no conversation 7"), ({0: "stop", 1: None}, "NoneType")]:
+        with pytest.raises(ValueError, match=message):
+            chat.step(replies)
+    with pytest.raises(ValueError, match="seed"):
+        chat.reset([-1])
+    assert chat[0].steps == 0
+
+
+def test_seeds_draw_from_the_whole_of_a_large_set_as_gymnasium_does(tmp_path):
+    options = {"sample_dir": photo_folder(tmp_path, 12), "window": 2}
+    chat, gym = vg.TextBatch("jigsaw/easy", **options), gymnasium.make("jigsaw/easy", **options)
+    assert len({int(turn.state.task.photo) for turn in chat.reset(range(40)).values()}) > 8
+    gym.reset(seed=9)
+    (number,) = chat.add(init_states=[gym.get_init_state()])
+    turns = chat.step(dict.fromkeys([9, number], "swap(0, 0, 1, 1)"))
+    assert turns[9].messages == turns[number].messages
+    assert_same(np.asarray(turns[9].view.image()), gym.step("('swap', ((0, 0), (1, 1)))")[0])
+    assert max(picture(turns[9].content()[0]).size) == 336
+
+
+def test_pool_gathers_calls_and_keeps_their_order(monkeypatch):
+    chat, sizes = vg.TextBatch(make(MAZE)), []
+    chat.reset(range(8))
+    monkeypatch.setattr(chat, "step", lambda replies, step=chat.step: sizes.append(len(replies)) or step(replies))
+
+    async def main(pool):
+        return await asyncio.gather(*(pool.step(number, "hello") for number in chat), pool.step(3, "stop"))
+
+    *turns, last = asyncio.run(main(vg.Pool(chat)))
+    assert sizes == [8, 1] and last.previous is turns[3] and last.terminated

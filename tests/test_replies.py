@@ -1,0 +1,120 @@
+import ast
+import json
+
+import jax
+import pytest
+from helpers import ROOT, TASKS
+from hypothesis import given
+from hypothesis import strategies as st
+
+import visgym_jax as vg
+from visgym_jax.registry import describe
+from visgym_jax.text import fragments, literals
+
+ROWS = [json.loads(line) for line in (ROOT / "tests/conformance/replies.jsonl").read_text().splitlines()]
+
+
+def value(text):
+    return text and ast.literal_eval(text)
+
+
+@pytest.mark.parametrize("reader, column", [("tolerant", "action"), ("strict", "reference_action")])
+def test_recorded_replies(reader, column):
+    found = [value(vg.read_action(row["task"], row["reply"], reader)) for row in ROWS]
+    assert len(ROWS) == 52 and found == [value(row[column]) for row in ROWS]
+
+
+@pytest.mark.parametrize(
+    "task, reply, action",
+    [
+        ("maze_2d", "I'd try ('move', 2).</think>It's clear: ('move', 0), isn't it?", ("move", 0)),
+        ("maze_2d", "<answer>('move', 1)</answer> or perhaps ('move', 2)", ("move", 1)),
+        ("maze_2d", "<answer>I cannot tell.</answer> ('move', 2)", None),
+        ("maze_2d", "('move', 1) takes me to the ('red', 'square').", ("move", 1)),
+        ("maze_2d", "Before, ('move', 1) failed. Now: ('move', ", None),
+        ("maze_2d", "('move', 1) is my move (up, since the way is open", ("move", 1)),
+        ("maze_2d", "I am there.\n**Action:** STOP.", ("stop", "stop")),
+        ("maze_2d", "I will not stop (yet). I move (I think) soon.", None),
+        ("maze_2d", "\\boxed{('move', 2.0)}", ("move", 2)),
+        ("maze_2d", "('move', 1.5)", ("move", 1.5)),
+        ("maze_2d", "('move', True)", ("move", True)),
+        ("maze_2d", "('move', 1, 2)", ("move", (1, 2))),
+        ("maze_2d", '{"action": "(\\"move\\", 3)", "why": "not (\'move\', 1)"}', ("move", 3)),
+        ("maze_2d", '{"thought": "go", "action": "move", "direction": "1"}', ("move", 1)),
+        ("maze_2d", '{"action": "move", "direction": "left"}', ("move", "left")),
+        ("maze_2d", '{"tool_calls": [{"function": {"name": "stop", "arguments": "{}"}}]}', ("stop", "stop")),
+        ("maze_2d", "('move', __import__('os').getpid())", None),
+        ("maze_2d", "('move', 0x" + "f" * 5000 + ")", None),
+        ("sliding_block", '{"action": "move", "direction": 2, "block_id": 9}', ("move", (9, 2))),
+        ("counting", "mark(y=0.25, x=.5)", ("mark", (0.5, 0.25))),
+        ("jigsaw", "reorder(order=[8, 7, 6, 5, 4, 3, 2, 1, 0])", ("reorder", [8, 7, 6, 5, 4, 3, 2, 1, 0])),
+    ],
+)
+def test_rules_hold_beyond_the_recorded_replies(task, reply, action):
+    assert value(vg.read_action(task, reply)) == action
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_every_action_is_read_in_every_form(name):
+    env = describe(f"{name}/hard")
+    for spec, tool in zip(env.actions, env.text.tools(), strict=True):
+        numbers = [arg.kind(min(arg.sampled[0] + place, arg.high)) for place, arg in enumerate(spec.args)]
+        names = tool["function"]["parameters"]["required"]
+        fields = dict(reversed(list(zip(names, [numbers] if spec.permutation else numbers, strict=True))))
+        text = literals.write(spec, numbers)
+        assert jax.numpy.isfinite(env.text.parse(text).args).all()
+        for reply in [
+            text,
+            f"So it's {text.upper().replace(chr(39), chr(0x2019))}; that's all.",
+            f"{spec.name}({', '.join(map(str, numbers))})",
+            f"{spec.name}({', '.join(f'{key}={item}' for key, item in fields.items())})",
+            json.dumps([spec.name, *map(str, numbers)]),
+            json.dumps({"action": spec.name, **fields}, indent=2),
+            json.dumps({"function": {"name": spec.name, "arguments": json.dumps(fields)}}),
+        ]:
+            assert vg.read_action(name, reply) == text, reply
+
+
+PIECES = [
+    *"()[]{}'\",:=\\ \n-.",
+    "move",
+    "stop",
+    '"action"',
+    '"args"',
+    "'name'",
+    "1",
+    "1e999",
+    "<think>",
+    "\0",
+    "\ud800",
+]
+
+
+@given(st.lists(st.sampled_from([*PIECES, "('move', ", '{"action": ', "move("]), max_size=12).map("".join) | st.text())
+def test_any_reply_gives_a_pair_or_nothing(reply):
+    found = vg.read_action("sliding_block", reply + ")")
+    assert found is None or literals.read_pair(found)
+    found = vg.read_action("sliding_block", reply + ")", "strict")
+    assert found is None or isinstance(value(found)[0], str)
+
+
+@pytest.mark.parametrize("unit", ["(", "('move', ", "move(", '{"a":', '(a,\\"', "'(a,\"'", "<answer>", "stop "])
+@pytest.mark.parametrize("reader", ["tolerant", "strict"])
+def test_work_is_linear_in_a_replys_length(unit, reader, monkeypatch):
+    scanned, tokens = [0], fragments._TOKEN
+
+    class Counting:
+        def finditer(self, text, start, end):
+            for token in tokens.finditer(text, start, end):
+                scanned[0] += token.end() - start
+                start = token.end()
+                yield token
+
+    monkeypatch.setattr(fragments, "_TOKEN", Counting())
+    assert vg.read_action("maze_2d", unit * 10_000, reader) is None
+    assert scanned[0] < 30 * 10_000 * len(unit)
+
+
+def test_megabyte_is_refused_unless_it_is_reasoning():
+    assert vg.read_action("maze_2d", "x" * 10**6 + "('move', 1)") is None
+    assert vg.read_action("maze_2d", "<think>" + "(" * 10**6 + "</think>('move', 1)") == "('move', 1)"

@@ -1,0 +1,1 @@
+"""Episodes as conversations with a language model."""

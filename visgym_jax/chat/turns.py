@@ -1,0 +1,88 @@
+"""A moment in a conversation, and the messages that lead up to it."""
+
+import dataclasses
+from typing import Any
+
+from visgym_jax.chat.protocol import Protocol
+from visgym_jax.chat.views import View
+from visgym_jax.core.env import Env
+from visgym_jax.core.episode import State
+
+Message = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Opening:
+    """What all the turns of a conversation share."""
+
+    env: Env  # With a bank that holds this episode's data.
+    protocol: Protocol
+    instructions: str
+    goal: View | None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Turn:
+    """It never changes, so it can be kept. Only `messages` is for the model: `state` gives the answer away."""
+
+    opening: Opening = dataclasses.field(repr=False)
+    state: State = dataclasses.field(repr=False)
+    view: View = dataclasses.field(repr=False)
+    previous: "Turn | None" = dataclasses.field(default=None, repr=False)
+
+    # The reply that led here, and what came of it.
+    reply: str | None = None
+    action: str | None = None
+    outcome: str | None = None
+    reason: str | None = None
+    feedback: str | None = None
+    reward: float = 0.0
+
+    @property
+    def env(self) -> Env:
+        return self.opening.env
+
+    @property
+    def steps(self) -> int:
+        return int(self.state.steps)
+
+    @property
+    def terminated(self) -> bool:
+        return bool(self.state.terminated)
+
+    @property
+    def truncated(self) -> bool:
+        return bool(self.state.truncated)
+
+    @property
+    def done(self) -> bool:
+        return self.terminated or self.truncated
+
+    def trail(self, most: int | None = None) -> list["Turn"]:
+        """The last `most` turns, from the earliest to this one."""
+        turns = [self]
+        while turns[-1].previous is not None and len(turns) != most:
+            turns.append(turns[-1].previous)
+        return turns[::-1]
+
+    @property
+    def messages(self) -> list[Message]:
+        """The next request, in OpenAI's form. Once the episode is done: the last request, and the reply to it."""
+        if self.done and self.previous is not None:
+            return [*self.previous.messages, {"role": "assistant", "content": self.reply}]
+        first, *later = self.trail(self.opening.protocol.history)
+        messages: list[Message] = [{"role": "user", "content": first.content(opens=True)}]
+        for turn in later:
+            messages += [{"role": "assistant", "content": turn.reply}, {"role": "user", "content": turn.content()}]
+        return messages
+
+    def content(self, *, opens: bool = False) -> list[dict[str, Any]]:
+        """What is said to the player in this turn. One that opens a request has the instructions, and no feedback."""
+        protocol, instructions, goal = self.opening.protocol, self.opening.instructions, self.opening.goal
+        text = protocol.say("step", number=self.steps + 1, remaining=self.env.max_steps - self.steps - 1)
+        if opens:
+            shown = [{"type": "text", "text": protocol.say("goal")}, *goal.parts("")] if goal else []
+            return self.view.parts(f"{instructions}\n{text}") + shown
+        if protocol.feedback:
+            text = f"{protocol.say('feedback', feedback=self.feedback, outcome=self.outcome)}\n\n{text}"
+        return self.view.parts(f"{text}\n\n{instructions}" if protocol.repeat_instructions else text)

@@ -1,0 +1,107 @@
+"""`visgym-jax eval`."""
+
+import asyncio
+import enum
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from visgym_jax.cli import knobs
+from visgym_jax.cli.arguments import OptionTexts, TaskNames, progress_bar, read_options, read_tasks, reporting
+from visgym_jax.evaluation.players import BUILT_IN, model_player
+from visgym_jax.evaluation.records import Run
+from visgym_jax.evaluation.runner import Evaluation
+from visgym_jax.evaluation.server import Server
+
+
+class BuiltIn(enum.StrEnum):
+    ORACLE = "oracle"
+    RANDOM = "random"
+
+
+def evaluate(
+    tasks: TaskNames,
+    out: Annotated[Path, typer.Option(help="Folder for the results. Give it again to resume.")],
+    base_url: Annotated[str | None, typer.Option(help="An OpenAI-compatible server, with its /v1.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model's name there.")] = None,
+    player: Annotated[BuiltIn | None, typer.Option(help="A built-in player, in place of a model.")] = None,
+    episodes: Annotated[int, typer.Option(min=1, max=1_000_000, help="For each task and protocol.")] = 70,
+    seed: Annotated[int, typer.Option(min=0, max=2**62, help="The first episode's. The others count on.")] = 0,
+    instances: Annotated[
+        Path | None, typer.Option(exists=True, file_okay=False, help="The published evaluation set, in place of seeds.")
+    ] = None,
+    paper: Annotated[
+        bool, typer.Option("--paper", help="Unfiltered instances, the strict reader and the reference's presets.")
+    ] = False,
+    option: OptionTexts = None,
+    history: knobs.History = None,
+    view: knobs.ViewKind = None,
+    feedback: knobs.Feedback = None,
+    goal: knobs.Goal = None,
+    reasoning: knobs.Reasoning = None,
+    repeat_instructions: knobs.Repeat = None,
+    reader: knobs.ReaderKind = None,
+    picture_size: knobs.PictureSize = None,
+    templates: knobs.Templates = None,
+    tools: Annotated[bool, typer.Option("--tools", help="Also offer the actions as tools.")] = False,
+    max_tokens: Annotated[int, typer.Option(min=0, help="In a reply. With 0, no limit is sent.")] = 8192,
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A field of each request. Repeatable.")
+    ] = None,
+    concurrency: Annotated[int, typer.Option(min=1, help="Episodes in flight.")] = 16,
+    retries: Annotated[int, typer.Option(min=0, help="After a rate limit, a timeout or a server error.")] = 8,
+    timeout: Annotated[float, typer.Option(min=0.001, help="Seconds to wait for a reply.")] = 600,
+) -> None:
+    """Evaluate a model. Its key, if it needs one, is read from OPENAI_API_KEY. A knob with several values is swept."""
+    with reporting():
+        if not base_url and not player and model in BUILT_IN:
+            player, model = BuiltIn(model), None
+        if not ((base_url and model and not player) or (player and not base_url and not model)):
+            raise ValueError("Give --base-url and --model, or else --player oracle or --player random.")
+        protocols = knobs.read_protocols(
+            templates,
+            history=history,
+            view=view,
+            feedback=feedback,
+            goal=goal,
+            reasoning=reasoning,
+            repeat_instructions=repeat_instructions,
+            reader=reader or ["strict"] * paper,
+            picture_size=picture_size,
+        )
+        run = Run(
+            player=player.value if player else "model",
+            model=model,
+            parameters=({"max_tokens": max_tokens} if max_tokens and model else {}) | read_options(param),
+            tools=tools,
+            tasks=read_tasks(tasks),
+            options=read_options(option),
+            paper=paper,
+            episodes=episodes,
+            seed=seed,
+            instances=str(instances.resolve()) if instances else None,
+            protocols=protocols,
+        )
+        evaluation, key = Evaluation(run, out), os.environ.get("OPENAI_API_KEY")
+        server = Server(base_url, model, key, retries=retries, timeout=timeout) if base_url and model else None
+        for reason in evaluation.left_out:
+            print(f"Left out: {reason}.")
+        asyncio.run(_play(evaluation, server, concurrency))
+
+    counts = evaluation.counts
+    print(f"Won {counts['won']:,} of {counts['won'] + counts['lost']:,} episodes. Next: visgym-jax report {out}")
+    if undone := evaluation.total - counts["won"] - counts["lost"]:
+        print(f"{undone:,} are not scored; run this again to play them. The last error: {evaluation.last_error}")
+        raise typer.Exit(1)
+
+
+async def _play(evaluation: Evaluation, server: Server | None, concurrency: int) -> None:
+    player = model_player(server, evaluation.run) if server else BUILT_IN[evaluation.run.player]
+    try:
+        with progress_bar("Playing", evaluation.total) as advance:
+            await evaluation.play(player, concurrency, advance)
+    finally:
+        if server:
+            await server.close()

@@ -1,0 +1,57 @@
+"""Single episodes that are driven from the host. They draw from the whole of a data set, and not from its window."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, UInt32
+
+from visgym_jax.core.env import Env
+from visgym_jax.core.episode import State
+
+
+def start(env: Env, seed: int = 0, init_state: Mapping[str, Any] | None = None) -> tuple[Env, State]:
+    """A fresh state in NumPy arrays, and `env` with a bank that holds its data."""
+    if init_state is None:
+        if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
+            raise ValueError(f"A seed is a whole number of at least 0, not {seed!r}.")
+        words = np.array(divmod(int(seed) % (1 << 64), 1 << 32), np.uint32)
+        if env.bank is not None and env.bank.is_partial:
+            env = env.with_bank(env.bank.drawing_from_one(_key(words)))
+        state = _reset(env, words)
+    else:
+        state = env.from_init_state(init_state)
+        env = env.holding(state)
+    return env, jax.tree.map(np.asarray, state)
+
+
+def origin(env: Env, state: State) -> str | None:
+    """The name of the episode's photo, clip or mesh."""
+    return env.bank.origin(int(env.task.item(state.task))) if env.bank else None
+
+
+def fewest_moves(env: Env, state: State, most: int = 100) -> int | None:
+    """The oracle's moves before its stop, when it is in a hurry and so reorders where it would swap."""
+    state = state._replace(terminated=np.False_, truncated=np.False_)  # type: ignore[arg-type]
+    for count in range(most):
+        state, solved = _hurry(env, state)
+        if solved:
+            return count
+    return None
+
+
+def _key(words: UInt32[Any, " 2"]) -> Array:
+    """What `jax.random.key` gives for a seed of these two words, with or without x64."""
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
+
+
+@jax.jit
+def _reset(env: Env, words: UInt32[Array, " 2"]) -> State:
+    return env.reset(_key(words))
+
+
+@jax.jit
+def _hurry(env: Env, state: State) -> tuple[State, Array]:
+    action = env.oracle(state._replace(steps=0 * state.steps + env.max_steps - 2))
+    return state._replace(task=env.step(state, action)[0].task), env.task.solved(state.task)

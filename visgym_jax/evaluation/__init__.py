@@ -1,0 +1,1 @@
+"""Runs a player over tasks, stores each episode, and reports on the results."""

@@ -1,0 +1,79 @@
+"""Which instances a run plays: seeded ones, or those of the published evaluation set."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from visgym_jax.evaluation.records import Run, slug
+from visgym_jax.registry import option_names
+
+# Where each task's data is, below the set's folder of assets.
+_ASSETS = {
+    "colorization": {"sample_dir": "colorization"},
+    "counting": {"sample_dir": "counting", "annotation_file": "counting/lvis_v1_train.json"},
+    "jigsaw": {"sample_dir": "jigsaw"},
+    "mental_rotation_2d": {"sample_dir": "2d_rotation"},
+    "mental_rotation_3d_objaverse": {"sample_dir": "objaverse"},
+    "referring_dot_pointing": {"sample_dir": "."},
+    "video_unshuffle": {"root_dir": "ssv2"},
+    "zoom_in_puzzle": {"sample_dir": "zoomin"},
+}
+_REFERENCE_PRESETS = {"colorization/easy": {"accuracy_radius": 11}, "colorization/hard": {"accuracy_radius": 16}}
+
+
+class Instance(NamedTuple):
+    name: str
+    seed: int
+    file: Path | None = None
+
+    def init_state(self) -> dict[str, Any] | None:
+        try:
+            return json.loads(self.file.read_bytes()) if self.file else None
+        except (OSError, ValueError, RecursionError) as error:
+            raise ValueError(f"Cannot read {self.file}: {error}") from None
+
+
+class _Listed(msgspec.Struct):
+    env_id: str
+    seed: int | None
+    episode_seed: int
+
+
+def task_options(run: Run, task_id: str) -> dict[str, Any]:
+    """Of the user's options, a task gets those that it has."""
+    options: dict[str, Any] = {"filter_instances": False, **_REFERENCE_PRESETS.get(task_id, {})} if run.paper else {}
+    if run.instances and (assets := _find(Path(run.instances), "partial_datasets", "assets")):
+        options |= {name: assets / path for name, path in _ASSETS.get(task_id.split("/")[0], {}).items()}
+    return options | {name: value for name, value in run.options.items() if name in option_names(task_id)}
+
+
+def instances(run: Run, task_id: str) -> list[Instance]:
+    if run.instances is None:
+        return [Instance(f"seed{seed}", seed) for seed in range(run.seed, run.seed + run.episodes)]
+    return published(Path(run.instances), task_id)[: run.episodes]
+
+
+def published(root: Path, task_id: str) -> list[Instance]:
+    """Empty if the set lacks the task."""
+    level, found = task_id.split("/")[1], {}
+    lists, states = (_find(root, f"{kind}_{level}/{slug(task_id)}") for kind in ("test_set", "initial_states"))
+    if lists and not states:
+        raise ValueError(f"{root} lists episodes of {task_id}, but has no initial_states_{level}/{slug(task_id)}.")
+    for path in sorted(lists.rglob("[!.]*.jsonl")) if lists and states else ():
+        for number, line in enumerate(path.read_bytes().splitlines(), 1):
+            try:
+                listed = msgspec.convert(json.loads(line), _Listed) if line.strip() else None
+            except (ValueError, msgspec.ValidationError) as error:
+                raise ValueError(f"Cannot read line {number} of {path}: {error}") from None
+            if listed and states:
+                name = f"seed{listed.seed}_episode{listed.episode_seed}"
+                found[name] = Instance(name, abs(listed.episode_seed), states / name / "initial_state.json")
+    return list(found.values())
+
+
+def _find(root: Path, *names: str) -> Path | None:
+    """The shallowest folder of one of these names, up to three levels below the root."""
+    matches = (path for depth in range(4) for name in names for path in sorted(root.glob("*/" * depth + name)))
+    return next(filter(Path.is_dir, matches), None)

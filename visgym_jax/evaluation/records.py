@@ -1,0 +1,114 @@
+"""A run on disk: `run.json`, `<task>/task.json`, and `<task>/<condition>/<episode>.json`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from visgym_jax.chat.protocol import Protocol
+from visgym_jax.files import read_json
+
+VERSION = 1
+
+
+class Run(Struct, kw_only=True):
+    """All that can move a score. The server's address and key are no part of it."""
+
+    version: int = VERSION
+    player: str  # "model", "oracle" or "random".
+    model: str | None = None
+    parameters: dict[str, Any] = {}  # Further fields of each request.
+    tools: bool = False
+    tasks: list[str]
+    options: dict[str, Any] = {}
+    paper: bool = False
+    episodes: int
+    seed: int = 0
+    instances: str | None = None  # The folder of a published evaluation set.
+    protocols: list[Protocol]
+
+    def condition(self, protocol: Protocol) -> str:
+        """A name made of the knobs that are swept."""
+        knobs = [each.knobs for each in (protocol, *self.protocols)]
+        swept = [name for name in knobs[0] if any(other[name] != knobs[0][name] for other in knobs)]
+        return ",".join(f"{name}={knob_word(knobs[0][name])}" for name in swept) or "default"
+
+
+class TaskFacts(Struct, kw_only=True):
+    version: int = VERSION
+    task: str
+    options: dict[str, Any]
+    source: str | None
+    data: str | None  # A hash of the names of the data's items.
+    episodes: int
+    conditions: list[str]
+
+
+class Exchange(Struct, kw_only=True):
+    """One reply, and the state that it led to."""
+
+    reply: str
+    action: str | None
+    outcome: str
+    reason: str | None
+    feedback: str
+    state: dict[str, Any]
+    distance: float
+    view: int  # An index into `Episode.views`.
+    finish_reason: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class Episode(Struct, kw_only=True):
+    version: int = VERSION
+    task: str
+    name: str
+    protocol: Protocol
+    error: str | None = None  # With one, the episode is not scored, and is played again on resuming.
+    reward: float = 0
+    terminated: bool = False
+    max_steps: int
+    init_state: dict[str, Any] = {}
+    item: str | None = None  # The photo, clip or mesh.
+    instructions: str = ""
+    state: dict[str, Any] = {}  # At the start, as is the next.
+    distance: float = 0
+    optimal_steps: int | None = None  # The stop included.
+    steps_still_needed: int | None = None  # From the last state, if the episode was lost by a stop.
+    exchanges: list[Exchange] = []
+    views: list[str] = []  # Each different picture, as a data URL, or ASCII view. The first is the start's.
+    goal_view: int | None = None
+
+
+def knob_word(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return "all" if value is None else str(value)
+
+
+def slug(task_id: str) -> str:
+    return task_id.replace("/", "__")
+
+
+def read_run(folder: Path) -> Run:
+    if not (folder / "run.json").is_file():
+        raise ValueError(f"{folder} has no run.json, so it is not the --out folder of an evaluation.")
+    return read_json(folder / "run.json", Run, VERSION)
+
+
+def read_episode(path: Path) -> Episode:
+    return read_json(path, Episode, VERSION)
+
+
+def started_tasks(folder: Path) -> Iterator[TaskFacts]:
+    for task_id in read_run(folder).tasks:
+        if (path := folder / slug(task_id) / "task.json").exists():
+            yield read_json(path, TaskFacts, VERSION)
+
+
+def episode_files(folder: Path, task_id: str, condition: str) -> list[Path]:
+    """In the order of their numbers. Hidden files, such as those that macOS adds, are not episodes."""
+    paths = (folder / slug(task_id) / condition).glob("[!.]*.json")
+    return sorted(paths, key=lambda path: (len(path.name), path.name))

@@ -1,0 +1,110 @@
+"""A summary as tables of text, for the terminal and the page."""
+
+from typing import Any, NamedTuple
+
+from visgym_jax.evaluation import paper
+
+
+class Table(NamedTuple):
+    title: str
+    note: str
+    rows: list[dict[str, str]]
+
+
+def tables(summary: dict[str, Any]) -> list[Table]:
+    rows = summary["rows"]
+    varied = [name for name in ("player", "condition") if len({row[name] for row in rows}) > 1]
+
+    def names(row: dict[str, Any]) -> dict[str, str]:
+        task = row.get("task") or f"mean of {row['tasks']}, {row['level']}"
+        return {"Task": task, **{name.capitalize(): row[name] for name in varied}}
+
+    shares = ", ".join(f"{share:.0%}" for share in paper.MODE_SHARES.values())
+    lost = [row for row in rows if row["won"] < row["episodes"]]
+    found = [
+        Table(
+            "Success",
+            "Per cent, with 95% intervals. Errors are the server's or the data's, and are not scored. Steps include "
+            "the stop; the optimum is the oracle's.",
+            [names(row) | _success(row) for row in rows + summary["means"]],
+        ),
+        Table(
+            "Ablations",
+            "Points of success gained by changing one knob, on the same instances.",
+            [names(row) | _ablation(row) for row in summary["ablations"]],
+        ),
+        Table(
+            "Failure modes",
+            "Per cent of lost episodes, by rule; one may have several. Unparsable is of all replies. The paper's judge "
+            f"model found {shares}, and the rules are not calibrated against it.",
+            [names(row) | _modes(row) for row in lost],
+        ),
+        Table(
+            "The judge's labels",
+            f"Per cent of judged episodes, model-labelled by {summary['judge']}.",
+            [names(row) | _judged(row) for row in lost if summary["judge"]],
+        ),
+        Table(
+            "Errors",
+            "Run the same evaluation again to replay these episodes.",
+            [
+                names(row) | {"Episodes": str(n), "Error": text}
+                for row in rows
+                for text, n in row["error_messages"].items()
+            ],
+        ),
+        Table("Not played", "", [{"Task": task, "Player": player} for player, task in summary["not_played"]]),
+        Table(
+            "Beside the paper",
+            "Its figures were measured on the reference's prompts and pictures, so none compares exactly. The last "
+            "column has what else differs.",
+            [names(row) | _beside_paper(row) for row in rows if row["paper"]],
+        ),
+    ]
+    return [table for table in found if table.rows]
+
+
+def _percent(count: float | None, total: float = 1) -> str:
+    return "" if count is None or not total else f"{100 * count / total:.1f}"
+
+
+def _span(interval: list[float] | None) -> str:
+    return " to ".join(map(_percent, interval or ()))
+
+
+def _success(row: dict[str, Any]) -> dict[str, str]:
+    median, excess = row.get("median_steps"), row.get("mean_steps_over_optimal")
+    return {
+        "Success": _percent(row["success"]),
+        "Interval": _span(row["interval"]),
+        "Won": f"{row['won']}/{row['episodes']}" if "won" in row else "",
+        "Errors": str(row.get("errors", "")),
+        "Missing": str(row.get("missing", "")),
+        "Median steps": "" if median is None else f"{median:g}",
+        "Over optimal": "" if excess is None else f"{excess:.1f}",
+    }
+
+
+def _ablation(row: dict[str, Any]) -> dict[str, str]:
+    change = {"Change": f"{row['knob']}: {row['from']} to {row['to']}", "Difference": f"{100 * row['difference']:+.1f}"}
+    return change | {"Interval": _span(row["interval"]), "Pairs": str(row["pairs"])}
+
+
+def _shares(counts: dict[str, int], total: int) -> dict[str, str]:
+    return {name.replace("_", " ").capitalize(): _percent(count, total) for name, count in counts.items()}
+
+
+def _modes(row: dict[str, Any]) -> dict[str, str]:
+    lost, outcomes = row["episodes"] - row["won"], row["outcomes"]
+    early = {"early_yet_winnable": row["early_stops_still_winnable"]}
+    unparsable = {"Unparsable": _percent(outcomes.get("unparsable", 0), sum(outcomes.values()))}
+    return {"Lost": str(lost)} | _shares(row["failure_modes"] | early, lost) | unparsable
+
+
+def _judged(row: dict[str, Any]) -> dict[str, str]:
+    return {"Judged": f"{row['judged']}/{row['episodes'] - row['won']}"} | _shares(row["judge_labels"], row["judged"])
+
+
+def _beside_paper(row: dict[str, Any]) -> dict[str, str]:
+    theirs = {model: f"{figure:.1f}" for model, figure in row["paper"].items()}
+    return {"Here": _percent(row["success"]), **theirs, "Differs in": ", ".join(row["not_comparable"])}

@@ -1,0 +1,63 @@
+"""Files that are whole or absent, whenever the process is killed or the disk fills."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path, whose file takes the place of `path` once the block has ended well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as folder:
+        scratch = Path(folder, "file")
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def read_json(path: Path, schema: type[T], version: int) -> T:
+    try:
+        text = path.read_text("utf-8-sig")
+        if (found := msgspec.json.decode(text, type=_Versioned).version) != version:
+            raise ValueError(f"it has version {found}, and this release reads {version}")
+        return msgspec.json.decode(text, type=schema)
+    except (msgspec.DecodeError, ValueError) as error:
+        raise ValueError(f"Cannot read {path}: {error}.") from None
+
+
+def require_same(path: Path, settings: Any, version: int) -> None:
+    """Stores `settings`, a Struct, if the file is new. Else it must hold the same, or the difference is named."""
+    if not path.exists():
+        return write_json(path, settings)
+    old, new = (
+        msgspec.json.decode(msgspec.json.encode(x)) for x in (read_json(path, type(settings), version), settings)
+    )
+    if changes := differences(old, new):
+        raise ValueError(f"{path} was written with other settings: {'; '.join(changes)}. Use those, or another folder.")
+
+
+def differences(old: Any, new: Any, name: str = "") -> list[str]:
+    """Where two trees of plain values differ, in words."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [line for key in old | new for line in differences(old.get(key), new.get(key), key)]
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and old and isinstance(old[0], dict):
+        return list(dict.fromkeys(line for pair in zip(old, new, strict=True) for line in differences(*pair, name)))
+    return [] if old == new else [f"{name} was {old!r}, and is now {new!r}"]
