@@ -25,6 +25,7 @@ _MAX_MOVES = 100
 # From a search for the most wins within 20 steps, which the highest goals leave no move to spare in.
 _HALF_SPAN = 0.058  # Of the open fingers, and what they nudge into place.
 _MARGIN = 0.009
+_HIGH = 0.4
 _IN_REACH = 0.041  # How far off the cube may be when the fingers begin to close.
 _OFF_CENTRE = np.array([0.011, 0.023, 0.031], np.float32)  # How far toward the goal a grasp still holds.
 
@@ -117,7 +118,9 @@ class FetchPickAndPlaceSolver(ArmSolver):
         approach = jnp.where(in_the_way, np.array([0, 0, 1], np.float32), approach)
 
         # The fingers take two steps to close. The second is a move, which ends with the cube between the pads.
-        ready = (aside < -_MARGIN) & (abs(ahead) < _IN_REACH) & (below < _IN_REACH) & (below > -0.02)
+        caution = jnp.where(state.goal[2] - cube[2] > _HIGH, 0, 1)  # A hasty grasp can squeeze the cube out.
+        ready = (aside < -_MARGIN - 0.01 * caution) & (abs(ahead) < _IN_REACH - 0.012 * caution)
+        ready &= (below < _IN_REACH) & (below > -0.02)
         closing = opening > 0.075
         to_go = state.goal.at[2].max(ON_TABLE + 0.4 * self.task.distance_threshold) - cube  # Dragged, it would slip.
         carry = _strides(jnp.where(closing, offset + jnp.clip(to_go, -_OFF_CENTRE, _OFF_CENTRE), to_go))

@@ -8,12 +8,22 @@ from typing import Annotated
 import typer
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from visgym_jax.cli.arguments import printable, progress_bar, reporting
 from visgym_jax.evaluation.judge import judge
 from visgym_jax.evaluation.server import Server
 from visgym_jax.files import write_json
+
+_SHORT = {
+    "Median steps": "Steps",
+    "Over optimal": "Over",
+    "Action looping": "Loop",
+    "State mismanagement": "State",
+    "Early termination": "Early",
+    "Not using picture": "Picture",
+    "Early yet winnable": "Winnable",
+}
 
 
 def report(
@@ -45,13 +55,21 @@ def report(
     console = Console(markup=False, emoji=False, highlight=False)
     for title, note, rows in tables(summary):
         if title != "Beside the paper":  # Too wide.
-            table = Table(*rows[0], box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-            for column in table.columns:
-                column.overflow, column.no_wrap = "fold", column.header == "Task"
-            for row in rows:
-                table.add_row(*map(printable, row.values()))
-            console.print(f"{title}. {printable(note)}", table)
+            console.print(f"{title}. {printable(note)}")
+            _print_by_player(console, rows)
     print(f"Wrote summary.json and report.html in {out}")
+
+
+def _print_by_player(console: Console, rows: list[dict[str, str]]) -> None:
+    """To fit a terminal, the player and the condition head a table of their own, and long headings are cut short."""
+    grids: dict[str, Table] = {}
+    for row in rows:
+        heading = printable(", ".join(row.pop(name) for name in ("Player", "Condition") if name in row))
+        names = (_SHORT.get(name, name) for name in row)
+        grid = Table(*(Column(name, overflow="fold") for name in names), box=box.SIMPLE_HEAD, padding=0)
+        grids.setdefault(heading, grid).add_row(*map(printable, row.values()))
+    for heading, grid in grids.items():
+        console.print(*[heading] * bool(heading), grid)
 
 
 async def _judge(server: Server, paths: list[Path], concurrency: int) -> None:
