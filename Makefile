@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TORCH ?= out/torch
 
-.PHONY: demo test lint bench bench-peers bench-chat bench-device bench-gpu bench-window real-model pictures
+.PHONY: demo test lint bench bench-peers bench-chat bench-device bench-gpu bench-window real-model torch-examples pictures
 
 demo: $(VENV)/.installed
 	$(BIN)/visgym-jax rollout jigsaw/hard --num-envs 1024 --policy oracle --out out/demo
@@ -43,9 +43,17 @@ bench-gpu: $(VENV)/.installed
 bench-window: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.window $(ARGS)
 
-# A real model, which needs PyTorch: about 6 GB of packages, in an environment of their own.
+# The next two need PyTorch: about 6 GB of packages, in an environment of their own.
 real-model: $(VENV)/.installed $(TORCH)/.installed
 	examples/real_model.sh $(TORCH)/bin $(BIN)/visgym-jax out/real-model
+
+torch-examples: $(VENV)/.installed $(TORCH)/.installed
+	$(BIN)/visgym-jax demos maze_2d/easy --episodes 16 --history 1 --out out/examples/demos
+	for part in vision language both; do \
+	    $(TORCH)/bin/python examples/finetune_vlm.py out/examples/demos --train $$part --steps 2 --out out/examples/$$part || exit; \
+	done
+	$(TORCH)/bin/python examples/tiny_vlm.py out/examples/tiny
+	$(TORCH)/bin/python examples/grpo.py --model out/examples/tiny --steps 3 --out out/examples/grpo
 
 $(TORCH)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(TORCH)

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float32
 
 from visgym_jax.core.actions import Action
 from visgym_jax.core.episode import select
-from visgym_jax.core.interfaces import Move, Request, Solver
+from visgym_jax.core.interfaces import Move, NoSolutionError, Request, Solver
 from visgym_jax.physics import model
 from visgym_jax.physics.kinematics import grip_pose, quaternion_axes, reaching
 from visgym_jax.tasks.arm import Arm, ArmTask
@@ -60,7 +60,7 @@ class ArmSolver(Solver[ArmTask, Arm]):
                 return moves
             args = [round(value, 2) + 0.0 for value in action.args.tolist()]
             moves.append(("move", *args) if action.name == 0 else ("gripper", int(args[0])))
-        raise ValueError(f"The solver finds no way to win from this state in {_MAX_MOVES} moves.")
+        raise NoSolutionError(f"The solver finds no way to win from this state in {_MAX_MOVES} moves.")
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int32
 from visgym_jax import varying
 from visgym_jax.core.actions import Action
 from visgym_jax.core.episode import select
-from visgym_jax.core.interfaces import Move, Request, Solver
+from visgym_jax.core.interfaces import Move, NoSolutionError, Request, Solver
 from visgym_jax.kernels.dispatch import dispatch
 from visgym_jax.solvers.padding import Detour, with_detours
 from visgym_jax.tasks.sliding_block import SHIFTS, START, Boards, SlidingBlock, legal_moves
@@ -70,7 +70,7 @@ class SlidingBlockSolver(Solver[SlidingBlock, Boards]):
             shortest(found, corners[None], np.asarray(state.target)[None])
             length, move = found[0].tolist()
             if length == UNREACHABLE:
-                raise ValueError("No sequence of moves leads from this board to its target.")
+                raise NoSolutionError("No sequence of moves leads from this board to its target.")
             if length == 0:
                 return with_detours(path, detours, request.num_steps, request.rng)
             path.append(_as_move(move))

@@ -49,13 +49,18 @@ print(*(module.__file__ for name, module in sys.modules.items() if name.startswi
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/chat.md", "docs/gymnasium.md", "docs/data.md", "docs/adding-a-task.md"]
+    "page", ["README.md", "docs/api.md", "docs/chat.md", "docs/gymnasium.md", "docs/data.md", "docs/training.md"]
 )
 def test_snippets_in_the_docs_run(page, tmp_path):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert snippets
     (tmp_path / "snippets.py").write_text("\n".join(snippets))
     python("snippets.py", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("example, words", [("own_task.py", "red mark"), ("own_loop.py", "Went on from step 2")])
+def test_examples_run(example, words, tmp_path):
+    assert words in python(str(ROOT / "examples" / example), cwd=tmp_path)
 
 
 def test_benchmark_reports_every_figure(tmp_path):

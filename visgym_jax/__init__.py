@@ -1,13 +1,16 @@
 """The visual, multi-step tasks of VisGym (arXiv 2601.16973) as pure JAX functions."""
 
+from visgym_jax.adapters.vector import VectorEnv
 from visgym_jax.chat.batch import TextBatch, read_action
 from visgym_jax.chat.pool import Pool
 from visgym_jax.chat.turns import Turn
+from visgym_jax.checkpoints import restore_checkpoint, save_checkpoint
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.batch import Batch, BatchState
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State, Step
 from visgym_jax.core.interfaces import Renderer, Solver, Task
+from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.core.rollout import Trajectory, rollout
 from visgym_jax.registry import make, register, task_ids
 from visgym_jax.text.narrator import Narrator, Usage
@@ -19,6 +22,7 @@ __all__ = [
     "Batch",
     "BatchState",
     "Env",
+    "MixedBatch",
     "Narrator",
     "Outcome",
     "Pool",
@@ -31,9 +35,12 @@ __all__ = [
     "Trajectory",
     "Turn",
     "Usage",
+    "VectorEnv",
     "make",
     "read_action",
     "register",
+    "restore_checkpoint",
     "rollout",
+    "save_checkpoint",
     "task_ids",
 ]

@@ -3,7 +3,8 @@
 import dataclasses
 import os
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -72,6 +73,7 @@ from visgym_jax.validation import convert, require_known, unknown
 Options = Mapping[str, Any]
 
 _PRESETS: dict[str, tuple[Parts, Options]] = {}
+_HOMES: dict[str, str] = {}
 _CAPS = {"easy": 20, "hard": 30}
 
 
@@ -97,10 +99,16 @@ def register(
         if task_id in _PRESETS:
             raise ValueError(f"{task_id!r} is already registered.")
     for task_id, options in levels.items():
+        _HOMES[task_id] = sys._getframe(1).f_globals["__name__"]
         _PRESETS[task_id] = Parts(task, renderer, solver, narrator), options
         # Gymnasium's wrappers would hide `solve` and refuse `init_state=`.
         entry_point, kwargs = "visgym_jax.adapters.gymnasium:TextEnv", {"task_id": task_id}
         gymnasium.register(task_id, entry_point, order_enforce=False, disable_env_checker=True, kwargs=kwargs)
+
+
+def home_of(task_id: str) -> str:
+    """The module whose import registers the task, in another process."""
+    return _HOMES[task_id]
 
 
 def task_ids() -> list[str]:
@@ -117,7 +125,13 @@ def presets_of(name: str) -> list[str]:
     return found
 
 
-def option_names(task_id: str) -> list[str]:
+def options_for(tasks: Sequence[str], options: Options) -> dict[str, dict[str, Any]]:
+    """Each task gets those of the options that it has. One that no task has is an error."""
+    require_known("option", options, [name for task_id in tasks for name in _option_names(task_id)])
+    return {task: {name: value for name, value in options.items() if name in _option_names(task)} for task in tasks}
+
+
+def _option_names(task_id: str) -> list[str]:
     parts, _ = _PRESETS[task_id]
     return [name for schema in (parts.task, parts.task.Source, Settings) for name in _field_names(schema)]
 
@@ -157,7 +171,7 @@ def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Setti
     given = {"kernels": os.environ.get("VISGYM_JAX_KERNELS") or "auto", **preset, **options}
     schemas: list[Any] = [parts.task, parts.task.Source, Settings]
     names = list(map(_field_names, schemas))
-    require_known(f"{task_id} option", given, option_names(task_id))
+    require_known(f"{task_id} option", given, _option_names(task_id))
     rules, source, settings = (
         schema
         and convert({name: given[name] for name in group if name in given}, schema, f"Invalid option for {task_id}: ")

@@ -31,10 +31,6 @@ class View:
         self._content = self._content or (self._encode() if self.is_picture else self._env.text.ascii(self._state))
         return self._content
 
-    @property
-    def jpeg(self) -> bytes:
-        return base64.b64decode(self.content.removeprefix(_URL_START))
-
     def image(self) -> Image.Image:
         """The picture at full size, before any loss."""
         return Image.fromarray(self._env.crop(self._state, _draw(self._env, pack_on_host(self._state))))
@@ -51,6 +47,10 @@ class View:
         image.thumbnail((self._size, self._size), Image.Resampling.LANCZOS)
         image.save(file, "JPEG", quality=_JPEG_QUALITY)
         return _URL_START + base64.b64encode(file.getbuffer()).decode()
+
+
+def jpeg_of(url: str) -> bytes:
+    return base64.b64decode(url.removeprefix(_URL_START))
 
 
 @jax.jit

@@ -1,12 +1,20 @@
 """The `visgym-jax` command."""
 
+import importlib
+import os
+import sys
+from typing import Annotated
+
 import typer
 
+from visgym_jax.cli.arguments import reporting
+from visgym_jax.cli.demos import demos
 from visgym_jax.cli.evaluate import evaluate
 from visgym_jax.cli.listing import list_tasks
 from visgym_jax.cli.play import play
 from visgym_jax.cli.report import report
 from visgym_jax.cli.rollout import rollout
+from visgym_jax.cli.train import train
 
 app = typer.Typer(
     help="The visual, multi-step tasks of VisGym as pure JAX functions.",
@@ -14,8 +22,26 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def main(
+    modules: Annotated[
+        list[str] | None,
+        typer.Option("--import", metavar="MODULE", help="One that registers your own tasks. Repeatable."),
+    ] = None,
+) -> None:
+    with reporting():
+        if os.getcwd() not in sys.path:  # For these modules, and for that of `demos --think`.
+            sys.path.append(os.getcwd())
+        for module in modules or ():
+            importlib.import_module(module)
+
+
 app.command("list")(list_tasks)
 app.command("rollout")(rollout)
 app.command("play")(play)
 app.command("eval")(evaluate)
 app.command("report")(report)
+app.command("demos")(demos)
+app.command("train")(train)

@@ -23,6 +23,11 @@ MAX_ATTEMPTS = 8192
 _PROBE_CHUNK, _PROBE_ROUNDS, _PROBE_WANTED = 128, 16, 12
 
 
+def in_test_split(env: "Env", instance: Any) -> Bool[Array, ""]:
+    """For a task without a bank."""
+    return fingerprint((SPLIT_VERSION, env.task.identity(instance))) % TEST_ONE_IN == 0
+
+
 def _tests(env: "Env", instance: Any) -> dict[str, Bool[Array, ""]]:
     """Each test that the instance must pass, under the words that explain its failing."""
     settings, task = env.settings, env.task
@@ -33,9 +38,8 @@ def _tests(env: "Env", instance: Any) -> dict[str, Bool[Array, ""]]:
         too_long = f"almost no instance can be won within max_steps={env.max_steps}; raise it, {advice}"
         tests[too_long] = jnp.asarray(env.max_steps > 1 and env.solver.fits(instance, env.max_steps - 1))
     if settings.split is not None and env.bank is None:
-        in_test = fingerprint((SPLIT_VERSION, task.identity(instance))) % TEST_ONE_IN == 0
         empty = f"the {settings.split} split is empty or nearly so; choose a larger task, or leave `split` out"
-        tests[empty] = in_test == (settings.split == "test")
+        tests[empty] = in_test_split(env, instance) == (settings.split == "test")
     return tests
 
 

@@ -23,6 +23,10 @@ Move = tuple[Any, ...]
 """An action on the host: its name, then its arguments."""
 
 
+class NoSolutionError(ValueError):
+    """A solver finds no way to win."""
+
+
 class Bank(Protocol):
     """A pytree of the data that instances are made from, of which a window is resident. Items have global ids."""
 
@@ -47,6 +51,12 @@ class Bank(Protocol):
 
     def refresh(self, key: PRNGKeyArray, keep: Int[np.ndarray, " items"]) -> Self:
         """A bank of the same shape whose window has moved on, but still holds `keep`."""
+
+    def window(self) -> dict[str, Any]:
+        """Which items are resident, and a hash of what they hold, in plain values."""
+
+    def at_window(self, window: dict[str, Any]) -> Self:
+        """This bank as it was when it gave `window`. Raises a `ValueError` if the data is not the same."""
 
     def drawing_from_one(self, key: PRNGKeyArray) -> Self:
         """A bank that holds just one item, drawn uniformly from the whole pool."""

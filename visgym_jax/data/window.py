@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import zlib
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
@@ -15,6 +16,8 @@ from visgym_jax.kernels.recycling import aligned
 
 DEFAULT_BYTES = 512 << 20
 DEFAULT_MAX_SLOTS = 4096
+
+_TABLES = ("slots", "choices", "num_choices", "served")
 
 # A bank finds its catalog through a leaf. As static data, a catalog would force a recompile for each folder.
 _CATALOGS: dict[bytes, Catalog] = {}
@@ -118,6 +121,28 @@ class WindowedBank:
 
     def drawing_from_one(self, key: PRNGKeyArray) -> Self:
         return self._filled(np.asarray(self.token), self.catalog.usable(_shuffled(self.catalog.pool, key), 1), 1)
+
+    def window(self) -> dict[str, Any]:
+        tables = {name: np.asarray(getattr(self, name)).tolist() for name in _TABLES}
+        return tables | {"contents": self._contents}
+
+    def at_window(self, window: dict[str, Any]) -> Self:
+        if len(window["choices"]) != len(self.choices):
+            raise ValueError(f"the data's window was {len(window['choices'])} items, and is now {len(self.choices)}.")
+        bank, tables = self, {name: np.array(window[name], getattr(self, name).dtype) for name in _TABLES}
+        if not np.array_equal(slots := tables["slots"], self.slots):
+            stacks = {name: aligned(x.shape, x.dtype) for name, x in self.arrays.items()}
+            for item in np.flatnonzero(slots >= 0).tolist():
+                for name, x in self.catalog.require(item).items():
+                    stacks[name][slots[item]] = x
+            bank = dataclasses.replace(self, arrays=jax.device_put(stacks))
+        if bank._contents != window["contents"]:
+            raise ValueError(f"the items in {self.source} have other contents, or are read with other options.")
+        return dataclasses.replace(bank, **jax.device_put(tables))
+
+    @functools.cached_property
+    def _contents(self) -> list[int]:
+        return [zlib.crc32(np.ascontiguousarray(self.arrays[name]).data) for name in sorted(self.arrays)]
 
     def refresh(self, key: PRNGKeyArray, keep: Int[np.ndarray, " items"]) -> Self:
         """Brings in items that have not had their turn, in random order, as far as `keep` leaves room for them."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from visgym_jax.evaluation.records import Run, slug
-from visgym_jax.registry import option_names
+from visgym_jax.registry import options_for
 
 # Where each task's data is, below the set's folder of assets.
 _ASSETS = {
@@ -42,11 +42,10 @@ class _Listed(msgspec.Struct):
 
 
 def task_options(run: Run, task_id: str) -> dict[str, Any]:
-    """Of the user's options, a task gets those that it has."""
     options: dict[str, Any] = {"filter_instances": False, **_REFERENCE_PRESETS.get(task_id, {})} if run.paper else {}
     if run.instances and (assets := _find(Path(run.instances), "partial_datasets", "assets")):
         options |= {name: assets / path for name, path in _ASSETS.get(task_id.split("/")[0], {}).items()}
-    return options | {name: value for name, value in run.options.items() if name in option_names(task_id)}
+    return options | options_for(run.tasks, run.options)[task_id]
 
 
 def instances(run: Run, task_id: str) -> list[Instance]:

@@ -15,8 +15,7 @@ from visgym_jax.evaluation.recording import play
 from visgym_jax.evaluation.records import VERSION, Run, TaskFacts, read_episode, slug
 from visgym_jax.evaluation.server import OutageError
 from visgym_jax.files import require_same, write_json
-from visgym_jax.registry import describe, make, option_names
-from visgym_jax.validation import require_known
+from visgym_jax.registry import describe, make
 
 _OUTAGES_IN_A_ROW = 10  # Beyond the episodes in flight.
 
@@ -25,7 +24,6 @@ class Evaluation:
     """Making one checks the settings, before anything is written or played."""
 
     def __init__(self, run: Run, folder: Path) -> None:
-        require_known("option", run.options, [name for task_id in run.tasks for name in option_names(task_id)])
         self.run, self.folder = run, folder
         self.counts = collections.Counter[str]()  # Of "won", "lost" and "error".
         self.last_error: str | None = None

@@ -1,0 +1,39 @@
+"""GRPO with TRL. The model plays through tool calls, so its chat template must have them."""
+
+import argparse
+
+import torch
+from datasets import Dataset
+from trl import GRPOConfig, GRPOTrainer
+
+from visgym_jax.adapters.trl import environment_factory
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--task", default="maze_2d/easy")
+parser.add_argument("--model", default="Qwen/Qwen3-VL-2B-Instruct")
+parser.add_argument("--steps", type=int, default=500)
+parser.add_argument("--out", default="out/grpo")
+args = parser.parse_args()
+
+# A maze small enough for a beginner to win now and then, which is all that GRPO learns from.
+options = {"maze_width": 5, "maze_height": 3, "max_steps": 4} if args.task.startswith("maze") else {"split": "train"}
+factory = environment_factory(args.task, **options)
+rows = [{"prompt": [{"role": "user", "content": ""}], "seed": seed} for seed in range(10_000)]
+
+on_gpu = torch.cuda.is_available()
+config = GRPOConfig(
+    args.out,
+    max_steps=args.steps,
+    per_device_train_batch_size=16,
+    num_generations=16,
+    max_tool_calling_iterations=options.get("max_steps", 30),
+    max_completion_length=4096,  # Pictures count.
+    logging_steps=1,
+    bf16=on_gpu,
+    use_cpu=not on_gpu,
+    gradient_checkpointing=on_gpu,
+    save_strategy="no",
+)
+trainer = GRPOTrainer(args.model, args=config, train_dataset=Dataset.from_list(rows), environment_factory=factory)
+trainer.train()
+trainer.save_model()

@@ -1,0 +1,50 @@
+"""One episode at a time in a shared pool, as the trainers of language models want it."""
+
+import io
+from typing import Any
+
+from PIL import Image
+
+from visgym_jax.chat.pool import Pool
+from visgym_jax.chat.turns import Turn
+from visgym_jax.chat.views import jpeg_of
+
+
+class Seat:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._number: int | None = None
+
+    @property
+    def turn(self) -> Turn:
+        return self._pool.chat[self._taken()]
+
+    def reset(self, seed: int) -> Turn:
+        self.leave()
+        (self._number,) = self._pool.chat.add([seed])
+        return self.turn
+
+    async def step(self, reply: str) -> Turn:
+        return await self._pool.step(self._taken(), reply)
+
+    def leave(self) -> None:
+        if self._number is not None:
+            self._pool.chat.drop(self._number)
+        self._number = None
+
+    def _taken(self) -> int:
+        if self._number is None:
+            raise ValueError("Call reset first.")
+        return self._number
+
+
+def blocks(turn: Turn) -> list[dict[str, Any]]:
+    """What the player is told in a turn, with Pillow images: the very pictures that an evaluation sends."""
+    if turn.done:
+        return [{"type": "text", "text": "The episode is over."}]
+    return [
+        part
+        if "text" in part
+        else {"type": "image", "image": Image.open(io.BytesIO(jpeg_of(part["image_url"]["url"])))}
+        for part in turn.content(opens=turn.previous is None)
+    ]

@@ -1,0 +1,61 @@
+"""For TRL's `GRPOTrainer(environment_factory=...)`, which offers each public method of a class as a tool."""
+
+import inspect
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from visgym_jax.adapters.seat import Seat, blocks
+from visgym_jax.chat.batch import TextBatch
+from visgym_jax.chat.pool import Pool
+
+Blocks = list[dict[str, Any]]
+
+_TYPES = {"integer": int, "number": float, "array": list[int]}
+_INSTRUCTIONS = "$instructions Here, take each action by calling the tool of its name."
+
+
+def environment_factory(task_id: str, /, **options: Any) -> type:
+    """A class whose instances share one pool. Each row of the data set needs a `seed`. Keywords are `TextBatch`'s."""
+    templates = {"instructions": _INSTRUCTIONS} | options.pop("templates", {})
+    pool = Pool(TextBatch(task_id, templates=templates, **options))
+
+    class Environment:
+        def __init__(self) -> None:
+            self._seat = Seat(pool)
+
+        def reset(self, seed: int | None = None, **row: Any) -> Blocks:
+            if seed is None:
+                raise ValueError("The data set needs a column `seed`, so that a group shares its instance.")
+            return blocks(self._seat.reset(seed))
+
+        def get_reward(self) -> float:
+            return self._seat.turn.reward
+
+    tools = {tool["function"]["name"]: _method(**tool["function"]) for tool in pool.chat.tools}
+    return type(task_id.replace("/", "_"), (Environment,), tools)
+
+
+def _method(name: str, description: str, parameters: dict[str, Any]) -> Callable[..., Awaitable[Blocks]]:
+    """Transformers reads a tool's schema from its signature and docstring."""
+
+    async def call(self: Any, /, **arguments: Any) -> Blocks:
+        return blocks(await self._seat.step(json.dumps({"name": name, "arguments": arguments})))
+
+    fields = parameters["properties"]
+    hints = {field: _TYPES[schema["type"]] for field, schema in fields.items()}
+    lines = [f"    {field}: {_bounds(schema.get('items', schema))}" for field, schema in fields.items()]
+    call.__name__, call.__annotations__ = name, hints
+    call.__doc__ = "\n".join([description, "", "Args:", *lines]) if lines else description
+    signature = [
+        inspect.Parameter(field, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=hint)
+        for field, hint in hints.items()
+    ]
+    call.__signature__ = inspect.Signature([inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY), *signature])  # type: ignore[attr-defined]
+    return call
+
+
+def _bounds(schema: dict[str, Any]) -> str:
+    return (
+        f"From {schema['minimum']} to {schema['maximum']}." if {"minimum", "maximum"} <= schema.keys() else "A number."
+    )

@@ -1,0 +1,58 @@
+"""For VAGEN, and through it verl. Register `visgym_jax.adapters.vagen.VisGymEnv` under `env_registry`."""
+
+import functools
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from visgym_jax.adapters.seat import Seat, blocks
+from visgym_jax.chat.batch import TextBatch
+from visgym_jax.chat.pool import Pool
+from visgym_jax.chat.turns import Turn
+
+Observation = dict[str, Any]
+
+
+@functools.cache
+def _pool(config: str) -> Pool:
+    options = json.loads(config)
+    return Pool(TextBatch(options.pop("task"), **options))
+
+
+class VisGymEnv:
+    """`env_config` has `task`, and any keywords of `TextBatch`. Instances with equal ones share a pool.
+
+    The instructions depend on the episode, so they come with its first turn. Where VAGEN keeps only the present turn,
+    set `repeat_instructions`.
+    """
+
+    def __init__(self, env_config: Mapping[str, Any]) -> None:
+        if "task" not in env_config:
+            raise ValueError("The environment's config needs `task`, such as maze_2d/easy.")
+        self._seat = Seat(_pool(json.dumps(dict(env_config), sort_keys=True, default=_plain)))
+
+    async def system_prompt(self) -> Observation:
+        return {"obs_str": "You solve a task in steps, with one action in each reply."}
+
+    async def reset(self, seed: int) -> tuple[Observation, dict[str, Any]]:
+        return _observation(self._seat.reset(seed)), {}
+
+    async def step(self, action_str: str) -> tuple[Observation, float, bool, dict[str, Any]]:
+        """A true `success` ends VAGEN's episode, so only a winning stop gives one."""
+        turn = await self._seat.step(action_str)
+        return _observation(turn), turn.reward, turn.done, {"success": turn.reward == 1, "outcome": turn.outcome}
+
+    async def close(self) -> None:
+        self._seat.leave()
+
+
+def _plain(value: Any) -> Any:
+    """OmegaConf's containers, and paths."""
+    return dict(value) if isinstance(value, Mapping) else list(value) if hasattr(value, "__iter__") else str(value)
+
+
+def _observation(turn: Turn) -> Observation:
+    parts = blocks(turn)
+    text = "\n".join(part["text"].replace("<image>", "< image>") if "text" in part else "<image>" for part in parts)
+    images = [part["image"] for part in parts if "image" in part]
+    return {"obs_str": text} | ({"multi_modal_input": {"<image>": images}} if images else {})

@@ -1,0 +1,72 @@
+"""A `Batch` as a Gymnasium `VectorEnv` of NumPy arrays, for PyTorch loops."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from gymnasium import error, spaces, vector
+
+from visgym_jax.core.actions import Action
+from visgym_jax.core.batch import Batch, BatchState
+from visgym_jax.registry import make
+
+_REFRESH_EVERY = 256  # Steps.
+
+
+class VectorEnv(vector.VectorEnv):
+    """Actions are a dictionary of `name` and `args`, as in `Action`; or with `discrete=True`, those of `env.discrete`.
+
+    An episode restarts in the step that ends it, and `info["final_obs"]` has its last frame.
+    """
+
+    metadata = {"autoreset_mode": vector.AutoresetMode.SAME_STEP}  # noqa: RUF012
+
+    def __init__(self, task_id: str, num_envs: int, *, discrete: bool = False, **options: Any) -> None:
+        env = make(task_id, **options)
+        self.batch, self.num_envs, self._view = Batch(env, num_envs), num_envs, env.discrete if discrete else None
+        low, high = np.array([arg.sampled for spec in env.actions for arg in spec.args] or [(0, 0)]).T
+        args = spaces.Box(low.min(), high.max(), (env.actions.width,), np.float32)
+        parts = spaces.Dict({"name": spaces.Discrete(len(env.actions)), "args": args})
+        self.single_action_space = spaces.Discrete(self._view.num_actions) if self._view else parts
+        self.single_observation_space = spaces.Box(0, 255, env.frame_shape, np.uint8)
+        self.action_space = vector.utils.batch_space(self.single_action_space, num_envs)
+        self._state: BatchState | None = None
+        self._steps = 0
+
+    @property
+    def observation_space(self) -> spaces.Space[Any]:  # type: ignore[override]
+        """Its bounds take four times the memory of the frames, so it is made only on request."""
+        return vector.utils.batch_space(self.single_observation_space, self.num_envs)
+
+    @property
+    def state(self) -> BatchState:
+        if self._state is None:
+            raise error.ResetNeeded("Call reset first.")
+        return self._state
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._state, step = self.batch.reset(self._key() if seed is None else jax.random.key(seed))
+        self._steps = 0
+        return np.array(step.observation), {}
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        if self._view:
+            action = self._view.decode(np.asarray(actions))
+        else:
+            action = Action(np.asarray(actions["name"]), np.asarray(actions["args"], np.float32))  # type: ignore[arg-type]
+        self._state, step = self.batch.step(self.state, action)
+        reward, terminated, truncated, outcome = map(np.array, step[:4])
+        info: dict[str, Any] = {"outcome": outcome, "_outcome": np.ones(self.num_envs, bool)}
+        if (done := terminated | truncated).any():
+            last, frames = jax.device_get(step.final_state), np.full(self.num_envs, None)
+            for slot in np.flatnonzero(done):
+                frames[slot] = np.array(self.batch.env.render(jax.tree.map(lambda leaf: leaf[slot], last)))  # noqa: B023
+            info |= {"final_obs": frames, "_final_obs": done}
+        self._steps += 1
+        if self._steps % _REFRESH_EVERY == 0:
+            self.batch, self._state = self.batch.refresh(self.state, self._key())
+        return np.array(step.observation), reward, terminated, truncated, info
+
+    def _key(self) -> jax.Array:
+        return jax.random.key(self.np_random.integers(1 << 32))

@@ -1,0 +1,1 @@
+"""Solver demonstrations, as chat transcripts for fine-tuning."""

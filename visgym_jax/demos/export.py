@@ -1,0 +1,133 @@
+"""Writes shards of demonstrations, on several processes. The result does not depend on how many, nor on kills.
+
+This process chooses the instances. A round hands out as many as are still wanted, and the next makes up for those
+whose plans failed.
+"""
+
+import collections
+import functools
+import importlib
+import itertools
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import jax
+import msgspec
+
+from visgym_jax.chat.batch import TextBatch
+from visgym_jax.data.cache import digest
+from visgym_jax.demos.formats import WRITERS
+from visgym_jax.demos.playing import Demonstration, demonstrate, solver_keywords
+from visgym_jax.demos.recipe import VERSION, Receipt, Recipe
+from visgym_jax.demos.selection import HeldOut, Selection
+from visgym_jax.evaluation.records import slug
+from visgym_jax.files import read_json, require_same, write_json
+from visgym_jax.registry import describe, home_of, make, options_for
+from visgym_jax.validation import require_known
+
+_LEAST_ROUND = 200  # Failures in a row after which a task is given up.
+
+
+def export(recipe: Recipe, folder: Path, workers: int, advance: Callable[[int], object]) -> dict[str, dict[str, Any]]:
+    """Each task's counts, as `summary.json` has them. `advance` gets the number written since its last call."""
+    _check(recipe)
+    held_out, counts = HeldOut(recipe.exclude), {}
+    many = workers > 1 and recipe.episodes > recipe.shard_size
+    with (
+        ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _begin, tuple(map(home_of, recipe.tasks)))
+        if many
+        else ThreadPoolExecutor(1) as pool
+    ):
+        for task_id in recipe.tasks:
+            env = _chat(msgspec.json.encode(recipe), task_id).env
+            require_same(folder / ".progress" / "recipe.json", recipe, VERSION)
+            selection = Selection(env, recipe.seed, held_out)
+            own = _Task(recipe, folder, selection, pool, 2 * workers).write(advance)
+            counts[task_id] = {**own, **selection.dropped, "source": env.bank and env.bank.source}
+    _chat.cache_clear()
+    write_json(folder / "summary.json", {"version": VERSION, "recipe": recipe, "tasks": counts})
+    return counts
+
+
+def _check(recipe: Recipe) -> None:
+    envs = [describe(task_id, **options) for task_id, options in options_for(recipe.tasks, recipe.options).items()]
+    require_known("strategy", filter(None, [recipe.strategy]), [x for env in envs for x in env.solver.strategies])
+    require_known("solver option", recipe.solver_options, [x for env in envs for x in solver_keywords(recipe, env)])
+    for env in envs if recipe.protocol.view == "ascii" else ():
+        env.text.require_ascii()
+
+
+class _Task:
+    def __init__(self, recipe: Recipe, folder: Path, selection: Selection, pool: Executor, ahead: int) -> None:
+        self._recipe, self._folder, self._selection, self._pool, self._ahead = recipe, folder, selection, pool, ahead
+        self._numbers = itertools.count()
+
+    def write(self, advance: Callable[[int], object]) -> dict[str, int]:
+        written = failed = in_vain = 0
+        while written < self._recipe.episodes:
+            tried = written + failed
+            for receipt in self._round(self._recipe.episodes - written):
+                written, failed = written + receipt.written, failed + receipt.failed
+                in_vain = 0 if receipt.written else in_vain + receipt.failed
+                advance(receipt.written)
+                if in_vain >= _LEAST_ROUND and not written:
+                    break
+            if written + failed == tried or (in_vain >= _LEAST_ROUND and not written):
+                break
+        return {"written": written, "failed": failed}
+
+    def _round(self, count: int) -> Iterator[Receipt]:
+        chosen, running = itertools.islice(self._selection, count), collections.deque[Future[Receipt]]()
+        while shard := list(itertools.islice(chosen, self._recipe.shard_size)):
+            name = f"train-{next(self._numbers):05}-{slug(self._selection.env.id)}"
+            job = self._recipe, self._selection.env.id, self._folder, name, [seed for seed, _ in shard]
+            running.append(self._pool.submit(_write_shard, *job, digest((shard, self._fingerprint))))
+            if len(running) >= self._ahead:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
+
+    @functools.cached_property
+    def _fingerprint(self) -> str | None:
+        bank = self._selection.env.bank
+        return bank.fingerprint if bank else None
+
+
+def _begin(*modules: str) -> None:
+    """A worker keeps off the GPU, and does not outlive a parent that is killed."""
+    jax.config.update("jax_platforms", "cpu")
+    for module in modules:
+        importlib.import_module(module)
+    parent: Any = multiprocessing.parent_process()
+    threading.Thread(target=lambda: parent.join() or os._exit(1), daemon=True).start()
+
+
+@functools.lru_cache(maxsize=1)
+def _chat(stored: bytes, task_id: str) -> TextBatch:
+    recipe = msgspec.json.decode(stored, type=Recipe)
+    env = make(task_id, **options_for(recipe.tasks, recipe.options)[task_id])
+    return TextBatch(env, **recipe.protocol.knobs)
+
+
+def _write_shard(recipe: Recipe, task_id: str, folder: Path, name: str, seeds: list[int], instances: str) -> Receipt:
+    path, sizes = folder / ".progress" / f"{name}.json", []
+    if path.exists():
+        if (receipt := read_json(path, Receipt, VERSION)).instances != instances:
+            raise ValueError(f"{name} was made from other data, or with another evaluation set. Use another folder.")
+        if not receipt.written or any((folder / "data").glob(f"{name}.*")):
+            return receipt
+
+    def counted() -> Iterator[list[Demonstration]]:
+        for part in filter(None, demonstrate(recipe, _chat(msgspec.json.encode(recipe), task_id), seeds)):
+            sizes.append(len(part))
+            yield part
+
+    parts = counted()
+    if first := next(parts, None):
+        WRITERS[recipe.format](folder, name, itertools.chain([first], parts))
+    write_json(path, receipt := Receipt(instances=instances, written=sum(sizes), failed=len(seeds) - sum(sizes)))
+    return receipt

@@ -1,0 +1,34 @@
+"""What decides a set of demonstrations. It is stored with them, and must be the same on resuming."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from visgym_jax.chat.protocol import Protocol
+
+VERSION = 1
+
+
+class Recipe(Struct, kw_only=True):
+    version: int = VERSION
+    tasks: list[str]
+    options: dict[str, Any] = {}
+    episodes: int  # For each task.
+    seed: int = 0
+    strategy: str | None = None  # For the tasks that have it.
+    num_steps: tuple[int, int] | None = None  # Each is padded to a length drawn from this range.
+    solver_options: dict[str, Any] = {}
+    think: str | None = None  # `module:function`, which gets a turn and its action, and returns the reasoning.
+    protocol: Protocol
+    format: Literal["parquet", "sharegpt"] = "parquet"
+    shard_size: int = 500
+    exclude: list[str] = []  # Folders.
+
+
+class Receipt(Struct, kw_only=True):
+    """Written once a shard is whole."""
+
+    version: int = VERSION
+    instances: str  # A hash of those that it was given.
+    written: int
+    failed: int

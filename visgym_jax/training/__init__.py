@@ -1,0 +1,1 @@
+"""PPO from pixels. It needs the extra `train`."""
