@@ -15,7 +15,7 @@ chat = vg.TextBatch("maze_2d/easy")
 calls = [{"name": "move", "arguments": {"direction": way}} for way in (0, 2, 0, 2)] + [
     {"name": "stop", "arguments": {}}
 ] * 2
-replies = [f"<tool_call>\n{json.dumps(call)}\n</tool_call><|im_end|>" for call in calls]
+replies = [f"<tool_call>\n{json.dumps(call)}\n</tool_call>" for call in calls]
 
 marks = [
     "<|endoftext|>",
@@ -30,6 +30,7 @@ words = ByteLevelBPETokenizer()
 texts = [qwen3_vl_chat_template, chat.reset([0])[0].opening.instructions, json.dumps(chat.tools), *replies]
 words.train_from_iterator(texts, min_frequency=1, special_tokens=marks, show_progress=False)
 tokenizer = hf.TokenizersBackend(tokenizer_object=words._tokenizer, pad_token=marks[0], eos_token=marks[2])
+tokenizer.add_tokens(replies)  # A whole call is one token, which is soon learnt.
 pictures = hf.Qwen2VLImageProcessor(patch_size=16, size={"shortest_edge": 32**2, "longest_edge": 64**2})
 processor = hf.Qwen3VLProcessor(pictures, tokenizer, hf.Qwen3VLVideoProcessor(), chat_template=qwen3_vl_chat_template)
 
@@ -48,8 +49,8 @@ config = hf.Qwen3VLConfig(
 model = hf.Qwen3VLForConditionalGeneration(config)
 
 optimiser = torch.optim.Adam(model.parameters(), 3e-3)
-for _ in range(400):  # After any context, a call.
-    reply = tokenizer("<|im_start|>assistant\n" + random.choice(replies)).input_ids
+for _ in range(200):  # After any context, a call.
+    reply = tokenizer("<|im_start|>assistant\n" + random.choice(replies) + "<|im_end|>").input_ids
     ids = torch.tensor([random.choices(range(len(marks), len(tokenizer)), k=random.randrange(100, 800)) + reply])
     opening = len(tokenizer("<|im_start|>assistant\n").input_ids)
     logits = model(ids[:, :-1], logits_to_keep=len(reply) - opening).logits[0]

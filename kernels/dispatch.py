@@ -125,7 +125,7 @@ def _run(body: Callable[..., None], num_scene: int, rank: int, cost: int, out: n
     banks = [_read_only(x.reshape(x.shape[depth:])) for x in shared]
 
     _ask_for_huge_pages(out)
-    threads = max(1, min(count, count * cost // _BYTES_PER_THREAD, _num_cores()))
+    threads = max(1, min(count, count * cost // _BYTES_PER_THREAD, num_cores()))
     cuts = [count * thread // threads for thread in range(threads + 1)]
     own, *others = ([x[start:stop] for x in flat] + banks for start, stop in itertools.pairwise(cuts))
     jobs = [_pool(os.getpid()).submit(body, *part) for part in others]
@@ -145,7 +145,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _num_cores() -> int:
+def num_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 

@@ -74,3 +74,5 @@ def test_vector_env_restarts_in_the_same_step_and_keeps_the_last_frame(discrete)
     for _ in range(19):
         *_, truncated, _ = envs.step(actions)
     assert truncated.tolist() == [False, True, True, True]
+    envs.action_space.seed(0)
+    assert all(envs.step(envs.action_space.sample())[-1]["outcome"].max() <= vg.Outcome.ILLEGAL for _ in range(9))

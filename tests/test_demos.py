@@ -134,6 +134,7 @@ def test_result_survives_a_kill_and_a_full_disk_and_any_number_of_workers(task_i
         assert "No space left" in run(*command, out, "--workers", 1).stderr
     assert 2 <= len(files_of(out)) < len(whole) and files_of(out).items() < whole.items()
     assert run(*command, out, "--workers", 1).exit_code == 0
+    assert not list(out.glob("data/.*"))
     assert files_of(out) == whole and counts_of(out) == counts_of(tmp_path / "whole")
     assert "seed was 0" in run(*command, out, "--seed", 1).stderr
 

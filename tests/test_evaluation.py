@@ -73,6 +73,7 @@ def test_bad_player_triggers_its_mode_and_no_other(task_id, player, mode, tmp_pa
         (200, b"<html>"),
         (200, {"choices": []}),
         completion(None),
+        completion("stop()", "abort"),
         completion(" \n"),
     ],
 )
@@ -102,6 +103,12 @@ def test_passing_trouble_is_waited_out_and_lasting_trouble_ends_the_run(task_id,
     assert result.exit_code == 1 and len(stored(tmp_path / "b")) == 11
     result = evaluate(lambda _: (401, {}), tmp_path / "c")
     assert result.exit_code == 2 and "the key" in result.stderr and not stored(tmp_path / "c")
+    assert evaluate(lambda _: (400, {}), tmp_path / "c", "--concurrency", 1, episodes=99).exit_code == 1
+    assert len(stored(tmp_path / "c")) == 11
+    assert (
+        evaluate(good, tmp_path / "c", "--max-tokens", 0).exit_code == 0
+    )  # Nothing was scored, so settings may change.
+    assert len(stored(tmp_path / "c")) == 3
 
 
 @on_maze
@@ -148,6 +155,7 @@ def test_killed_run_resumes_to_the_same_files(task_id, tmp_path):
         (["--option", "max_steps=25"], "max_steps was None"),
         (["--paper"], "reader was 'tolerant'"),
         (["--option", "max_stpes=25"], "Did you mean 'max_steps'"),
+        (["--tools", "--paper"], "strict reader cannot"),
         (["--feedback", "perhaps"], "feedback"),
         (["--base-url", "http://127.0.0.1:1"], "or else --player"),
     ],
@@ -182,6 +190,13 @@ def test_sweep_is_paired_on_the_same_instances(task_id, tmp_path):
         "reader=tolerant",
     ]
     assert summary["rows"][0]["paper"]["GPT-5"] == 18.6
+
+
+@on_maze
+def test_ablation_is_against_the_run_that_shares_most_instances(task_id, tmp_path):
+    for name, flags in [("pilot", ["--episodes", 2]), ("full", ["--episodes", 5, "--feedback", "on,off"])]:
+        run("eval", MAZE, "--player", "random", *flags, "--out", tmp_path / name)
+    assert [row["pairs"] for row in summary_of(tmp_path / "pilot", tmp_path / "full")["ablations"]] == [5]
 
 
 def test_paired_interval():

@@ -36,6 +36,13 @@ def test_recorded_replies(reader, column):
         ("maze_2d", "I am there.\n**Action:** STOP.", ("stop", "stop")),
         ("maze_2d", "I will not stop (yet). I move (I think) soon.", None),
         ("maze_2d", "\\boxed{('move', 2.0)}", ("move", 2)),
+        ("maze_2d", "Actions:\n- move\n- stop\nI choose ('move', 1).\nStop.", ("move", 1)),
+        ("maze_2d", "Options:\n- ('move', 0)\n- ('move', 2)\nI choose ('move', 1).", ("move", 1)),
+        ("maze_2d", "\\('move', 1\\), that is \\(move, up\\)", ("move", 1)),
+        ("maze_2d", "It goes in <answer></answer> tags.\n('move', 1)", ("move", 1)),
+        ("maze_2d", '{"action": "move", "direction": 1, "step": 3}', ("move", 1)),
+        ("maze_2d", '{"action": "stop", "confidence": 0.9}', ("stop", "stop")),
+        ("jigsaw", '{"action": "swap", "first": "(0,1)", "second": "(1,0)"}', ("swap", ((0, 1), (1, 0)))),
         ("maze_2d", "('move', 1.5)", ("move", 1.5)),
         ("maze_2d", "('move', True)", ("move", True)),
         ("maze_2d", "('move', 1, 2)", ("move", (1, 2))),
@@ -98,7 +105,9 @@ def test_any_reply_gives_a_pair_or_nothing(reply):
     assert found is None or isinstance(value(found)[0], str)
 
 
-@pytest.mark.parametrize("unit", ["(", "('move', ", "move(", '{"a":', '(a,\\"', "'(a,\"'", "<answer>", "stop "])
+@pytest.mark.parametrize(
+    "unit", ["(", "('move', ", "move(", '{"a":', '(a,\\"', "'(a,\"'", "<answer>", "stop ", "\\(x, y\\) ", '{"a\\']
+)
 @pytest.mark.parametrize("reader", ["tolerant", "strict"])
 def test_work_is_linear_in_a_replys_length(unit, reader, monkeypatch):
     scanned, tokens = [0], fragments._TOKEN

@@ -27,7 +27,9 @@ def test_head_samples_valid_actions_at_the_chances_that_it_states(name):
     @jax.vmap
     def draw(key):
         choice = head.sample(outputs, key)
-        return actions.check(head.action(choice))[2], head.log_chance(other, choice) - head.log_chance(outputs, choice)
+        return actions.check(actions.nearest(choice))[2], head.log_chance(other, choice) - head.log_chance(
+            outputs, choice
+        )
 
     valid, log_ratios = draw(keys(20_000))
     assert valid.all() and np.exp(log_ratios).mean() == pytest.approx(1, abs=0.02) and log_ratios.std() > 0.05
@@ -66,7 +68,7 @@ SMALL = [
 
 def test_policy_learns_and_a_killed_run_ends_bit_for_bit_the_same(tmp_path):
     flags = ["maze_2d/easy", "--option=maze_width=7", "--option=maze_height=5", "--option=resolution=32", *SMALL]
-    flags += ["--steps", "150000", "--shaping", "1", "--set", "learning_rate=0.003", "--out"]
+    flags += ["--steps", "100000", "--shaping", "1", "--out"]
     subprocess.run([*COMMAND, *flags, tmp_path / "whole"], check=True)
     process = subprocess.Popen([*COMMAND, *flags, tmp_path / "killed"])
     while len(list(tmp_path.glob("killed/checkpoints/*"))) < 2:  # The second is being written.

@@ -67,7 +67,7 @@ def _is_key(array: jax.Array) -> bool:
 
 
 def _loose_key(key: jax.Array) -> jax.Array:
-    return jax.random.wrap_key_data(np.asarray(jax.random.key_data(key)), impl=jax.random.key_impl(key))
+    return jax.random.wrap_key_data(jax.device_get(jax.random.key_data(key)), impl=jax.random.key_impl(key))
 
 
 def _envs(batch: B) -> list[Env]:

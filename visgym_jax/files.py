@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,17 +12,25 @@ import msgspec
 
 T = TypeVar("T")
 
+_UNFINISHED = ".unfinished-"
+
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path, whose file takes the place of `path` once the block has ended well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unfinished-") as folder:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=_UNFINISHED) as folder:
         scratch = Path(folder, "file")
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         scratch.replace(path)
+
+
+def clear_unfinished(folder: Path) -> None:
+    """Removes what a killed process left of `replacing`."""
+    for scratch in folder.glob(f"{_UNFINISHED}*"):
+        shutil.rmtree(scratch)
 
 
 def write_json(path: Path, value: Any) -> None:

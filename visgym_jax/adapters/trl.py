@@ -18,7 +18,7 @@ _INSTRUCTIONS = "$instructions Here, take each action by calling the tool of its
 def environment_factory(task_id: str, /, **options: Any) -> type:
     """A class whose instances share one pool. Each row of the data set needs a `seed`. Keywords are `TextBatch`'s."""
     templates = {"instructions": _INSTRUCTIONS} | options.pop("templates", {})
-    pool = Pool(TextBatch(task_id, templates=templates, **options))
+    pool = Pool(TextBatch(task_id, templates=templates, **options | {"reader": "tolerant"}))
 
     class Environment:
         def __init__(self) -> None:

@@ -8,6 +8,7 @@ from gymnasium import error, spaces, vector
 
 from visgym_jax.core.actions import Action
 from visgym_jax.core.batch import Batch, BatchState
+from visgym_jax.core.env import Env
 from visgym_jax.registry import make
 
 _REFRESH_EVERY = 256  # Steps.
@@ -16,7 +17,8 @@ _REFRESH_EVERY = 256  # Steps.
 class VectorEnv(vector.VectorEnv):
     """Actions are a dictionary of `name` and `args`, as in `Action`; or with `discrete=True`, those of `env.discrete`.
 
-    An episode restarts in the step that ends it, and `info["final_obs"]` has its last frame.
+    Arguments are clipped to their action's range, and rounded where they must be whole. An episode restarts in the step
+    that ends it, and `info["final_obs"]` has its last frame.
     """
 
     metadata = {"autoreset_mode": vector.AutoresetMode.SAME_STEP}  # noqa: RUF012
@@ -31,7 +33,7 @@ class VectorEnv(vector.VectorEnv):
         self.single_observation_space = spaces.Box(0, 255, env.frame_shape, np.uint8)
         self.action_space = vector.utils.batch_space(self.single_action_space, num_envs)
         self._state: BatchState | None = None
-        self._steps = 0
+        self._first_batch, self._steps = self.batch, 0
 
     @property
     def observation_space(self) -> spaces.Space[Any]:  # type: ignore[override]
@@ -46,6 +48,7 @@ class VectorEnv(vector.VectorEnv):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
+        self.batch = self.batch if seed is None else self._first_batch  # A seed's episodes depend on the window.
         self._state, step = self.batch.reset(self._key() if seed is None else jax.random.key(seed))
         self._steps = 0
         return np.array(step.observation), {}
@@ -54,7 +57,7 @@ class VectorEnv(vector.VectorEnv):
         if self._view:
             action = self._view.decode(np.asarray(actions))
         else:
-            action = Action(np.asarray(actions["name"]), np.asarray(actions["args"], np.float32))  # type: ignore[arg-type]
+            action = _nearest(self.batch.env, np.asarray(actions["name"]), np.asarray(actions["args"], np.float32))
         self._state, step = self.batch.step(self.state, action)
         reward, terminated, truncated, outcome = map(np.array, step[:4])
         info: dict[str, Any] = {"outcome": outcome, "_outcome": np.ones(self.num_envs, bool)}
@@ -70,3 +73,8 @@ class VectorEnv(vector.VectorEnv):
 
     def _key(self) -> jax.Array:
         return jax.random.key(self.np_random.integers(1 << 32))
+
+
+@jax.jit
+def _nearest(env: Env, names: jax.Array, args: jax.Array) -> Action:
+    return jax.vmap(env.actions.nearest)(Action(names, args))

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any
 
+import msgspec
 import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -29,7 +30,7 @@ def read_tasks(names: Sequence[str]) -> list[str]:
 
 
 def read_options(texts: Sequence[str] | None) -> dict[str, Any]:
-    """A value is a number, a list of them, true, false or none; or else text. A path or a caption is always text."""
+    """A value is JSON, a Python literal, true, false or none; or else text. A path or a caption is always text."""
     options = {}
     for text in texts or ():
         name, equals, value = text.partition("=")
@@ -40,6 +41,8 @@ def read_options(texts: Sequence[str] | None) -> dict[str, Any]:
 
 
 def _read_value(text: str) -> Any:
+    with contextlib.suppress(msgspec.DecodeError):
+        return msgspec.json.decode(text)
     try:
         return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError):

@@ -1,9 +1,9 @@
 """`visgym-jax demos`."""
 
 import enum
-import os
 import pkgutil
 import re
+from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +13,7 @@ from visgym_jax.cli import knobs
 from visgym_jax.cli.arguments import OptionTexts, TaskNames, progress_bar, read_options, read_tasks, reporting
 from visgym_jax.demos.export import export
 from visgym_jax.demos.recipe import Recipe
+from visgym_jax.kernels.dispatch import num_cores
 
 
 class Format(enum.StrEnum):
@@ -46,7 +47,7 @@ def demos(
     picture_size: knobs.PictureSize = None,
     templates: knobs.Templates = None,
     shard_size: Annotated[int, typer.Option(min=1, help="Demonstrations in a file.")] = 500,
-    workers: Annotated[int, typer.Option(min=1, help="Processes.")] = os.cpu_count() or 1,
+    workers: Annotated[int, typer.Option(min=1, help="Processes.")] = num_cores(),
 ) -> None:
     """Write solver demonstrations for fine-tuning: all won, all different, and none from the test split."""
     with reporting():
@@ -70,12 +71,15 @@ def demos(
             solver_options=read_options(solver_option),
             think=think and _found(think),
             protocol=protocol,
-            format=format.value,  # type: ignore[arg-type]
+            format=format.value,
             shard_size=shard_size,
             exclude=[str(folder.resolve()) for folder in exclude or ()],
         )
         with progress_bar("Demonstrating", episodes * len(recipe.tasks)) as advance:
-            counts = export(recipe, out, workers, advance)
+            try:
+                counts = export(recipe, out, workers, advance)
+            except BrokenExecutor:
+                raise OSError("A worker died, perhaps for lack of memory. Go on with fewer --workers.") from None
 
     for task_id, own in counts.items():
         dropped = "{failed:,} failed, {duplicate:,} duplicate, {test_split:,} in the test split".format(**own)

@@ -26,7 +26,7 @@ from visgym_jax.demos.playing import Demonstration, demonstrate, solver_keywords
 from visgym_jax.demos.recipe import VERSION, Receipt, Recipe
 from visgym_jax.demos.selection import HeldOut, Selection
 from visgym_jax.evaluation.records import slug
-from visgym_jax.files import read_json, require_same, write_json
+from visgym_jax.files import clear_unfinished, read_json, require_same, write_json
 from visgym_jax.registry import describe, home_of, make, options_for
 from visgym_jax.validation import require_known
 
@@ -36,6 +36,7 @@ _LEAST_ROUND = 200  # Failures in a row after which a task is given up.
 def export(recipe: Recipe, folder: Path, workers: int, advance: Callable[[int], object]) -> dict[str, dict[str, Any]]:
     """Each task's counts, as `summary.json` has them. `advance` gets the number written since its last call."""
     _check(recipe)
+    _chat.cache_clear()  # The data may have changed since the last export.
     held_out, counts = HeldOut(recipe.exclude), {}
     many = workers > 1 and recipe.episodes > recipe.shard_size
     with (
@@ -49,7 +50,7 @@ def export(recipe: Recipe, folder: Path, workers: int, advance: Callable[[int], 
             selection = Selection(env, recipe.seed, held_out)
             own = _Task(recipe, folder, selection, pool, 2 * workers).write(advance)
             counts[task_id] = {**own, **selection.dropped, "source": env.bank and env.bank.source}
-    _chat.cache_clear()
+    clear_unfinished(folder / "data")
     write_json(folder / "summary.json", {"version": VERSION, "recipe": recipe, "tasks": counts})
     return counts
 

@@ -83,7 +83,7 @@ class Selection:
     def __next__(self) -> tuple[int, bytes]:
         for seed in itertools.islice(self._seeds, PATIENCE):
             _, state = single.start(self.env, seed)
-            name = hashlib.blake2b(pack_on_host(state), digest_size=12).digest()
+            name = hashlib.blake2b(pack_on_host(state).data, digest_size=12).digest()
             if objection := "duplicate" if name in self._seen else self._objection(state):
                 self.dropped[objection] += 1
             else:

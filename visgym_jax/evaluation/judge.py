@@ -1,17 +1,18 @@
 """A judge model labels, in lost episodes, what no rule over states can. Its labels are kept beside the run."""
 
 import asyncio
-import contextlib
 import json
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from visgym_jax.chat.turns import Message
 from visgym_jax.data.cache import digest
 from visgym_jax.evaluation.records import VERSION, Episode, read_episode
-from visgym_jax.evaluation.server import NoReplyError, Server
+from visgym_jax.evaluation.server import NoReplyError, OutageError, Server
 from visgym_jax.files import read_json, write_json
 
 QUESTIONS = {
@@ -21,6 +22,7 @@ QUESTIONS = {
     "ignored_picture": "Does the player act against what the pictures plainly show, or without regard to them?",
 }
 _REPLY_CHARACTERS = 2000
+_Answers: Any = msgspec.defstruct("Answers", [(name, bool) for name in QUESTIONS])
 
 
 class Verdict(msgspec.Struct, kw_only=True):
@@ -39,21 +41,28 @@ def stored_labels(episode: Path, model: str) -> list[str] | None:
 
 
 async def judge(server: Server, episodes: Iterable[Path], concurrency: int, advance: Callable[[], object]) -> None:
-    """An episode stays unlabelled if the judge fails, or its answer cannot be read."""
-    paths = iter(episodes)
+    """An episode stays unlabelled, with a warning, if the judge fails. An outage ends the judging."""
+    paths, problems = iter(episodes), list[Exception]()
 
     async def work() -> None:
         for path in paths:
             episode, target = read_episode(path), verdict_path(path, server.model)
             if not (episode.reward or episode.error or target.exists()):
-                with contextlib.suppress(NoReplyError, msgspec.DecodeError):
+                try:
                     text = (await server.ask([_request(episode)])).text
-                    answers = msgspec.json.decode(text[text.rfind("{") : text.rfind("}") + 1], type=dict[str, bool])
-                    if answers.keys() >= QUESTIONS.keys():
-                        write_json(target, Verdict(model=server.model, labels=[x for x in QUESTIONS if answers[x]]))
+                    answers = msgspec.json.decode(text[text.rfind("{") : text.rfind("}") + 1], type=_Answers)
+                    write_json(
+                        target, Verdict(model=server.model, labels=[x for x in QUESTIONS if getattr(answers, x)])
+                    )
+                except (NoReplyError, msgspec.DecodeError) as error:
+                    problems.append(error)
+                    if isinstance(error, OutageError):
+                        return
             advance()
 
     await asyncio.gather(*(work() for _ in range(concurrency)))
+    if problems:
+        warnings.warn(f"The judge left some episodes unlabelled. The last cause: {problems[-1]}", stacklevel=1)
 
 
 def _request(episode: Episode) -> Message:

@@ -12,8 +12,8 @@ from visgym_jax.core.env import Env
 from visgym_jax.evaluation.instances import Instance, instances, task_options
 from visgym_jax.evaluation.players import Player
 from visgym_jax.evaluation.recording import play
-from visgym_jax.evaluation.records import VERSION, Run, TaskFacts, read_episode, slug
-from visgym_jax.evaluation.server import OutageError
+from visgym_jax.evaluation.records import VERSION, Run, TaskFacts, episode_files, read_episode, slug, started_tasks
+from visgym_jax.evaluation.server import NoReplyError, OutageError
 from visgym_jax.files import require_same, write_json
 from visgym_jax.registry import describe, make
 
@@ -24,6 +24,8 @@ class Evaluation:
     """Making one checks the settings, before anything is written or played."""
 
     def __init__(self, run: Run, folder: Path) -> None:
+        if run.tools and any(protocol.reader == "strict" for protocol in run.protocols):
+            raise ValueError("The strict reader cannot read tool calls: add --reader tolerant.")
         self.run, self.folder = run, folder
         self.counts = collections.Counter[str]()  # Of "won", "lost" and "error".
         self.last_error: str | None = None
@@ -56,7 +58,8 @@ class Evaluation:
                 pool, instance, path = job
                 episode, failure = await play(pool, player, instance)
                 write_json(path, episode)
-                outages = outages + 1 if isinstance(failure, OutageError) else 0
+                is_down = isinstance(failure, NoReplyError if not episode.exchanges else OutageError)
+                outages = outages + 1 if is_down else 0
                 self.last_error = episode.error or self.last_error
                 self.counts["error" if failure else "won" if episode.reward else "lost"] += 1
                 advance()
@@ -68,13 +71,27 @@ class Evaluation:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
+    def _forget_if_unscored(self) -> None:
+        """A run that got nowhere, through a mistyped name for one, does not bind its folder."""
+        if (self.folder / "run.json").exists():
+            tasks = list(started_tasks(self.folder))
+            files = [
+                x for facts in tasks for own in facts.conditions for x in episode_files(self.folder, facts.task, own)
+            ]
+            if all(read_episode(path).error is not None for path in files):
+                for path in [
+                    *files,
+                    *(self.folder / slug(x.task) / "task.json" for x in tasks),
+                    self.folder / "run.json",
+                ]:
+                    path.unlink()
+
     def _jobs(self, advance: Callable[[], object]) -> Iterator[tuple[Pool, Instance, Path]]:
         run = self.run
-        if (self.folder / "run.json").exists():
-            require_same(self.folder / "run.json", run, VERSION)
+        self._forget_if_unscored()
+        require_same(self.folder / "run.json", run, VERSION)
         for task_id, (protocols, chosen) in self._work.items():
             env, conditions = make(task_id, **task_options(run, task_id)), list(map(run.condition, protocols))
-            require_same(self.folder / "run.json", run, VERSION)  # Only now, so that a mistyped folder can be mended.
             require_same(self.folder / slug(task_id) / "task.json", _facts(env, len(chosen), conditions), VERSION)
             for protocol, condition in zip(protocols, conditions, strict=True):
                 pool = Pool(TextBatch(env, **protocol.knobs))

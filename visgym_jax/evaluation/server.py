@@ -9,6 +9,7 @@ from visgym_jax.chat.turns import Message
 from visgym_jax.validation import import_extra
 
 _EMPTY_TRIES = 3
+_BROKEN_OFF = ("error", "abort", "content_filter")
 
 
 class NoReplyError(Exception):
@@ -66,7 +67,7 @@ class Server:
         """An empty reply is the model's own only if it spent its tokens on reasoning, or ran out of them."""
         for _ in range(_EMPTY_TRIES):
             completion = await self._complete(messages, parameters)
-            for choice in completion.choices[:1]:
+            for choice in (first for first in completion.choices[:1] if first.finish_reason not in _BROKEN_OFF):
                 message, usage = choice.message, completion.usage or _Usage()
                 calls = [
                     f"<tool_call>{json.dumps(call.get('function'))}</tool_call>" for call in message.tool_calls or ()
@@ -74,7 +75,7 @@ class Server:
                 text = "\n".join(filter(None, [message.content or message.refusal, *calls[:1]]))
                 if text.strip() or choice.finish_reason == "length" or message.reasoning or message.reasoning_content:
                     return Reply(self._clean(text), choice.finish_reason, usage.prompt_tokens, usage.completion_tokens)
-        raise NoReplyError("The server sent an empty reply.")
+        raise NoReplyError("The server sent an empty reply, or broke it off.")
 
     async def close(self) -> None:
         await self._client.close()
@@ -83,7 +84,7 @@ class Server:
         openai, body = self._openai, {"model": self.model, "messages": messages, **parameters}
         try:
             text = await self._client.post("/chat/completions", cast_to=str, body=body)
-        except (openai.AuthenticationError, openai.PermissionDeniedError, openai.NotFoundError) as error:
+        except (openai.AuthenticationError, openai.NotFoundError) as error:
             raise ValueError(f"Check the address, the model's name and the key. {self._describe(error)}") from None
         except (openai.APIConnectionError, openai.RateLimitError, openai.InternalServerError) as error:
             raise OutageError(self._describe(error)) from None

@@ -137,15 +137,16 @@ def _means(rows: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 
 def _ablations(groups: Sequence[Group], results: Sequence[dict[str, bool]]) -> Iterator[dict[str, Any]]:
-    """Each group against the first that differs from it in just one knob, on the instances that both played."""
-    firsts: dict[str, int] = {}
+    """For each knob, each group against those with the first value met: the one that shares the most instances."""
+    kin: dict[str, list[int]] = collections.defaultdict(list)
     for (index, group), knob in itertools.product(enumerate(groups), KNOBS):
         knobs, run, facts = group.protocol.knobs, group.run, group.facts
         value = knobs.pop(knob)
         rest = (run.player, run.model, run.parameters, run.tools, facts.task, facts.options, facts.data, knob, knobs)
-        first = firsts.setdefault(digest(rest), index)
-        before = getattr(groups[first].protocol, knob)
-        pairs = [(results[first][name], won) for name, won in results[index].items() if name in results[first]]
+        (alike := kin[digest(rest)]).append(index)
+        before = getattr(groups[alike[0]].protocol, knob)
+        bases = [results[other] for other in reversed(alike) if getattr(groups[other].protocol, knob) == before]
+        pairs = max(([(base[x], won) for x, won in results[index].items() if x in base] for base in bases), key=len)
         if before != value and pairs:
             names = {"player": group.player, "condition": group.condition, "task": facts.task, "knob": knob}
             yield names | {"from": knob_word(before), "to": knob_word(value), **paired_difference(pairs)}

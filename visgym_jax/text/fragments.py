@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from visgym_jax.text import literals
 
 _MAX_DEPTH = 8
-_TOKEN = re.compile(r"""[()\[\]{}]|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\\.""", re.DOTALL)
+_TOKEN = re.compile(r"""[()\[\]{}]|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\\["'\\]""", re.DOTALL)
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -36,6 +36,8 @@ def closing(text: str, start: int) -> int | None:
 def parse(source: str) -> Any:
     """A Python or JSON value, in which names become `Word`s and an outer call a `Call`. None if it is neither."""
     try:
+        if len(source) > literals.MAX_LENGTH:
+            return None
         node = literals.syntax_tree(" ".join(source.split()))
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
             keywords = {str(keyword.arg): _value(keyword.value) for keyword in node.keywords}

@@ -7,7 +7,7 @@ from typing import Any
 
 from visgym_jax.core.actions import ActionSet, ActionSpec, Argument
 from visgym_jax.text import literals
-from visgym_jax.text.fragments import Word
+from visgym_jax.text.fragments import Word, parse
 
 _NUMBER = re.compile(r"\s*[-+]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:e[-+]?\d{1,2})?\s*")
 
@@ -55,7 +55,8 @@ def _in_order(spec: ActionSpec | None, skip: int, fields: dict[str, Any]) -> lis
     """A field that is named like an argument takes its place, and the others fill the rest as they come."""
     names = [arg.name for arg in spec.args[skip:]] if spec else []
     placed, others = {}, []
-    for field, value in fields.items():
+    for field, given in fields.items():
+        value = parse(given) if isinstance(given, str) and given.startswith(("(", "[")) else given
         key = field.lower()
         like = [name for name in names if key in (name, f"d{name}", name.removeprefix("d"), f"{name}_id")]
         if like and like[0] not in placed:
@@ -63,7 +64,7 @@ def _in_order(spec: ActionSpec | None, skip: int, fields: dict[str, Any]) -> lis
         elif not isinstance(value, str) or isinstance(value, Word) or _NUMBER.fullmatch(value):  # Not a remark.
             others.append(value)
     ordered = [placed[name] if name in placed else others.pop(0) for name in names if name in placed or others]
-    return ordered + others
+    return ordered if spec and len(placed) == len(names) else ordered + others
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -15,9 +15,11 @@ MAX_LENGTH = 1 << 18
 
 _THINK = re.compile(r"[<◁](/?)think[>▷]")
 _MARKUP = re.compile(r"```[a-z0-9]*(?=\n)|`|<\|(?:begin|end)_of_box\|>")
-_DECORATION = re.compile(r"\*\*|\\boxed\{|</?tool_call>|°")
+_DECORATION = re.compile(r"\*\*|\\boxed\{|</?tool_call>|°|\\(?=[()\[\]])")
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2212", "''\"\"-")
-_LABEL = re.compile(r"[\W_]*(?:(?:final|next|my|chosen|the) )*(?:(?:action|answer|move|output|response)\W*)?", re.I)
+_LABEL = re.compile(
+    r"(?!\s*[-*•]\s*$)[\W_]*(?:(?:final|next|my|chosen|the) )*(?:(?:action|answer|move|output|response)\W*)?", re.I
+)
 _TRAILER = re.compile(r"[\W_]*")
 _MARGIN = 80  # Of a line, on either side of an action that is alone on it.
 _START = re.compile(
@@ -29,7 +31,7 @@ _NAME_KEYS, _ARGUMENT_KEYS = ("action", "name"), ("args", "arguments", "paramete
 class _Candidate(NamedTuple):
     """Ordered by merit."""
 
-    is_known: bool
+    rank: int  # 2 for an action of this task, 1 for its bare name, and 0 for any other.
     is_alone: bool
     place: int
     action: str | None  # None if it was cut off.
@@ -37,8 +39,7 @@ class _Candidate(NamedTuple):
 
 def read_tolerantly(actions: ActionSet, reply: str) -> str | None:
     text = _without_reasoning(reply)
-    if "<answer>" in text:
-        text = "\n".join(part.partition("</answer>")[0] for part in text.split("<answer>")[1:])
+    text = "\n".join(part.partition("</answer>")[0] for part in text.split("<answer>")[1:]).strip() or text
     if len(text) > MAX_LENGTH:
         return None
     return _best(actions, _DECORATION.sub("", _MARKUP.sub("", text)).translate(_PLAIN)).action
@@ -68,7 +69,7 @@ def _without_reasoning(reply: str) -> str:
 
 
 def _best(actions: ActionSet, text: str) -> _Candidate:
-    return max(_candidates(actions, text), default=_Candidate(False, False, 0, None))
+    return max(_candidates(actions, text), default=_Candidate(0, False, 0, None))
 
 
 def _candidates(actions: ActionSet, text: str) -> Iterator[_Candidate]:
@@ -79,11 +80,11 @@ def _candidates(actions: ActionSet, text: str) -> Iterator[_Candidate]:
         if match["word"] and not match["call"]:
             spec = payloads.find(actions, name) if is_known else None
             if spec and not spec.args and _is_alone(text, start, position):
-                yield _Candidate(True, True, start, literals.write(spec, ()))
+                yield _Candidate(1, True, start, literals.write(spec, ()))
         elif (is_known or not match["word"]) and (end := fragments.closing(text, start)):
             if end > len(text):
                 if is_known and not re.search(r"[A-Za-z]{2} [A-Za-z]{2}", text[start : start + _MARGIN]):
-                    yield _Candidate(True, _is_alone(text, start, len(text)), start, None)
+                    yield _Candidate(2, _is_alone(text, start, len(text)), start, None)
             elif found := _interpret(actions, fragments.parse(text[start:end])):
                 yield found._replace(is_alone=_is_alone(text, start, end), place=start)
                 position = end
@@ -119,4 +120,4 @@ def _interpret(actions: ActionSet, value: Any) -> _Candidate | None:
 def _named(actions: ActionSet, name: str, args: list[Any], fields: dict[str, Any]) -> _Candidate | None:
     spec = payloads.find(actions, name)
     action = payloads.canonical(spec, name, args, fields) if spec or not isinstance(name, Word) else None
-    return _Candidate(spec is not None, False, 0, action) if action else None
+    return _Candidate(2 if spec else 0, False, 0, action) if action else None

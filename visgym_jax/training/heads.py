@@ -39,7 +39,7 @@ def _normal(outputs: Outputs, arg: Argument) -> tuple[Array, Array]:
 
 @dataclasses.dataclass(frozen=True)
 class Head:
-    """For one episode. A choice is an `Action` whose arguments are not yet rounded or clipped."""
+    """For one episode. A choice is an `Action` that is not yet rounded or clipped by `actions.nearest`."""
 
     actions: ActionSet
 
@@ -76,13 +76,6 @@ class Head:
             args = args.at[place].add(jnp.where(chosen == name, value, 0))
         return Action(chosen, args)
 
-    def action(self, choice: Action) -> Action:
-        args = jnp.zeros_like(choice.args)
-        for name, place, arg, _ in self._fields:
-            value = jnp.round(choice.args[place]) if arg.kind is int else choice.args[place]
-            args = args.at[place].add(jnp.where(choice.name == name, jnp.clip(value, *arg.sampled), 0))
-        return choice._replace(args=args)
-
     def log_chance(self, outputs: Outputs, choice: Action) -> Float32[Array, ""]:
         total = self._names(outputs)[choice.name]
         for name, place, arg, own in self._fields:
@@ -94,9 +87,12 @@ class Head:
             total += jnp.where(choice.name == name, term, 0)
         return total
 
-    def entropy(self, outputs: Outputs) -> Float32[Array, ""]:
-        """The sum of the parts' entropies, up to a constant. Unlike the joint one, it does not shun the stop."""
-        logs = [self._names(outputs)]
-        logs += [jax.nn.log_softmax(outputs[own]) for *_, arg, own in self._fields if _classes(arg)]
-        spreads = [_normal(outputs[own], arg)[1] for *_, arg, own in self._fields if not _classes(arg)]
-        return sum(-(jnp.exp(each) * each).sum() for each in logs) + sum(map(jnp.log, spreads), jnp.float32(0))
+    def spread(self, outputs: Outputs) -> Float32[Array, ""]:
+        """A bonus for exploring: the arguments' entropies, and the names' mean log chance.
+
+        Under entropy alone, the stop dies out before it has ever won, and nothing brings it back.
+        """
+        names = self._names(outputs)[np.flatnonzero([not spec.permutation for spec in self.actions])]
+        logs = [jax.nn.log_softmax(outputs[own]) for *_, arg, own in self._fields if _classes(arg)]
+        widths = [_normal(outputs[own], arg)[1] for *_, arg, own in self._fields if not _classes(arg)]
+        return names.mean() + sum(-(jnp.exp(each) * each).sum() for each in logs) + sum(map(jnp.log, widths))

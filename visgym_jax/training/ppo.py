@@ -72,7 +72,7 @@ class PPO:
 
     @functools.partial(jax.jit, static_argnums=0)
     def _start(self, batch: MixedBatch) -> Learner:
-        keys, params = jax.random.split(jax.random.key(self.settings.seed), 3), {}
+        keys, params = jax.random.split(jax.random.key(self.settings.seed), 3), dict[str, Any]()
         state, _ = batch.reset(keys[0])
         for task, (group, own) in enumerate(zip(batch.groups, state.episodes, strict=True)):
             params |= self.network.init(keys[1], group.render(own), jnp.ones(group.num_envs), task)["params"]
@@ -118,7 +118,7 @@ class PPO:
         def act(state: BatchState, key: PRNGKeyArray) -> tuple[BatchState, Any]:
             outputs, values = self.look(learner.params, task, env, state.episodes)
             choices = jax.vmap(head.sample)(outputs, jax.random.split(key, len(outputs)))
-            after, step = batch.step(state, jax.vmap(head.action)(choices))
+            after, step = batch.step(state, jax.vmap(head.actions.nearest)(choices))
             reward = step.reward
             if own.shaping:
                 gain = jax.vmap(env.distance)(state.episodes) - jax.vmap(env.distance)(step.final_state)
@@ -148,9 +148,7 @@ class PPO:
         ratios = jnp.exp(jnp.minimum(jax.vmap(head.log_chance)(outputs, samples.choices) - samples.log_chances, 10))
         clipped = jnp.clip(ratios, 1 - own.clip, 1 + own.clip)
         losses = -jnp.minimum(ratios * samples.advantages, clipped * samples.advantages)
-        losses += own.value_weight * (values - samples.returns) ** 2 - own.entropy_weight * jax.vmap(head.entropy)(
-            outputs
-        )
+        losses += own.value_weight * (values - samples.returns) ** 2 - own.exploration * jax.vmap(head.spread)(outputs)
         if own.imitation:  # With the whole cap ahead, the oracle swaps, and never reorders.
             advice = jax.vmap(env.oracle)(samples.states._replace(steps=jnp.zeros_like(samples.states.steps)))
             losses -= own.imitation * jnp.maximum(jax.vmap(head.log_chance)(outputs, advice), -1e6)
@@ -165,7 +163,7 @@ class PPO:
             outputs, _ = self.look(params, task, env, states)
             noise = jax.random.split(jax.random.fold_in(jax.random.key(1), number), len(keys))
             choices = jax.vmap(head.sample, (0, 0, None))(outputs, noise, temperature)
-            states, step = jax.vmap(env.step)(states, jax.vmap(head.action)(choices))
+            states, step = jax.vmap(env.step)(states, jax.vmap(head.actions.nearest)(choices))
             return states, step.reward
 
         return lax.scan(act, jax.vmap(env.reset)(keys), jnp.arange(env.max_steps))[1].sum(axis=0).mean()

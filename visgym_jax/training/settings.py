@@ -22,7 +22,7 @@ class Hyperparameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     trace_decay: Share = 0.7
     clip: Weight = 0.2
     value_weight: Weight = 0.5
-    entropy_weight: Weight = 0.01
+    exploration: Weight = 0.02
     shaping: Weight = 0  # The reward for covering a fresh instance's mean `distance`.
     imitation: Weight = 0  # Of the loss on the oracle's actions, in the states that the policy reaches.
     patch: Count = 8  # Pixels.
