@@ -13,7 +13,7 @@ from visgym_jax.core.episode import select
 from visgym_jax.core.interfaces import Move, NoSolutionError, Request, Solver
 from visgym_jax.physics import model
 from visgym_jax.physics.kinematics import grip_pose, quaternion_axes, reaching
-from visgym_jax.tasks.arm import Arm, ArmTask
+from visgym_jax.tasks.arm import START_ANGLES, Arm, ArmTask
 from visgym_jax.tasks.fetch_pick_and_place import ON_TABLE
 
 _FROM_REST, _AT_SPEED = 0.0305, 0.0335  # What a unit move covers.
@@ -21,6 +21,7 @@ _LOWEST_GRIP = 0.4153  # Over the table.
 _FINGERTIPS = model.FINGER[1][0] - model.GRIP  # Below the grip.
 _COASTING = 0.004  # Seconds of its present speed that the hand will still cover.
 _MAX_MOVES = 100
+_START_GRIP = grip_pose(START_ANGLES).origin
 
 # From a search for the most wins within 20 steps, which the highest goals leave no move to spare in.
 _HALF_SPAN = 0.058  # Of the open fingers, and what they nudge into place.
@@ -143,7 +144,7 @@ class FetchPickAndPlaceSolver(ArmSolver):
     def fits(self, state: Arm, moves: int) -> Bool[Array, ""]:
         """A bound that no player beats: the strides to the cube and the goal, and two gripper actions to lift it."""
         cube, radius = self.task.carried(state), self.task.distance_threshold
-        strides = _moves_to_cover(cube - state.grip.origin, 0.045) + _moves_to_cover(state.goal - cube, radius)
+        strides = _moves_to_cover(cube - _START_GRIP, 0.045) + _moves_to_cover(state.goal - cube, radius)
         return strides + 2 * (state.goal[2] - cube[2] > radius + 0.02) <= moves
 
     def goal(self, state: Arm) -> Arm:

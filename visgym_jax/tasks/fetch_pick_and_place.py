@@ -51,9 +51,9 @@ class FetchPickAndPlace(ArmTask):
 
     def generate(self, key: PRNGKeyArray) -> Arm:
         draws = Draws.from_key(key)
-        offsets = SPREAD * (2 * draws.uniform((16, 2)) - 1)  # All 16 are too near five times in 10^8.
-        offsets = jnp.vstack([offsets, np.full(2, SPREAD, np.float32)])
-        cube = START + offsets[((offsets**2).sum(axis=1) >= _CLEARANCE**2).argmax()]
+        offsets = SPREAD * (2 * draws.uniform((16, 2)) - 1)
+        first = jnp.where((offsets**2).sum(axis=1) >= _CLEARANCE**2, np.arange(16, dtype=np.int32), 16).min()
+        cube = START + offsets.at[first].get(mode="fill", fill_value=SPREAD)  # All are too near five times in 10^8.
         height = ON_TABLE + draws.integers(2) * _HIGHEST_GOAL * draws.uniform()
         goal = jnp.append(START + SPREAD * (2 * draws.uniform((2,)) - 1), height)
         positions = jnp.hstack([START_ANGLES, np.zeros(2, np.float32), cube, np.float32(ON_TABLE), _UNTURNED])
