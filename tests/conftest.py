@@ -1,5 +1,4 @@
 import os
-from unittest import mock
 
 import hypothesis
 import jax
@@ -9,8 +8,7 @@ jax.config.update("jax_num_cpu_devices", 2)
 # The tests spend their time compiling. Those that start a process of their own still run fully optimised code.
 jax.config.update("jax_disable_most_optimizations", True)
 if jax.__version_info__ < (0, 11):  # The older emitters compile sooner, and MJX crawls without them.
-    with mock.patch.dict(os.environ, XLA_FLAGS="--xla_cpu_use_fusion_emitters=false"):
-        jax.numpy.zeros(1)  # XLA reads its flags once.
+    os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.load_profile("seeded")
 

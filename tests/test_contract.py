@@ -42,6 +42,14 @@ SOLID = ("mental_rotation_3d", "fetch")
 ARM = "fetch"
 
 
+def assert_one_picture(task_id, first, second):
+    """For frames from two compiled programs, which may round a scene of real numbers differently."""
+    if task_id.startswith(SOLID):
+        return assert_alike(first, second)
+    is_real = task_id.startswith((*SHAPED, "mental_rotation_2d", "zoom_in_puzzle"))
+    assert first.shape == second.shape and np.abs(np.asarray(first, int) - np.asarray(second)).max() <= is_real
+
+
 def some(env):
     return fresh(env, 128 if env.id.startswith(ARM) else 1024)
 
@@ -161,9 +169,9 @@ def test_goal_picture_is_the_picture_once_solved(task_id):
         state, _ = env.step(state, env.oracle(state))
     goal = start._replace(task=env.solver.goal(jax.tree.map(jnp.asarray, start.task)))
     assert env.distance(goal) == 0
-    assert_same(env.render_goal(start), env.render(goal))
+    assert_one_picture(task_id, env.render_goal(start), env.render(goal))
     if not task_id.startswith(("colorization", "matchstick_rotation", ARM)):  # There the oracle stops at the tolerance.
-        (assert_alike if task_id.startswith(SOLID) else assert_same)(env.render_goal(start), env.render(state))
+        assert_one_picture(task_id, env.render_goal(start), env.render(state))
     shows_nothing = task_id.startswith("counting")  # Its guess is never drawn.
     assert (env.render_goal(start) != env.render(start)).any() != shows_nothing
 
@@ -194,7 +202,7 @@ def test_final_state_and_frames_are_never_stale(task_id):
         (state, step), (twin, twin_step) = auto.step(state, actions), plain.step(twin, actions)
         assert np.isin(step.outcome, [vg.Outcome.OK, vg.Outcome.ILLEGAL]).all()
         assert_same(step.final_state, twin.episodes)
-        assert_same(step.observation[3], auto.env.render(one(state.episodes, 3)))
+        assert_one_picture(task_id, step.observation[3], auto.env.render(one(state.episodes, 3)))
     assert step.truncated.all() and not step.terminated.any()
     assert_same(auto.render(step.final_state), twin_step.observation)
 
@@ -270,9 +278,7 @@ def test_both_bodies_draw_the_declared_frame(task_id):
     frames = jax.vmap(env.render)(states)
     assert frames.shape[1:] == env.frame_shape and frames.dtype == np.uint8
     assert resolution is None or env.frame_shape == (128, 128, 3)
-    if task_id.startswith(SOLID):
-        return assert_alike(frames, jax.vmap(forced.render)(states))
-    assert np.abs(np.asarray(frames, int) - jax.vmap(forced.render)(states)).max() <= task_id.startswith(SHAPED)
+    assert_one_picture(task_id, frames, jax.vmap(forced.render)(states))
 
 
 @each_task
@@ -485,7 +491,9 @@ def test_shard_map_and_key_checks_pass(task_id):
     with jax.debug_key_reuse(True):
         expected = jax.jit(run)(batch, state, jax.random.key(1))
     sharded = jax.shard_map(run, mesh=mesh, in_specs=(whole, split, whole), out_specs=split, check_vma=True)
-    assert_same(jax.jit(sharded)(batch, state, jax.random.key(1)), expected)
+    *results, frames = jax.jit(sharded)(batch, state, jax.random.key(1))
+    assert_same(tuple(results), expected[:2])
+    assert_one_picture(task_id, frames, expected[2])
     assert expected[1].sum() >= 4
 
     def single(env, keys):  # The JAX bodies, which need only be lowered.

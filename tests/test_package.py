@@ -44,7 +44,7 @@ for task_id in vg.task_ids()[::2]:
     assert env.render(env.reset(jax.random.key(0))).std() > 10
 print(*(module.__file__ for name, module in sys.modules.items() if name.startswith("visgym_jax")), sep="\\n")
 """
-    files = python("-c", code, cwd=tmp_path, PYTHONPATH=str(site)).splitlines()
+    files = python("-c", code, cwd=tmp_path, PYTHONPATH=str(site), XLA_FLAGS="").splitlines()
     assert len(files) > 40 and all(file.startswith(str(site)) for file in files)
 
 

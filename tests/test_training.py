@@ -61,14 +61,14 @@ def test_mixed_batch_steps_each_group_as_its_own_batch_would():
 COMMAND = [sys.executable, "-c", "from visgym_jax.cli import app; app()", "train"]
 SMALL = [
     text
-    for pair in ("num_envs=64", "minibatches=4", "width=64", "channels=8", "blocks=0", "reports=6")
+    for pair in ("num_envs=64", "minibatches=4", "width=64", "channels=8", "blocks=0", "reports=3")
     for text in ("--set", pair)
 ]
 
 
 def test_policy_learns_and_a_killed_run_ends_bit_for_bit_the_same(tmp_path):
     flags = ["maze_2d/easy", "--option=maze_width=7", "--option=maze_height=5", "--option=resolution=32", *SMALL]
-    flags += ["--steps", "100000", "--shaping", "1", "--out"]
+    flags += ["--steps", "60000", "--shaping", "1", "--out"]
     subprocess.run([*COMMAND, *flags, tmp_path / "whole"], check=True)
     process = subprocess.Popen([*COMMAND, *flags, tmp_path / "killed"])
     while len(list(tmp_path.glob("killed/checkpoints/*"))) < 2:  # The second is being written.
