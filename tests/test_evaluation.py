@@ -208,7 +208,7 @@ def test_published_layout_with_the_papers_protocol(tmp_path):
     root = tmp_path / "set/download"
     photo_folder(root / "partial_datasets/jigsaw", 3)
     (lists := root / "test_set_easy/jigsaw__easy/part").mkdir(parents=True)
-    lines = [json.dumps({"env_id": "jigsaw/easy", "seed": 7, "episode_seed": n, "other": 0}) for n in (5, 6, 9)]
+    lines = [json.dumps({"env_id": "jigsaw/easy", "seed": 7, "episode_seed": n, "other": 0}) for n in (5.0, "6", 9)]
     (lists / "a.jsonl").write_text("\ufeff" + "\r\n\r\n".join(lines), "utf-8")
     init_state = {"image_name": "002.png", "current_state": [0, 1, 2, 3], "target_state": [1, 2, 3, 0]}
     for number in (5, 6):

@@ -63,7 +63,7 @@ def published(root: Path, task_id: str) -> list[Instance]:
     for path in sorted(lists.rglob("[!.]*.jsonl")) if lists and states else ():
         for number, line in enumerate(path.read_bytes().splitlines(), 1):
             try:
-                listed = msgspec.convert(json.loads(line), _Listed) if line.strip() else None
+                listed = msgspec.convert(json.loads(line), _Listed, strict=False) if line.strip() else None
             except (ValueError, msgspec.ValidationError) as error:
                 raise ValueError(f"Cannot read line {number} of {path}: {error}") from None
             if listed and states:
