@@ -4,7 +4,6 @@ Each has the same batch, random actions, its own automatic reset, and a plain Py
 """
 
 import itertools
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +18,7 @@ from xminigrid.wrappers import GymAutoResetWrapper
 
 import visgym_jax as vg
 from benchmarks.measure import Loop, Rate, fill_rate, headline, rate
+from visgym_jax.files import write_json
 
 Advance = Callable[[Any, int], tuple[Any, jax.Array]]
 
@@ -83,8 +83,7 @@ def main(
             rows.append({"peer": peer, "side": side, "num_envs": size, "theirs": theirs, "ours": ours})
             print(f"| {peer} | {side} x {side} | {size:,} | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.1f} |")
     print(f"\nDevice: {jax.devices()[0].device_kind}. Fill rate: {fill / 1e9:.1f} GB/s.")
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "peers.json").write_text(json.dumps({"version": 1, "fill_rate": fill, "rows": rows}, indent=2) + "\n")
+    write_json(out / "peers.json", {"version": 1, "fill_rate": fill, "rows": rows})
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from visgym_jax.kernels.machine import load, store, vector
+from visgym_jax.kernels.machine import load, store, store_rgb, vector
 from visgym_jax.kernels.warp import FRACTION_BITS
 
 PIXELS = 8
@@ -61,11 +61,7 @@ def _weights(builder: Any, weights: Any) -> Any:
 
 
 def _store_pixels(builder: Any, lanes: Any, target: Any) -> None:
-    octets = builder.trunc(lanes, vector(8, _LANES))
-    rgb = [lane for lane in range(_LANES) if lane % 4 < 3]
-    for half in range(2):  # Halves stay within the 128-bit lanes that byte shuffles are confined to.
-        part = _shuffle(builder, octets, rgb[12 * half : 12 * half + 12] + [16 * half + 15] * 4)
-        store(builder, part, builder.add(target, _I64(12 * half)))
+    store_rgb(builder, builder.trunc(lanes, vector(8, _LANES)), target)
 
 
 @intrinsic

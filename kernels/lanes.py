@@ -18,7 +18,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model
 
 from visgym_jax.kernels import elementwise
-from visgym_jax.kernels.machine import OPTIONS, store, vector
+from visgym_jax.kernels.machine import OPTIONS, store_rgb, vector
 
 LANES = 8
 
@@ -217,9 +217,6 @@ def write_rgb(_: Any, target: Any, colours: Any) -> Any:
     """Writes packed colours to an address as 24 bytes, and four of junk after them."""
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
-        octets, rgb = builder.bitcast(args[1], vector(8, 4 * LANES)), [lane for lane in range(16) if lane % 4 < 3]
-        for half in range(2):  # Halves stay within the 128-bit lanes that byte shuffles are confined to.
-            part = _shuffle(builder, octets, octets, [16 * half + lane for lane in rgb + [15] * 4])
-            store(builder, part, builder.add(args[0], args[0].type(12 * half)))
+        store_rgb(builder, builder.bitcast(args[1], vector(8, 4 * LANES)), args[0])
 
     return types.void(types.int64, _INTS), generate

@@ -48,6 +48,14 @@ def store(builder: Any, value: Any, address: Any, align: int = 1) -> Any:
     return builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=align)
 
 
+def store_rgb(builder: Any, octets: Any, address: Any) -> None:
+    """Stores eight pixels of four bytes as 24 bytes, and four of junk after them."""
+    picks = [lane for lane in range(16) if lane % 4 < 3] + [15] * 4
+    for half in range(2):  # Halves stay within the 128-bit lanes that byte shuffles are confined to.
+        part = builder.shuffle_vector(octets, octets, vector(32, 16)([16 * half + lane for lane in picks]))
+        store(builder, part, builder.add(address, address.type(12 * half)))
+
+
 def _mover(size: int, *, past_cache: bool = False) -> Any:
     @intrinsic
     def move(_: Any, target: Any, source: Any) -> Any:

@@ -96,7 +96,7 @@ class FetchReachSolver(ArmSolver):
         )
 
     def goal(self, state: Arm) -> Arm:
-        return state._replace(bodies=model.Bodies(reaching(self._aim(state)), *map(jnp.zeros_like, state.bodies[1:])))
+        return state._replace(bodies=state.bodies.resting_at(reaching(self._aim(state))))
 
 
 class FetchPickAndPlaceSolver(ArmSolver):
@@ -153,6 +153,4 @@ class FetchPickAndPlaceSolver(ArmSolver):
         half_tilt = -jnp.arctan2(up, ahead) / 2  # The cube leans with the hand.
         turn = jnp.stack([jnp.cos(half_tilt), 0 * up, jnp.sin(half_tilt), 0 * up])
         positions = jnp.hstack([angles, np.full(2, model.CUBE - 0.001, np.float32), state.goal, turn])
-        return state._replace(
-            bodies=model.Bodies(positions, *map(jnp.zeros_like, state.bodies[1:])), command=jnp.int32(-1)
-        )
+        return state._replace(bodies=state.bodies.resting_at(positions), command=jnp.int32(-1))

@@ -25,6 +25,11 @@ def require_known(kind: str, names: Iterable[str], known: Sequence[str]) -> None
             raise unknown(kind, name, known)
 
 
+def printable(text: str, keep: str = "") -> str:
+    """Without the control characters with which a model's or a server's text could steer the terminal."""
+    return "".join(character if character.isprintable() or character in keep else " " for character in text)
+
+
 def import_extra(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)

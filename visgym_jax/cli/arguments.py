@@ -49,11 +49,6 @@ def _read_value(text: str) -> Any:
         return text
 
 
-def printable(text: str, keep: str = "") -> str:
-    """Without the control characters with which a model's or a server's text could steer the terminal."""
-    return "".join(character if character.isprintable() or character in keep else " " for character in text)
-
-
 @contextlib.contextmanager
 def progress_bar(label: str, total: int) -> Iterator[Callable[..., None]]:
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as progress:

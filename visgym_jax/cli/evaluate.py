@@ -1,7 +1,6 @@
 """`visgym-jax eval`."""
 
 import asyncio
-import enum
 import os
 from pathlib import Path
 from typing import Annotated
@@ -10,15 +9,11 @@ import typer
 
 from visgym_jax.cli import knobs
 from visgym_jax.cli.arguments import OptionTexts, TaskNames, progress_bar, read_options, read_tasks, reporting
+from visgym_jax.cli.policies import Policy
 from visgym_jax.evaluation.players import BUILT_IN, model_player
 from visgym_jax.evaluation.records import Run
 from visgym_jax.evaluation.runner import Evaluation
 from visgym_jax.evaluation.server import Server
-
-
-class BuiltIn(enum.StrEnum):
-    ORACLE = "oracle"
-    RANDOM = "random"
 
 
 def evaluate(
@@ -26,7 +21,7 @@ def evaluate(
     out: Annotated[Path, typer.Option(help="Folder for the results. Give it again to resume.")],
     base_url: Annotated[str | None, typer.Option(help="An OpenAI-compatible server, with its /v1.")] = None,
     model: Annotated[str | None, typer.Option(help="The model's name there.")] = None,
-    player: Annotated[BuiltIn | None, typer.Option(help="A built-in player, in place of a model.")] = None,
+    player: Annotated[Policy | None, typer.Option(help="A built-in player, in place of a model.")] = None,
     episodes: Annotated[int, typer.Option(min=1, max=1_000_000, help="For each task and protocol.")] = 70,
     seed: Annotated[int, typer.Option(min=0, max=2**62, help="The first episode's. The others count on.")] = 0,
     instances: Annotated[
@@ -57,7 +52,7 @@ def evaluate(
     """Evaluate a model. Its key, if it needs one, is read from OPENAI_API_KEY. A knob with several values is swept."""
     with reporting():
         if not base_url and not player and model in BUILT_IN:
-            player, model = BuiltIn(model), None
+            player, model = Policy(model), None
         if not ((base_url and model and not player) or (player and not base_url and not model)):
             raise ValueError("Give --base-url and --model, or else --player oracle or --player random.")
         protocols = knobs.read_protocols(

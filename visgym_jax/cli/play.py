@@ -9,8 +9,8 @@ from rich.console import Console
 
 from visgym_jax.chat.batch import TextBatch
 from visgym_jax.chat.turns import Turn
-from visgym_jax.cli.arguments import OptionTexts, printable, read_options, reporting
-from visgym_jax.validation import import_extra
+from visgym_jax.cli.arguments import OptionTexts, read_options, reporting
+from visgym_jax.validation import import_extra, printable
 
 
 def play(

@@ -1,13 +1,19 @@
 """The built-in players, as `(batch, step number, state) -> actions`."""
 
+import enum
+
 import jax
 import jax.numpy as jnp
 
 from visgym_jax.core.actions import Action
 from visgym_jax.core.batch import Batch, BatchState
 from visgym_jax.core.draws import Draws
+from visgym_jax.evaluation.players import STOP_ONE_IN
 
-STOP_ONE_IN = 20
+
+class Policy(enum.StrEnum):
+    ORACLE = "oracle"
+    RANDOM = "random"
 
 
 def oracle_actions(batch: Batch, number: int, state: BatchState) -> Action:

@@ -10,10 +10,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from visgym_jax.cli.arguments import printable, progress_bar, reporting
+from visgym_jax.cli.arguments import progress_bar, reporting
 from visgym_jax.evaluation.judge import judge
 from visgym_jax.evaluation.server import Server
 from visgym_jax.files import write_json
+from visgym_jax.validation import printable
 
 _SHORT = {
     "Median steps": "Steps",

@@ -1,7 +1,6 @@
 """`visgym-jax rollout`."""
 
 import collections
-import enum
 import json
 import math
 import os
@@ -17,17 +16,12 @@ from rich.progress import track
 
 from visgym_jax.cli.arguments import OptionTexts, read_options, reporting
 from visgym_jax.cli.pictures import contact_sheet, save_animation
-from visgym_jax.cli.policies import oracle_actions, random_actions
+from visgym_jax.cli.policies import Policy, oracle_actions, random_actions
 from visgym_jax.core.batch import Batch
 from visgym_jax.registry import make
 
 SUMMARY_VERSION = 1
 _SHEET_SLOTS, _ANIMATED_SLOTS, _ANIMATED_STEPS = 16, 4, 40
-
-
-class Policy(enum.StrEnum):
-    ORACLE = "oracle"
-    RANDOM = "random"
 
 
 def rollout(

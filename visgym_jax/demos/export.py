@@ -30,7 +30,7 @@ from visgym_jax.files import clear_unfinished, read_json, require_same, write_js
 from visgym_jax.registry import describe, home_of, make, options_for
 from visgym_jax.validation import require_known
 
-_LEAST_ROUND = 200  # Failures in a row after which a task is given up.
+_HOPELESS = 200  # Failures, with no success, after which a task is given up.
 
 
 def export(recipe: Recipe, folder: Path, workers: int, advance: Callable[[int], object]) -> dict[str, dict[str, Any]]:
@@ -69,16 +69,15 @@ class _Task:
         self._numbers = itertools.count()
 
     def write(self, advance: Callable[[int], object]) -> dict[str, int]:
-        written = failed = in_vain = 0
+        written = failed = 0
         while written < self._recipe.episodes:
             tried = written + failed
             for receipt in self._round(self._recipe.episodes - written):
                 written, failed = written + receipt.written, failed + receipt.failed
-                in_vain = 0 if receipt.written else in_vain + receipt.failed
                 advance(receipt.written)
-                if in_vain >= _LEAST_ROUND and not written:
-                    break
-            if written + failed == tried or (in_vain >= _LEAST_ROUND and not written):
+                if not written and failed >= _HOPELESS:
+                    return {"written": 0, "failed": failed}
+            if written + failed == tried:  # No instance is left.
                 break
         return {"written": written, "failed": failed}
 

@@ -11,7 +11,7 @@ from visgym_jax.evaluation.server import Reply, Server
 
 Player = Callable[[Turn, int], Awaitable[Reply]]
 
-_STOP_ONE_IN = 20
+STOP_ONE_IN = 20
 
 
 def model_player(server: Server, run: Run) -> Player:
@@ -28,7 +28,7 @@ async def oracle_player(turn: Turn, seed: int) -> Reply:
 
 async def random_player(turn: Turn, seed: int) -> Reply:
     rng, env = np.random.default_rng([seed, turn.steps]), turn.env
-    if rng.integers(_STOP_ONE_IN) == 0:
+    if rng.integers(STOP_ONE_IN) == 0:
         return Reply(env.text.format(("stop",)))
     return Reply(env.text.format(env.sample_action(jax.random.key(rng.integers(1 << 31)), turn.state)))
 

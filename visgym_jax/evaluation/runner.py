@@ -30,23 +30,23 @@ class Evaluation:
         self.counts = collections.Counter[str]()  # Of "won", "lost" and "error".
         self.last_error: str | None = None
         self.left_out: list[str] = []
-        self._work: dict[str, tuple[list[Protocol], list[Instance]]] = {}
+        self._work: dict[str, tuple[Env, list[Protocol], list[Instance]]] = {}
         for task_id in run.tasks:
             build = describe if describe(task_id).rules.Source else make  # Data is opened only when its turn comes.
-            has_ascii = build(task_id, **task_options(run, task_id)).text.has_ascii
-            protocols = [protocol for protocol in run.protocols if has_ascii or protocol.view != "ascii"]
+            env = build(task_id, **task_options(run, task_id))
+            protocols = [protocol for protocol in run.protocols if env.text.has_ascii or protocol.view != "ascii"]
             if not (chosen := instances(run, task_id)):
                 self.left_out.append(f"{run.instances} has no episodes of {task_id}")
             elif len(protocols) < len(run.protocols):
                 self.left_out.append(f"{task_id} has no ASCII view")
             if protocols and chosen:
-                self._work[task_id] = protocols, chosen
+                self._work[task_id] = env, protocols, chosen
         if not self._work:
             raise ValueError(f"There is nothing to play: {self.left_out[0]}.")
 
     @property
     def total(self) -> int:
-        return sum(len(protocols) * len(chosen) for protocols, chosen in self._work.values())
+        return sum(len(protocols) * len(chosen) for _, protocols, chosen in self._work.values())
 
     async def play(self, player: Player, concurrency: int, advance: Callable[[], object] = lambda: None) -> None:
         """Calls `advance` after each episode. It gives up when the server stays down."""
@@ -90,8 +90,9 @@ class Evaluation:
         run = self.run
         self._forget_if_unscored()
         require_same(self.folder / "run.json", run, VERSION)
-        for task_id, (protocols, chosen) in self._work.items():
-            env, conditions = make(task_id, **task_options(run, task_id)), list(map(run.condition, protocols))
+        for task_id, (checked, protocols, chosen) in self._work.items():
+            env = make(task_id, **task_options(run, task_id)) if checked.rules.Source else checked
+            conditions = list(map(run.condition, protocols))
             require_same(self.folder / slug(task_id) / "task.json", _facts(env, len(chosen), conditions), VERSION)
             for protocol, condition in zip(protocols, conditions, strict=True):
                 pool = Pool(TextBatch(env, **protocol.knobs))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from visgym_jax.chat.turns import Message
-from visgym_jax.validation import import_extra
+from visgym_jax.validation import import_extra, printable
 
 _EMPTY_TRIES = 3
 _BROKEN_OFF = ("error", "abort", "content_filter")
@@ -96,7 +96,7 @@ class Server:
             raise OutageError(f"The server's answer is no chat completion: {self._describe(error)}") from None
 
     def _describe(self, error: Exception) -> str:
-        text = "".join(character if character.isprintable() else " " for character in str(error))
+        text = printable(str(error))
         return " ".join((text.replace(self._key, "<key>") if self._key else text).split())[:500]
 
     @staticmethod

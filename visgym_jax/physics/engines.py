@@ -39,8 +39,7 @@ def advance(
 
     after = Bodies(*jnp.split(row, [scene.sizes[0], sum(scene.sizes)]))
     sane = jnp.isfinite(row).all() & (abs(after.velocities).max() < MAX_SPEED)
-    resting = Bodies(bodies.positions, *map(jnp.zeros_like, bodies[1:]))
-    return jax.tree.map(functools.partial(jnp.where, sane), after, resting)
+    return jax.tree.map(functools.partial(jnp.where, sane), after, bodies.resting_at(bodies.positions))
 
 
 def _step(module: str, *args: Any) -> Any:

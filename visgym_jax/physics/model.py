@@ -3,6 +3,7 @@
 import dataclasses
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float32
 
@@ -51,6 +52,9 @@ class Bodies(NamedTuple):
     positions: Float32[Array, " nq"]
     velocities: Float32[Array, " nv"]
     warm_start: Float32[Array, " nv"]
+
+    def resting_at(self, positions: Float32[Array, " nq"]) -> "Bodies":
+        return Bodies(positions, jnp.zeros_like(self.velocities), jnp.zeros_like(self.warm_start))
 
 
 @dataclasses.dataclass(frozen=True)

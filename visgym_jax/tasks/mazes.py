@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Bool, Int16, Int32
 from msgspec import Meta
 
-from visgym_jax import varying
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
 from visgym_jax.kernels.dispatch import dispatch
@@ -131,11 +131,12 @@ def _wander(draws: Draws, rows: int, cols: int, root: Int32[Array, " 2"]) -> Int
             col = jnp.clip(col + (way == 0) - (way == 2), 0, cols - 1)
             return jnp.where((rooms == row * cols + col) & (entries < 0), 4 * depth + 4 + way, entries), row, col
 
-        return *varying.fori_loop(STEPS_PER_ROUND, step, (entries, row, col), ways), round_ + 1
+        entries, row, col = lax.fori_loop(0, STEPS_PER_ROUND, step, (entries, row, col))
+        return entries, row, col, round_ + 1
 
     row, col = root.astype(jnp.int16)
     start = (jnp.where(rooms == row * cols + col, 0, -1).astype(jnp.int16), row, col, jnp.int32(0))
-    return varying.while_loop(lambda carry: (carry[0] < 0).any(), walk, start, draws.words)[0].reshape(rows, cols)
+    return lax.while_loop(lambda carry: (carry[0] < 0).any(), walk, start)[0].reshape(rows, cols)
 
 
 def _cell_distances(entries: Int16[Array, "rows cols"]) -> Int16[Array, "2*rows+1 2*cols+1"]:

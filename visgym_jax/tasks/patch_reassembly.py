@@ -14,7 +14,6 @@ from jax import lax
 from jaxtyping import Array, Bool, Int, Int8, Int16, PRNGKeyArray, UInt32
 from msgspec import Meta
 
-from visgym_jax import varying
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
@@ -102,9 +101,9 @@ class PatchReassembly(Task[Patches]):
                 turns = jnp.where(claimed[way] & (cell == neighbours[way]), last, turns)
             return turns, jnp.where(owner, last, last_turns), turn
 
-        turns = varying.fori_loop(pieces, plant, jnp.full(rows * cols, free, jnp.int32), seed)
+        turns = lax.fori_loop(0, pieces, plant, jnp.full(rows * cols, free, jnp.int32))
         carry = (turns, jnp.arange(pieces, dtype=jnp.int32), jnp.int32(-1))
-        turns, *_ = varying.fori_loop(rows * cols - 1, expand, carry)
+        turns, *_ = lax.fori_loop(0, rows * cols - 1, expand, carry)
         return (turns % pieces).astype(jnp.int8).reshape(rows, cols)
 
     def apply(self, state: Patches, action: Action) -> tuple[Patches, Array]:

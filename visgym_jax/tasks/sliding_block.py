@@ -10,10 +10,10 @@ from typing import Annotated, Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Bool, Int, Int8, Int32, PRNGKeyArray, UInt32
 from msgspec import Meta
 
-from visgym_jax import varying
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
@@ -114,9 +114,9 @@ class SlidingBlock(Task[Boards]):
             goes = (left > 0) & (corners == START)[block] & ways.any()
             return slide(corners, jnp.where(goes, 4 * block + ways.argmax(), -1)), left - goes
 
-        target = varying.fori_loop(pushes, push_large_block, jnp.asarray(START), seed)
-        target, _ = varying.fori_loop(wanders, wander, (target, jnp.int32(-1)), seed)
-        return varying.fori_loop(10, dislodge, (target, jnp.int32(budget)))[0]
+        target = lax.fori_loop(0, pushes, push_large_block, jnp.asarray(START))
+        target, _ = lax.fori_loop(0, wanders, wander, (target, jnp.int32(-1)))
+        return lax.fori_loop(0, 10, dislodge, (target, jnp.int32(budget)))[0]
 
     def apply(self, state: Boards, action: Action) -> tuple[Boards, Array]:
         block_id, way = action.args.astype(jnp.int32)
