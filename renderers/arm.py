@@ -1,5 +1,6 @@
 """The robot at its table, from the side and from a camera that travels with the hand."""
 
+import abc
 import itertools
 import math
 from typing import Any
@@ -13,26 +14,29 @@ from visgym_jax.core.interfaces import Frame, Renderer
 from visgym_jax.kernels.primitives import Canvas
 from visgym_jax.kernels.solids import Boxes, Light, Rods, View, product
 from visgym_jax.physics import model
-from visgym_jax.physics.kinematics import Pose, link_poses, quaternion_axes
+from visgym_jax.physics.kinematics import Pose, link_poses
 from visgym_jax.tasks.arm import Arm, ArmTask
 
 _SIDE = 480
 _FOCAL_LENGTH = 0.5 / math.tan(math.radians(22.5))  # In heights of the frame.
 _SKY, _WHITE, _BLUE, _GREY = (114, 219, 145), (237, 237, 237), (22, 129, 196), (91, 92, 96)
-_DARK, _RED = (51, 51, 51), (255, 0, 0)
+DARK, _RED = (51, 51, 51), (255, 0, 0)
 _MARKER = 0.02
 _PALM = (0.058, 0.06, 0.033)  # The real one is rounded. A box of its full size would hide the fingers.
 
 # What a small frame's side view is fitted to: all cubes and goals.
 _ACTION = np.array(list(itertools.product((1.17, 1.51), (0.58, 0.92), (0.38, 0.9))), np.float32)
 
+Box = tuple[Any, ...]
+"""A centre, three axes, half sizes and a colour."""
 
-def _between(low: tuple[float, ...], high: tuple[float, ...], colour: tuple[int, ...]) -> tuple[Any, ...]:
+
+def _between(low: tuple[float, ...], high: tuple[float, ...], colour: tuple[int, ...]) -> Box:
     return np.add(high, low) / 2, np.eye(3), np.subtract(high, low) / 2, colour
 
 
 _STILL_BOXES = [
-    _between((-0.05, 0.05, 0), (1.65, 1.45, 0), _DARK),  # The floor.
+    _between((-0.05, 0.05, 0), (1.65, 1.45, 0), DARK),  # The floor.
     (model.TABLE[0], np.eye(3), model.TABLE[1], _WHITE),
     _between((0.437, 0.589, 0.358), (0.573, 0.899, 0.407), _BLUE),  # What shows of the column.
     _between((0.42, 0.573, 0.407), (0.62, 0.915, 0.982), _WHITE),  # The torso, and what bears the shoulder.
@@ -43,17 +47,12 @@ _STILL_BOXES = [
 _BASE = (0.69, 0.744, 0), (0.69, 0.744, 0.359), 0.27, 0, _GREY
 
 
-def _solids(state: Arm, has_cube: bool) -> tuple[Boxes, Rods]:
-    positions = state.bodies.positions
-    pan, lift, upper, elbow, fore, wrist, roll, hand = link_poses(positions[model.JOINTS])
-    fingers, axes = positions[model.FINGERS] if has_cube else (0, 0), jnp.stack(hand.axes)
+def _solids(state: Arm, fingers: Any, things: list[Box]) -> tuple[Boxes, Rods]:
+    pan, lift, upper, elbow, fore, wrist, roll, hand = link_poses(state.bodies.positions[model.JOINTS])
+    axes = jnp.stack(hand.axes)
     boxes = [*_STILL_BOXES, (hand.at(-0.096), axes, _PALM, _WHITE)]
     for side, opening in zip((1, -1), fingers, strict=True):
         boxes.append((hand.at(0, side * (model.FINGER[0][1] + opening)), axes, model.FINGER[1], _GREY))
-    if has_cube:
-        boxes.append(
-            (positions[model.CUBE_CENTRE], quaternion_axes(positions[model.CUBE_TURN]), [model.CUBE] * 3, _DARK)
-        )
 
     def limb(pose: Pose, start: float, end: float, colour: tuple[int, ...], radius: float = 0.052) -> tuple[Any, ...]:
         return pose.at(start), pose.at(end), radius, 0, colour
@@ -79,7 +78,7 @@ def _solids(state: Arm, has_cube: bool) -> tuple[Boxes, Rods]:
     def stacked(solids: list[Any]) -> list[Array]:
         return [jnp.stack([jnp.asarray(value, jnp.float32) for value in field]) for field in zip(*solids, strict=True)]
 
-    return Boxes(*stacked(boxes)), Rods(*stacked(rods))
+    return Boxes(*stacked(boxes + things)), Rods(*stacked(rods))
 
 
 def _camera(camera: Float32[Array, " 6"]) -> tuple[Float32[Array, " 3"], Float32[Array, "3 3"]]:
@@ -90,6 +89,14 @@ def _camera(camera: Float32[Array, " 6"]) -> tuple[Float32[Array, " 3"], Float32
 
 
 class ArmRenderer(Renderer[ArmTask, Arm]):
+    @abc.abstractmethod
+    def openings(self, state: Arm) -> Any:
+        """How far each of the two fingers is from shut."""
+
+    def things(self, state: Arm) -> list[Box]:
+        """What there is besides the robot, the table and the marker."""
+        return []
+
     @property
     def frame_shape(self) -> tuple[int, int, int]:
         return self.resolution or _SIDE, self.resolution or _SIDE * (1 + self.task.use_follow_camera), 3
@@ -113,7 +120,7 @@ class ArmRenderer(Renderer[ArmTask, Arm]):
         if self.resolution is not None:
             projections = projections.at[1:, 1].add(-0.15 * height * axes[1:, 2])  # Less wrist, and more table.
             projections = projections.at[0].set(_fitted(eyes[0], axes[0], width / len(cameras), height))
-        solids = _solids(state, task.has_cube)
+        solids = _solids(state, self.openings(state), self.things(state))
 
         def view(eye: Array, projection: Array, ahead: Array) -> View:
             lamps = jnp.stack([np.array([0, 0, 1], np.float32), -ahead])  # One overhead, and one at the camera.

@@ -15,14 +15,13 @@ from visgym_jax.tasks.counting import Counting, Tally
 from visgym_jax.tasks.referring_dot_pointing import Pointer, ReferringDotPointing
 
 CANVAS = (640, 640)
-_RED, _GREEN = np.array([(255, 0, 0), (0, 255, 0)], np.float32)
-_LUMA = np.array([299, 587, 114], np.int32)
+RED = np.array([255, 0, 0], np.float32)
 
 S = TypeVar("S", Tally, Pointer)
 T = TypeVar("T", Counting, ReferringDotPointing)
 
 
-class _DotsRenderer(Renderer[T, S]):
+class DotsRenderer(Renderer[T, S]):
     """In the task's own frame, the photo lies at the top left at its own size, or shrunk to fit.
 
     With `resolution` it is stretched over the frame, so that fractions of the frame are fractions of the photo.
@@ -59,22 +58,6 @@ class _DotsRenderer(Renderer[T, S]):
         return _collage(self.bank_view[0]).draw(
             bank.arrays["pixels"], bank.slot(state.photo), whole, over=over, kernels=self.task.kernels
         )
-
-
-class CountingRenderer(_DotsRenderer[Counting, Tally]):
-    def draw(self, state: Tally) -> Frame:
-        return self._with_dots(state, state.dots, _RED)
-
-
-class ReferringDotPointingRenderer(_DotsRenderer[ReferringDotPointing, Pointer]):
-    def draw(self, state: Pointer) -> Frame:
-        """The dot is green on a light ground and red on a dark one, by the 3 x 3 pixels round it."""
-        around = self._in_frame(state, state.dot) + np.array(list(np.ndindex(3, 3)), np.int32) - 1
-        inside = ((around >= 0) & (around < shown_size(state.size, *self.bank_view))).all(axis=1)
-        bank = self.task.bank
-        luma = (bank.arrays["pixels"][bank.slot(state.photo), around[:, 1], around[:, 0]] * _LUMA).sum(axis=1)
-        light = jnp.where(inside, luma - 127_000, 0).sum() > 0
-        return self._with_dots(state, state.dot, jnp.where(light, _GREEN, _RED))
 
 
 @functools.lru_cache(maxsize=16)

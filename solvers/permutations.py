@@ -10,7 +10,6 @@ from jaxtyping import Array
 from visgym_jax.core.actions import Action
 from visgym_jax.core.episode import select
 from visgym_jax.core.interfaces import Move, Request, Solver, Task
-from visgym_jax.tasks.jigsaw import Jigsaw, Pieces
 from visgym_jax.tasks.permutations import Order, inverse
 from visgym_jax.tasks.video_unshuffle import Reel
 from visgym_jax.tasks.zoom_in_puzzle import Views
@@ -75,22 +74,6 @@ class OrderSolver(Solver[T, S]):
         return swaps
 
 
-class JigsawSolver(OrderSolver[Jigsaw, Pieces]):
-    first = 0
-
-    def order(self, state: Pieces) -> Order:
-        return state.parts
-
-    def swap_args(self, one: Any, other: Any) -> tuple[Any, ...]:
-        return *divmod(one, self.task.num_cols), *divmod(other, self.task.num_cols)
-
-    def visiting_order(self, count: int, rng: np.random.Generator) -> list[int]:
-        return rng.permutation(count).tolist()
-
-    def goal(self, state: Pieces) -> Pieces:
-        return state._replace(current=state.target)
-
-
 class SlotsSolver(OrderSolver[Any, Any]):
     """For a state whose `order` is solved when it is sorted."""
 
@@ -99,7 +82,3 @@ class SlotsSolver(OrderSolver[Any, Any]):
 
     def goal(self, state: Views | Reel) -> Views | Reel:
         return state._replace(order=jnp.arange(len(state.order), dtype=state.order.dtype))
-
-
-class VideoUnshuffleSolver(SlotsSolver):
-    strategies = ("swap", "reorder")

@@ -17,7 +17,7 @@ Angles = Float[np.ndarray, " 3"]
 _Z, _Y, _X = _QUARTERS = 90 * np.eye(3)
 _TOURS = {"": [], "pad1": [_Z, _Z, _Z, _Y, 2 * _Y, _Y, _Z], "pad3": [_Z] * 4 + [_Y] * 4 + [_X] * 4}
 _NO_TURN = 1e-6  # Radians: float32 cannot tell less from none.
-_PADDED = ("pad1_by-axis", "pad1_axis-angle", "pad3_axis-angle")
+PADDED = ("pad1_by-axis", "pad1_axis-angle", "pad3_axis-angle")
 
 
 class RotationSolver(Solver[RotationTask[Any], Any]):
@@ -73,13 +73,3 @@ class RotationSolver(Solver[RotationTask[Any], Any]):
             move = from_angles(np.deg2rad(turns[-1]))
             done = move @ done if in_world else done @ move
         return turns
-
-
-class CubeSolver(RotationSolver):
-    strategies = ("pad3_by-axis", "by-axis", "axis-angle", *_PADDED)
-    default_parts = 3
-
-
-class MeshSolver(RotationSolver):
-    strategies = ("axis-angle", "by-axis", "pad3_by-axis", *_PADDED)
-    default_parts = 1

@@ -12,8 +12,8 @@ from PIL import Image
 
 import visgym_jax as vg
 from visgym_jax.core.instances import in_test_split
-from visgym_jax.data.catalog import split_of
 from visgym_jax.demos import selection
+from visgym_jax.hashing import split_of
 
 MAZE = "maze_2d/easy"
 on_maze = pytest.mark.parametrize("task_id", [MAZE])

@@ -8,14 +8,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int32
 
 from visgym_jax.core.draws import Draws, fingerprint
+from visgym_jax.hashing import SPLIT_VERSION, TEST_ONE_IN
 
 if TYPE_CHECKING:
     from visgym_jax.core.env import Env
-
-SPLIT_VERSION = 1
-"""Part of the hash that splits instances. Changing it, or `fingerprint`, moves instances between the splits."""
-
-TEST_ONE_IN = 5
 
 MAX_ATTEMPTS = 8192
 """Draws after which an instance is taken as it is. At the lowest acceptance that `make` allows, none gets that far."""

@@ -5,7 +5,6 @@ an entry that is missing, damaged or stale is made again.
 """
 
 import contextlib
-import hashlib
 import json
 import math
 import mmap
@@ -18,6 +17,8 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
+from visgym_jax.hashing import digest
+
 VERSION = 1
 _ALIGNMENT = 8
 
@@ -26,11 +27,6 @@ Arrays = dict[str, np.ndarray]
 
 def folder() -> Path:
     return Path(os.environ.get("VISGYM_JAX_CACHE") or platformdirs.user_cache_dir("visgym-jax")) / f"v{VERSION}"
-
-
-def digest(value: object) -> str:
-    """A stable hash of strings, numbers, and tuples or lists of them."""
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
 def file_stamp(path: Path) -> tuple[int, int, int]:

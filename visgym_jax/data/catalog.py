@@ -10,10 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from rich.console import Console
 from rich.progress import track
 
-from visgym_jax.data.cache import Arrays, digest
+from visgym_jax.data.cache import Arrays
+from visgym_jax.hashing import TEST_ONE_IN, split_of
 
-SPLIT_VERSION = 1
-TEST_ONE_IN = 5
 _DECODED_AHEAD = 64
 _NAMED_IN_WARNINGS = 50
 
@@ -140,7 +139,3 @@ class Catalog(abc.ABC):
         except Exception as error:  # Decoders raise all kinds on damaged files.
             return str(error).rstrip(".") or type(error).__name__
         return self.objection(arrays) or arrays
-
-
-def split_of(name: str) -> str:
-    return "train" if int(digest((SPLIT_VERSION, name)), 16) % TEST_ONE_IN else "test"

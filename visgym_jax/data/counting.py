@@ -13,6 +13,7 @@ from visgym_jax.data.cache import Arrays
 from visgym_jax.data.catalog import Catalog
 from visgym_jax.data.images import Framing, fitted
 from visgym_jax.data.sources import GENERATED, Chunk, Location, Source, chunk_of
+from visgym_jax.hashing import digest
 from visgym_jax.validation import require_known
 
 SCENE = (640, 480)
@@ -85,9 +86,7 @@ class GeneratedCounting(CountingCatalog):
         self._chosen = self.chosen_categories()
         pool = chunk_of(list(self.image_ids), options.data_chunk, GENERATED)
         # A scene depends on the options too, so a stored name must not find another scene under other options.
-        recipe = "{}-to-{}".format(*wanted.counts) + (
-            f"-{cache.digest(self._chosen)[:8]}" if options.categories else ""
-        )
+        recipe = "{}-to-{}".format(*wanted.counts) + (f"-{digest(self._chosen)[:8]}" if options.categories else "")
         super().__init__(GENERATED, [f"figures-{recipe}-{item}" for item in self.image_ids], split, candidates=pool)
 
     def scene(self, item: int) -> tuple[int, int, list[figures.Figure], np.random.Generator]:

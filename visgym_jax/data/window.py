@@ -10,8 +10,9 @@ import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int, Int32, PRNGKeyArray, UInt32
 
-from visgym_jax.data.cache import Arrays, digest
+from visgym_jax.data.cache import Arrays
 from visgym_jax.data.catalog import Catalog
+from visgym_jax.hashing import digest
 from visgym_jax.kernels.recycling import aligned
 
 DEFAULT_BYTES = 512 << 20

@@ -6,7 +6,6 @@ whose plans failed.
 
 import collections
 import functools
-import importlib
 import itertools
 import multiprocessing
 import os
@@ -20,14 +19,14 @@ import jax
 import msgspec
 
 from visgym_jax.chat.batch import TextBatch
-from visgym_jax.data.cache import digest
 from visgym_jax.demos.formats import WRITERS
 from visgym_jax.demos.playing import Demonstration, demonstrate, solver_keywords
 from visgym_jax.demos.recipe import VERSION, Receipt, Recipe
 from visgym_jax.demos.selection import HeldOut, Selection
 from visgym_jax.evaluation.records import slug
 from visgym_jax.files import clear_unfinished, read_json, require_same, write_json
-from visgym_jax.registry import describe, home_of, make, options_for
+from visgym_jax.hashing import digest
+from visgym_jax.registry import Preset, adopt, describe, make, options_for, registered
 from visgym_jax.validation import require_known
 
 _HOPELESS = 200  # Failures, with no success, after which a task is given up.
@@ -40,7 +39,7 @@ def export(recipe: Recipe, folder: Path, workers: int, advance: Callable[[int], 
     held_out, counts = HeldOut(recipe.exclude), {}
     many = workers > 1 and recipe.episodes > recipe.shard_size
     with (
-        ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _begin, tuple(map(home_of, recipe.tasks)))
+        ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _begin, (registered(recipe.tasks),))
         if many
         else ThreadPoolExecutor(1) as pool
     ):
@@ -97,11 +96,10 @@ class _Task:
         return bank.fingerprint if bank else None
 
 
-def _begin(*modules: str) -> None:
+def _begin(presets: dict[str, Preset]) -> None:
     """A worker keeps off the GPU, and does not outlive a parent that is killed."""
     jax.config.update("jax_platforms", "cpu")
-    for module in modules:
-        importlib.import_module(module)
+    adopt(presets)
     parent: Any = multiprocessing.parent_process()
     threading.Thread(target=lambda: parent.join() or os._exit(1), daemon=True).start()
 

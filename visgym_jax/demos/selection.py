@@ -17,9 +17,9 @@ from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.instances import in_test_split
 from visgym_jax.core.packing import pack, pack_on_host
-from visgym_jax.data.catalog import split_of
 from visgym_jax.evaluation import records
 from visgym_jax.evaluation.instances import Instance
+from visgym_jax.hashing import split_of
 
 PATIENCE = 5000
 """Draws in a row that bring nothing new, after which a task is taken to have no more instances."""

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 
 from visgym_jax.chat.turns import Message
-from visgym_jax.data.cache import digest
 from visgym_jax.evaluation.records import VERSION, Episode, read_episode
 from visgym_jax.evaluation.server import NoReplyError, OutageError, Server
 from visgym_jax.files import read_json, write_json
+from visgym_jax.hashing import digest
 
 QUESTIONS = {
     "false_belief": "Does the player state something about the state, or its own past actions, that the record denies?",

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from scipy.stats import binomtest
 
 from visgym_jax.chat.protocol import KNOBS, Protocol
-from visgym_jax.data.cache import digest
 from visgym_jax.evaluation import paper
 from visgym_jax.evaluation.diagnosis import MODES, failure_modes
 from visgym_jax.evaluation.judge import QUESTIONS, stored_labels
@@ -24,6 +23,7 @@ from visgym_jax.evaluation.records import (
     read_run,
     started_tasks,
 )
+from visgym_jax.hashing import digest
 
 VERSION = 1
 _Z = 1.96

@@ -1,4 +1,4 @@
-"""The 3D rotations in words."""
+"""The words that the 3D rotations share."""
 
 import math
 from typing import Any, ClassVar
@@ -25,19 +25,3 @@ class RotationNarrator(Narrator[RotationTask[Any], Any]):
         }[self.task.action_frame]
         meaning = f"Turn the right one further, by three angles in degrees, each from -180 to 180. {self.axes} {frame}"
         return {"rotate": Usage(meaning, [30, 0, -12.5])}
-
-
-class CubeNarrator(RotationNarrator):
-    subject = "chain of cubes"
-    axes = (
-        "Yaw is about z, which points up; pitch is about y, toward the lower right; roll is about x, toward the lower "
-        "left. They are applied in that order, and each is anticlockwise when its axis points at you."
-    )
-
-
-class MeshNarrator(RotationNarrator):
-    subject = "object"
-    axes = (
-        "Positive yaw swings the near side to the right, positive pitch tips it downwards, and positive roll spins the "
-        "object clockwise. Roll is applied first, then yaw, then pitch."
-    )

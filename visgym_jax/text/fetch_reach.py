@@ -1,4 +1,4 @@
-"""The arm tasks in words."""
+"""Steering the arm, in words."""
 
 from visgym_jax.tasks.arm import Arm, ArmTask
 from visgym_jax.text.narrator import Narrator, Usage
@@ -22,14 +22,3 @@ class FetchReachNarrator(Narrator[ArmTask, Arm]):
             "robot's left (away from you in the side view), and z up."
         )
         return {"move": Usage(meaning, [1, 0, -1])}
-
-
-class FetchPickAndPlaceNarrator(FetchReachNarrator):
-    aim = (
-        "Grip the dark grey cube, bring it to the red ball, which is only a marker, and stop while it is there. If the "
-        "marker is in the air, keep hold of the cube."
-    )
-
-    def usage(self) -> dict[str, Usage]:
-        meaning = "0 opens the fingers and 1 closes them. They keep that setting through later moves."
-        return super().usage() | {"gripper": Usage(meaning, [0])}

@@ -1,0 +1,37 @@
+"""The state holds the count."""
+
+import numpy as np
+from jaxtyping import Array
+
+from visgym_jax.core.actions import Action
+from visgym_jax.core.interfaces import Move, Request, Solver
+from visgym_jax.solvers.dots import marks_at
+from visgym_jax.tasks.counting import Counting, Tally
+
+
+class CountingSolver(Solver[Counting, Tally]):
+    strategies = ("mark_all", "guess_only")
+
+    def oracle(self, state: Tally, moves_left: Array) -> Action:
+        return self.task.actions.build("guess", state.answer)
+
+    def distance(self, state: Tally) -> Array:
+        """The error of the guess. No guess is one worse than a guess of 0."""
+        return abs(state.answer - state.guess)
+
+    def fits(self, state: Tally, moves: int) -> bool:
+        return True
+
+    def goal(self, state: Tally) -> Tally:
+        return state._replace(guess=state.answer)
+
+    def plan(self, state: Tally, request: Request) -> list[Move]:
+        """A mark on each object, as far as the cap allows, and then the guess."""
+        marks = []
+        if request.strategy == "mark_all":
+            centres, size = (
+                self.task.bank.catalog.centres(int(state.photo), int(state.category)),
+                np.asarray(state.size),
+            )
+            marks = marks_at(centres / np.maximum(size - 1, 1), size)[: max(0, request.moves_left - 1)]
+        return [*marks, ("guess", int(state.answer))]
