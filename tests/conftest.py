@@ -10,6 +10,7 @@ jax.config.update("jax_disable_most_optimizations", True)
 if jax.__version_info__ < (0, 11):  # The older emitters compile sooner, and MJX crawls without them.
     os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+hypothesis.settings.register_profile("deep", hypothesis.settings.get_profile("seeded"), max_examples=1500)
 hypothesis.settings.load_profile("seeded")
 
 

@@ -1,7 +1,5 @@
 """What every registered task must do. A task is tested here as soon as it is registered."""
 
-import functools
-import json
 import re
 
 import gymnasium
@@ -9,80 +7,32 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from every_task import (
+    ARM,
+    SHAPED,
+    SLOTS,
+    assert_one_picture,
+    each_preset,
+    each_task,
+    follow_oracle,
+    small_batch,
+    some,
+    stops,
+    wander,
+)
 from helpers import (
-    ROOT,
-    TASK_IDS,
-    TASKS,
-    assert_alike,
     assert_same,
     fresh,
     keys,
     make,
     one,
-    pin_of,
     play,
     rows,
     small_bank,
 )
-from hypothesis import given
-from hypothesis import strategies as st
 from jax.sharding import PartitionSpec
 
 import visgym_jax as vg
-
-each_preset = pytest.mark.parametrize("task_id", TASK_IDS)
-each_task = pytest.mark.parametrize("task_id", [f"{task}/hard" for task in TASKS])
-SLOTS = 16
-
-# Tasks with shapes, on which the two bodies may differ by one level.
-SHAPED = ("colorization", "counting", "matchstick_rotation", "referring_dot_pointing")
-# Tasks that are drawn in float32.
-SOLID = ("mental_rotation_3d", "fetch")
-# Tasks with physics. A step is dear, a grasp can fail, and there are many ways to be solved.
-ARM = "fetch"
-
-
-def assert_one_picture(task_id, first, second):
-    """For frames from two compiled programs, which may round a scene of real numbers differently."""
-    if task_id.startswith(SOLID):
-        return assert_alike(first, second)
-    is_real = task_id.startswith((*SHAPED, "mental_rotation_2d", "zoom_in_puzzle"))
-    assert first.shape == second.shape and np.abs(np.asarray(first, int) - np.asarray(second)).max() <= is_real
-
-
-def some(env):
-    return fresh(env, 128 if env.id.startswith(ARM) else 1024)
-
-
-@jax.jit
-def wander(env, states, seed, count):
-    """The states after `count` random moves each."""
-
-    def move(index, states):
-        actions = jax.vmap(env.sample_action)(keys(len(states.steps), 1000 * seed + index), states)
-        return jax.vmap(env.step)(states, actions)[0]
-
-    return jax.lax.fori_loop(0, count, move, states)
-
-
-@jax.jit
-def follow_oracle(env, states):
-    """Each episode's return, and its distance at the start."""
-
-    def move(states, _):
-        states, step = jax.vmap(env.step)(states, jax.vmap(env.oracle)(states))
-        return states, (step.reward, step.outcome, jax.vmap(env.distance)(states))
-
-    return jax.lax.scan(move, states, length=env.max_steps)[1]
-
-
-def stops(env, count=SLOTS):
-    return jax.tree.map(lambda leaf: np.stack([leaf] * count), env.action("stop"))
-
-
-@functools.cache
-def small_batch(task_id, auto_reset=True):
-    return vg.Batch(make(task_id, resolution=128), SLOTS, auto_reset=auto_reset)
 
 
 @each_preset
@@ -115,13 +65,6 @@ def test_no_fresh_episode_is_won_by_stopping(task_id):
     _, step = jax.vmap(env.step)(states, stops(env, 1024))
     assert step.terminated.all() and not step.reward.any()
     assert sum(leaf.nbytes for leaf in jax.tree.leaves(one(states, 0))) < 2048
-
-
-@each_preset
-def test_seeds_give_the_pinned_instances(task_id):
-    """A change here orphans what users have stored by seed."""
-    env = make(task_id)
-    assert pin_of(env) == json.loads((ROOT / "tests/pinned_seeds.json").read_text())[task_id]
 
 
 @each_task
@@ -327,114 +270,6 @@ def test_smallest_picture_shows_every_change(task_id):
 
 
 @each_task
-def test_array_actions_are_refused_or_safe(task_id):
-    env = make(task_id)
-    state = one(wander(env, some(env), 6, 12), 0)
-    number = st.one_of(st.integers(-2, 12).map(float), st.floats(width=32))
-    name = st.one_of(st.integers(-1, len(env.actions)), st.integers(-(2**31) + 1, 2**31 - 1))
-
-    @given(name, st.lists(number, min_size=env.actions.width, max_size=env.actions.width))
-    def check(name, args):
-        after, step = env.step(state, vg.Action(np.int32(name), np.array(args, np.float32)))
-        assert after.steps == state.steps + 1
-        assert (step.outcome == vg.Outcome.UNKNOWN_ACTION) == (not 0 <= name < len(env.actions))
-        if step.outcome != vg.Outcome.OK:
-            assert_same(after.task, state.task)
-            assert not step.terminated and step.reward == 0
-        else:
-            assert np.isfinite(args).all()
-            env.from_init_state(env.to_init_state(after))  # It checks that the state is a valid one.
-
-    check()
-
-
-@each_task
-def test_arguments_are_checked_at_their_bounds_and_unused_ones_ignored(task_id):
-    env = make(task_id)
-    state = one(some(env), 0)
-    samples = jax.device_get(jax.vmap(env.sample_action, (0, None))(keys(64), state))
-    for name, spec in enumerate(env.actions[:-1]):
-        good = one(samples, samples.name.tolist().index(name))
-        junk = np.where(np.arange(env.actions.width) < len(spec.args), good.args, -77.5).astype(np.float32)
-        assert_same(env.step(state, good._replace(args=junk)), env.step(state, good))
-        for place, arg in enumerate(spec.args):
-            for value in [arg.low - 1, arg.high + 1, np.nan, np.inf] + [arg.low + 0.5] * (arg.kind is int):
-                args = good.args.copy()
-                args[place] = value
-                assert env.step(state, good._replace(args=args))[1].outcome == vg.Outcome.INVALID_ARGUMENTS
-
-
-@each_task
-def test_text_actions_never_raise(task_id):
-    gym = gymnasium.make(task_id, resolution=128, **small_bank(task_id))
-    atoms = st.one_of(st.integers(-1, 9), st.integers(), st.floats(), st.booleans(), st.none(), st.text(max_size=5))
-    payloads = st.recursive(atoms, lambda inner: st.lists(inner, max_size=4) | st.tuples(inner, inner), max_leaves=9)
-    names = st.sampled_from(gym.action_space.get_function_names()) | payloads
-
-    @given(st.text() | st.tuples(names, payloads).map(repr))
-    def check(text):
-        _, before = gym.reset(seed=0)
-        *_, info = gym.step(text)
-        assert (info["outcome"] in ("ok", "illegal")) == gym.action_space.contains(text)
-        assert info["outcome"] == "ok" or info["state"] == before["state"]
-        assert 0 < len(info["env_feedback"]) < 1000
-
-    check()
-
-
-@each_task
-def test_prompt_shows_each_action_with_a_valid_example(task_id):
-    gym = gymnasium.make(task_id, resolution=128, **small_bank(task_id))
-    prompt = gym.get_prompt()
-    assert all(f"- ({name!r}, " in prompt for name in gym.action_space.get_function_names())
-    examples = re.findall(r"Example: (.*)", prompt)
-    assert examples and all(map(gym.action_space.contains, examples))
-
-
-@each_task
-def test_init_state_survives_json(task_id):
-    env = make(task_id)
-    states = wander(env, some(env), 7, 12)
-    for index in range(12):
-        state = one(states, index)
-        stored = json.loads(json.dumps(env.to_init_state(state)))
-        loaded = env.from_init_state(stored)
-        assert env.to_init_state(loaded) == stored
-        assert loaded.steps == 0 and env.distance(loaded) == env.distance(state)
-        assert_same(env.render(loaded), env.render(state))
-    start = one(some(env), 0)
-    loaded = env.from_init_state(json.loads(json.dumps(env.to_init_state(start))))
-    if task_id.startswith("matchstick_equation"):  # The oracle's repair is searched for anew, and may be another.
-        loaded = loaded._replace(task=loaded.task._replace(repair=start.task.repair))
-    assert_same(loaded, start)
-
-
-@each_task
-def test_damaged_init_state_is_refused_or_playable(task_id):
-    env = make(task_id)
-    text = json.dumps(env.to_init_state(one(some(env), 0)))
-    values = [match.span() for match in re.finditer(r'-?[\d.]+(?=[,\]}])|\[[^\[\]]*\]|"[^"]*"', text)]
-    junk = ["-1", "0", "3", "99", "1e999", "NaN", "0.5", "true", "null", '"x"', "[]", "{}", "[[1]]", str(10**30)]
-
-    @given(st.sampled_from(values), st.sampled_from(junk))
-    def check(span, value):
-        damaged = (
-            text[: span[0]] + (f'"{value[0].strip(chr(34))}"' if text[span[1]] == ":" else value) + text[span[1] :]
-        )
-        try:
-            state = env.from_init_state(json.loads(damaged))
-        except ValueError as error:
-            assert str(error).startswith(f"Invalid init_state for {task_id}: ")
-        else:
-            assert_same(env.from_init_state(env.to_init_state(state)), state)
-
-    check()
-    for wrong, message in [({}, "missing required field"), ([], "a dictionary"), ({"version": 2}, "version 2")]:
-        with pytest.raises(ValueError, match=message):
-            env.from_init_state(wrong)
-
-
-@each_task
 def test_splits_are_disjoint(task_id):
     def identities(split):
         env = make(task_id, split=split)
@@ -443,27 +278,6 @@ def test_splits_are_disjoint(task_id):
 
     train, test = identities("train"), identities("test")
     assert min(len(train), len(test)) > 1 and not train & test
-
-
-@each_task
-def test_discrete_view_agrees_with_step(task_id):
-    env = make(task_id)
-    if any(arg.kind is float for spec in env.actions for arg in spec.args):
-        with pytest.raises(ValueError, match="no discrete view"):
-            _ = env.discrete
-        return
-    view, state = env.discrete, one(wander(env, some(env), 8, 12), 0)
-    numbers = np.arange(view.num_actions)
-    assert view.encode(view.decode(numbers)).tolist() == numbers.tolist()
-    mask = view.mask(state)
-    for number in [*numbers[:: len(numbers) // 12 + 1], numbers[-1]]:
-        text = env.text.format(view.decode(number))
-        assert env.step(state, env.text.parse(text))[1].outcome == (
-            vg.Outcome.OK if mask[number] else vg.Outcome.ILLEGAL
-        )
-    assert text == "('stop', 'stop')" and mask[view.encode(env.oracle(state))] and view.encode(env.oracle(state)) >= 0
-    for number in (-1, view.num_actions):
-        assert env.step(state, view.decode(number))[1].outcome == vg.Outcome.UNKNOWN_ACTION
 
 
 def alternating_policy(batch):

@@ -9,11 +9,14 @@ from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.batch import Batch, BatchState
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State, Step
-from visgym_jax.core.interfaces import Renderer, Solver, Task
+from visgym_jax.core.interfaces import NoSolutionError, Renderer, Solver, Task
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.core.rollout import Trajectory, rollout
+from visgym_jax.data.catalog import SkippedItemWarning
 from visgym_jax.registry import make, register, task_ids
 from visgym_jax.text.narrator import Narrator, Usage
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Action",
@@ -24,9 +27,11 @@ __all__ = [
     "Env",
     "MixedBatch",
     "Narrator",
+    "NoSolutionError",
     "Outcome",
     "Pool",
     "Renderer",
+    "SkippedItemWarning",
     "Solver",
     "State",
     "Step",

@@ -74,19 +74,21 @@ def _envs(batch: B) -> list[Env]:
     return list(batch.envs) if isinstance(batch, MixedBatch) else [batch.env]
 
 
+def _describe_task(env: Env) -> dict[str, Any]:
+    data = {**env.bank.options, "window": None, "list of items": env.bank.fingerprint} if env.bank else {}
+    return {"task": env.id, **env.options, "kernels": None, **data}
+
+
 def _description(batch: B) -> Any:
-    tasks = [
-        {"task": env.id, **env.options, "kernels": None, "the data's list of items": env.bank and env.bank.fingerprint}
-        for env in _envs(batch)
-    ]
+    tasks = list(map(_describe_task, _envs(batch)))
     sizes = batch.sizes if isinstance(batch, MixedBatch) else batch.num_envs
     described = {"tasks": tasks, "num_envs": np.asarray(sizes).tolist(), "auto_reset": batch.auto_reset}
     return msgspec.json.decode(msgspec.json.encode(described))
 
 
 def _matched(batch: B, about: dict[str, Any]) -> B:
-    if about["version"] != VERSION:
-        raise ValueError(f"it has version {about['version']}, and this release reads {VERSION}.")
+    if about.get("version") != VERSION:
+        raise ValueError(f"it has version {about.get('version')}, and this release reads {VERSION}.")
     if changes := differences(about["batch"], _description(batch)):
         raise ValueError("; ".join(changes) + ".")
     envs = [

@@ -1,6 +1,7 @@
 """Files that are whole or absent, whenever the process is killed or the disk fills."""
 
 import contextlib
+import json
 import os
 import shutil
 import tempfile
@@ -42,13 +43,19 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
+def decode_json(path: Path, schema: type[T]) -> T:
+    """A file in UTF-8, UTF-16 or UTF-32, as editors and shells save it."""
+    data = path.read_bytes()
+    return msgspec.json.decode(data.decode(json.detect_encoding(data)), type=schema)
+
+
 def read_json(path: Path, schema: type[T], version: int) -> T:
+    """One of our own files."""
     try:
-        text = path.read_text("utf-8-sig")
-        if (found := msgspec.json.decode(text, type=_Versioned).version) != version:
+        if (found := decode_json(path, _Versioned).version) != version:
             raise ValueError(f"it has version {found}, and this release reads {version}")
-        return msgspec.json.decode(text, type=schema)
-    except (msgspec.DecodeError, ValueError) as error:
+        return decode_json(path, schema)
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"Cannot read {path}: {error}.") from None
 
 

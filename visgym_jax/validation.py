@@ -11,12 +11,17 @@ import msgspec
 T = TypeVar("T")
 
 
+def abridged(text: str, most: int = 600) -> str:
+    """Without its middle, so that an error which quotes a huge value can still be read."""
+    return text if len(text) <= most else f"{text[: most // 2]} ... {text[-most // 2 :]}"
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
     """The error for a name that is not among `known`. It suggests the nearest one."""
     names = list(known)
     nearest = difflib.get_close_matches(str(name)[:200], names, n=1, cutoff=0.5)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names) or 'none'}."
-    return ValueError(f"Unknown {kind} {name!r}. {hint}")
+    return ValueError(f"Unknown {kind} {abridged(repr(name), 200)}. {hint}")
 
 
 def require_known(kind: str, names: Iterable[str], known: Sequence[str]) -> None:
@@ -50,4 +55,4 @@ def convert(value: Any, schema: type[T], context: str = "") -> T:
     try:
         return msgspec.convert(msgspec.to_builtins(value, enc_hook=_plain, str_keys=True), schema, str_keys=True)
     except (msgspec.ValidationError, TypeError, RecursionError) as error:
-        raise ValueError(context + str(error).replace("`$.", "`")) from None
+        raise ValueError(context + abridged(str(error).replace("`$.", "`"))) from None

@@ -13,9 +13,9 @@ from jaxtyping import Array
 from visgym_jax.adapters.spaces import ActionSpace, PictureSpace
 from visgym_jax.core import single
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import Outcome, State
+from visgym_jax.core.episode import State
 from visgym_jax.core.interfaces import Frame, Task
-from visgym_jax.core.packing import Packing, pack, pack_on_host
+from visgym_jax.core.packing import pack, pack_on_host
 from visgym_jax.registry import make
 from visgym_jax.validation import unknown
 
@@ -49,7 +49,7 @@ class TextEnv(gymnasium.Env[Any, str]):
         self._first_seed, self._episode_seed = seed, 0
         self._env = self.jax_env  # With a bank that holds the present episode's data.
         self._state: State | None = None
-        self._results = Packing(jax.eval_shape(Env.step, self._env, self._env.state_shapes, self._env.text.parse("")))
+        _, self._results = single.step_layouts(self._env)
 
     def reset(
         self,
@@ -72,8 +72,7 @@ class TextEnv(gymnasium.Env[Any, str]):
         env = self._env
         results, frame = _step(env, pack_on_host((self.state, env.text.parse(action))), self._pixels)
         self._state, step = self._results.unpack(np.asarray(results))
-        outcome, reason = Outcome(int(step.outcome)).name.lower(), env.reasons[step.reason]
-        info = self._info(env.text.feedback(action, step), outcome, reason)
+        info = self._info(*env.text.result(action, step))
         observation = self._observation(self.render() if frame is None else self._picture(frame))
         return observation, float(step.reward), bool(step.terminated), bool(step.truncated), info
 
@@ -117,7 +116,7 @@ class TextEnv(gymnasium.Env[Any, str]):
             self.jax_env.text.require_ascii()
         return mode
 
-    def _info(self, feedback: str | None, outcome: str | None, reason: str | None) -> dict[str, Any]:
+    def _info(self, outcome: str | None, reason: str | None, feedback: str | None) -> dict[str, Any]:
         task, state = self._env.task, self.state.task
         return {
             "env_feedback": feedback,
@@ -130,5 +129,5 @@ class TextEnv(gymnasium.Env[Any, str]):
 
 @functools.partial(jax.jit, static_argnames="pixels")
 def _step(env: Env, packed: Array, pixels: bool) -> tuple[Array, Frame | None]:
-    results = env.step(*Packing((env.state_shapes, env.text.parse(""))).unpack(packed))
+    results = env.step(*single.step_layouts(env)[0].unpack(packed))
     return pack(results), env.render(results[0]) if pixels else None

@@ -14,7 +14,7 @@ from visgym_jax.chat.turns import Opening, Turn
 from visgym_jax.chat.views import View
 from visgym_jax.core import single
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import Outcome, State
+from visgym_jax.core.episode import State
 from visgym_jax.core.packing import pack_on_host
 from visgym_jax.registry import describe, make, presets_of
 from visgym_jax.text.replies import Reader, read_strictly, read_tolerantly
@@ -106,11 +106,7 @@ class TextBatch(Mapping[int, Turn]):
         pairs = [(turn.state, text.parse(action or "")) for (turn, _), action in zip(moves, found, strict=True)]
         turns = []
         for (before, reply), action, (state, step) in zip(moves, found, self._stepper.step(env, pairs), strict=True):
-            result = (
-                Outcome(int(step.outcome)).name.lower(),
-                env.reasons[step.reason],
-                text.feedback(action or "", step),
-            )
+            result = text.result(action or "", step)
             view = self._view(before.env, state)
             turns.append(Turn(before.opening, state, view, before, reply, action, *result, float(step.reward)))
         return turns

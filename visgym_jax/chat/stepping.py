@@ -11,7 +11,8 @@ from jaxtyping import Array, Int32, UInt8
 from visgym_jax.core.actions import Action
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
-from visgym_jax.core.packing import Packing, pack, pack_on_host
+from visgym_jax.core.packing import pack, pack_on_host
+from visgym_jax.core.single import step_layouts
 
 _CPU_CHUNK = 16
 
@@ -19,7 +20,7 @@ _CPU_CHUNK = 16
 class Stepper:
     def __init__(self, env: Env) -> None:
         self._capacity = 64
-        self._results = Packing(jax.eval_shape(Env.step, env, env.state_shapes, env.text.parse("")))
+        _, self._results = step_layouts(env)
 
     def reserve(self, count: int) -> None:
         while self._capacity < count:
@@ -39,7 +40,7 @@ def _chunk(capacity: int) -> int:
 
 @jax.jit
 def _step_rows(env: Env, rows: UInt8[Array, "capacity _"], count: Int32[Array, ""]) -> UInt8[Array, "capacity _"]:
-    layout, size = Packing((env.state_shapes, env.text.parse(""))), _chunk(len(rows))
+    (layout, _), size = step_layouts(env), _chunk(len(rows))
 
     def step(row: Array) -> Array:
         return pack(env.step(*layout.unpack(row)))

@@ -22,6 +22,7 @@ class Format(enum.StrEnum):
 
 
 def demos(
+    context: typer.Context,
     tasks: TaskNames,
     episodes: Annotated[int, typer.Option(min=1, help="Demonstrations of each task.")],
     out: Annotated[Path, typer.Option(help="Folder for the data set. Give it again to resume.")],
@@ -51,16 +52,6 @@ def demos(
 ) -> None:
     """Write solver demonstrations for fine-tuning: all won, all different, and none from the test split."""
     with reporting():
-        protocol = knobs.read_protocol(
-            templates,
-            history=history,
-            view=view,
-            feedback=feedback,
-            goal=goal,
-            reasoning=reasoning,
-            repeat_instructions=repeat_instructions,
-            picture_size=picture_size,
-        )
         recipe = Recipe(
             tasks=read_tasks(tasks),
             options=read_options(option),
@@ -70,7 +61,7 @@ def demos(
             num_steps=_read_span(num_steps) if num_steps else None,
             solver_options=read_options(solver_option),
             think=think and _found(think),
-            protocol=protocol,
+            protocol=knobs.read_protocol(context.params),
             format=format.value,
             shard_size=shard_size,
             exclude=[str(folder.resolve()) for folder in exclude or ()],

@@ -17,6 +17,7 @@ from visgym_jax.evaluation.server import Server
 
 
 def evaluate(
+    context: typer.Context,
     tasks: TaskNames,
     out: Annotated[Path, typer.Option(help="Folder for the results. Give it again to resume.")],
     base_url: Annotated[str | None, typer.Option(help="An OpenAI-compatible server, with its /v1.")] = None,
@@ -55,17 +56,6 @@ def evaluate(
             player, model = Policy(model), None
         if not ((base_url and model and not player) or (player and not base_url and not model)):
             raise ValueError("Give --base-url and --model, or else --player oracle or --player random.")
-        protocols = knobs.read_protocols(
-            templates,
-            history=history,
-            view=view,
-            feedback=feedback,
-            goal=goal,
-            reasoning=reasoning,
-            repeat_instructions=repeat_instructions,
-            reader=reader or ["strict"] * paper,
-            picture_size=picture_size,
-        )
         run = Run(
             player=player.value if player else "model",
             model=model,
@@ -77,7 +67,7 @@ def evaluate(
             episodes=episodes,
             seed=seed,
             instances=str(instances.resolve()) if instances else None,
-            protocols=protocols,
+            protocols=knobs.read_protocols(context.params | {"reader": reader or ["strict"] * paper}),
         )
         evaluation, key = Evaluation(run, out), os.environ.get("OPENAI_API_KEY")
         server = Server(base_url, model, key, retries=retries, timeout=timeout) if base_url and model else None

@@ -2,12 +2,13 @@
 
 import itertools
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from visgym_jax.chat.protocol import Protocol
+from visgym_jax.chat.protocol import KNOBS, Protocol
 from visgym_jax.validation import convert
 
 _WORDS = {"on": True, "off": False, "true": True, "false": False, "all": None}
@@ -28,22 +29,25 @@ PictureSize = Annotated[list[str] | None, _knob("336|N", "The longer side of a p
 Templates = Annotated[Path | None, _knob("FILE", "A TOML file of your own templates.")]
 
 
-def read_protocols(templates: Path | None, **knobs: list[str] | None) -> list[Protocol]:
-    """One for each combination. A knob has several values if its flag is repeated, or they have commas between."""
+def read_protocols(flags: Mapping[str, Any]) -> list[Protocol]:
+    """One for each combination of the knobs among a command's flags.
+
+    A knob has several values if its flag is repeated, or they have commas between.
+    """
     choices = {
-        name: dict.fromkeys(_read_value(word.strip().lower()) for text in texts for word in text.split(","))
-        for name, texts in knobs.items()
-        if texts
+        name: dict.fromkeys(_read_value(word.strip().lower()) for text in flags[name] for word in text.split(","))
+        for name in KNOBS
+        if name != "templates" and flags.get(name)
     }
-    fixed = {"templates": _read_templates(templates) if templates else {}}
+    fixed = {"templates": _read_templates(Path(flags["templates"])) if flags["templates"] else {}}
     return [
         convert(fixed | dict(zip(choices, values, strict=True)), Protocol, "Invalid protocol: ")
         for values in itertools.product(*choices.values())
     ]
 
 
-def read_protocol(templates: Path | None, **knobs: list[str] | None) -> Protocol:
-    protocol, *others = read_protocols(templates, **knobs)
+def read_protocol(flags: Mapping[str, Any]) -> Protocol:
+    protocol, *others = read_protocols(flags)
     if others:
         raise ValueError("Only `eval` takes several values for a knob.")
     return protocol

@@ -88,9 +88,8 @@ class ActionSet(tuple[ActionSpec, ...]):
         expected = [arg.name for arg in self[index].args]
         if len(args) != len(expected):
             raise ValueError(f"{name!r} takes {len(expected)} arguments ({', '.join(expected)}), not {len(args)}.")
-        values = [float(min(max(arg, -(1 << 127)), 1 << 127)) if isinstance(arg, int) else arg for arg in args] + [
-            0.0
-        ] * (self.width - len(args))
+        values = [float(min(max(arg, -(1 << 127)), 1 << 127)) if isinstance(arg, int) else arg for arg in args]
+        values += [0.0] * (self.width - len(args))
         return Action(jnp.int32(index), jnp.stack([jnp.asarray(value, jnp.float32) for value in values]))
 
     def check(self, action: Action) -> tuple[Action, Bool[Array, ""], Bool[Array, ""]]:

@@ -19,7 +19,7 @@ from visgym_jax.core.episode import Outcome, State, Step, select
 from visgym_jax.core.instances import candidate
 from visgym_jax.core.interfaces import Bank, Frame, Move, Renderer, Request, Solver, Task
 from visgym_jax.kernels import Kernels
-from visgym_jax.validation import convert, require_known, unknown
+from visgym_jax.validation import abridged, convert, require_known, unknown
 
 if TYPE_CHECKING:
     from visgym_jax.text.narrator import Narrator
@@ -252,6 +252,6 @@ class Env:
                 raise ValueError(f"it has version {init_state['version']!r}; this release reads {INIT_STATE_VERSION}")
             loaded = self.task.load(dict(init_state))
         except ValueError as error:
-            raise ValueError(f"Invalid init_state for {self.id}: {error}") from None
+            raise ValueError(f"Invalid init_state for {self.id}: {abridged(str(error))}") from None
         typed = jax.tree.map(lambda value, leaf: np.asarray(value, leaf.dtype), loaded, self.state_shapes.task)
         return State.fresh(jax.device_put(typed))

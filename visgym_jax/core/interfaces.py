@@ -38,6 +38,10 @@ class Bank(Protocol):
     def fingerprint(self) -> str:
         """A hash of the items' names. It does not depend on where their folder is."""
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that chose the data, but for its paths."""
+
     def origin(self, item: int) -> str:
         """The name of the photo, clip or mesh that an item comes from. It decides the item's split."""
 
@@ -53,7 +57,7 @@ class Bank(Protocol):
         """A bank of the same shape whose window has moved on, but still holds `keep`."""
 
     def window(self) -> dict[str, Any]:
-        """Which items are resident, and a hash of what they hold, in plain values."""
+        """Which items are resident, and enough to recognise them, in plain values."""
 
     def at_window(self, window: dict[str, Any]) -> Self:
         """This bank as it was when it gave `window`. Raises a `ValueError` if the data is not the same."""

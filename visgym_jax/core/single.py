@@ -9,6 +9,7 @@ from jaxtyping import Array, UInt32
 
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
+from visgym_jax.core.packing import Packing
 
 
 def start(env: Env, seed: int = 0, init_state: Mapping[str, Any] | None = None) -> tuple[Env, State]:
@@ -24,6 +25,12 @@ def start(env: Env, seed: int = 0, init_state: Mapping[str, Any] | None = None) 
         state = env.from_init_state(init_state)
         env = env.holding(state)
     return env, jax.tree.map(np.asarray, state)
+
+
+def step_layouts(env: Env) -> tuple[Packing, Packing]:
+    """Those of what `env.step` takes, and of what it returns."""
+    given = env.state_shapes, jax.eval_shape(lambda: env.action("stop"))
+    return Packing(given), Packing(jax.eval_shape(Env.step, env, *given))
 
 
 def origin(env: Env, state: State) -> str | None:

@@ -1,12 +1,11 @@
 """Annotation files: typed JSON, COCO's masks and photos, and long lists of texts kept in arrays."""
 
 import collections
-import json
 import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -17,8 +16,6 @@ from visgym_jax.data import cache
 from visgym_jax.data.cache import Arrays
 from visgym_jax.data.images import MAX_PIXELS, Framing, fitted, read_image
 from visgym_jax.validation import import_extra
-
-T = TypeVar("T")
 
 Id = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Side = Annotated[int, Meta(ge=1, le=1 << 15)]
@@ -58,11 +55,6 @@ def stamp_of(path: Path, kind: str) -> tuple[int, int, int]:
     if not path.is_file():
         raise ValueError(f"The {kind} {str(path)!r} {'is not a file' if path.exists() else 'does not exist'}.")
     return cache.file_stamp(path)
-
-
-def read_json(path: Path, schema: type[T]) -> T:
-    data = path.read_bytes()
-    return msgspec.json.decode(data.decode(json.detect_encoding(data)), type=schema)
 
 
 def index_by_id(kind: str, ids: Sequence[Any]) -> dict[Any, int]:

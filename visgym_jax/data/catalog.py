@@ -2,7 +2,7 @@
 
 import abc
 import functools
-import os
+import itertools
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +11,9 @@ from rich.console import Console
 from rich.progress import track
 
 from visgym_jax.data.cache import Arrays
+from visgym_jax.data.sources import Source
 from visgym_jax.hashing import TEST_ONE_IN, split_of
+from visgym_jax.kernels.dispatch import num_cores
 
 _DECODED_AHEAD = 64
 _NAMED_IN_WARNINGS = 50
@@ -28,8 +30,11 @@ class Catalog(abc.ABC):
         source: Where the items come from.
         names: A name for each id, which is the same on any machine.
         pool: The ids in the split. An item's split follows from its name or origin alone, so adding items moves none.
+        options: The task's options that choose the data.
         skipped: Why each item found so far to be unusable is left out.
     """
+
+    options: Source
 
     def __init__(
         self,
@@ -102,22 +107,20 @@ class Catalog(abc.ABC):
         except Exception as error:  # Decoders raise all kinds on damaged files.
             raise ValueError(f"cannot read {self.names[item]!r} in {self.source}: {error}") from error
 
-    def usable(self, items: Sequence[int], count: int) -> Iterator[tuple[int, Arrays]]:
+    def usable(self, items: Iterable[int], count: int) -> Iterator[tuple[int, Arrays]]:
         """Decodes the first `count` usable ones of `items`, in parallel. Warns once about what it skips."""
-        found = self._decode_until([item for item in items if item not in self.skipped], count)
+        found = self._decode_until((item for item in items if item not in self.skipped), count)
         if count < _DECODED_AHEAD:
             return found
         console = Console(stderr=True)
-        total = min(count, len(items))
         return iter(
-            track(found, "Loading data", total, console=console, transient=True, disable=not console.is_terminal)
+            track(found, "Loading data", count, console=console, transient=True, disable=not console.is_terminal)
         )
 
-    def _decode_until(self, items: list[int], count: int) -> Iterator[tuple[int, Arrays]]:
-        position, skips, unnamed = 0, 0, []
-        with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
-            while count and (part := items[position : position + min(count, _DECODED_AHEAD)]):
-                position += len(part)
+    def _decode_until(self, items: Iterator[int], count: int) -> Iterator[tuple[int, Arrays]]:
+        skips, unnamed = 0, []
+        with ThreadPoolExecutor(min(16, num_cores())) as pool:
+            while part := list(itertools.islice(items, min(count, _DECODED_AHEAD))):
                 for item, result in zip(part, pool.map(self._decode_or_object, part), strict=True):
                     if isinstance(result, str):
                         self.skipped[item] = result

@@ -87,12 +87,12 @@ class GeneratedClips(ClipCatalog):
         pool = self.with_caption(options.num_generated, GENERATED)
         super().__init__(GENERATED, [f"clip-{item}" for item in range(options.num_generated)], split, candidates=pool)
 
-    def _plot(self, item: int) -> tuple[int, bool, list[tuple[str, str]], np.random.Generator]:
+    def _plot(self, item: int) -> tuple[int, bool, list[tuple[str, str]], np.random.RandomState]:
         """The motion, whether it runs backwards, the actor and the still figures, and what draws the rest."""
-        rng = np.random.default_rng([figures.VERSION, item, 2])
-        colours = rng.permutation(list(figures.COLOURS))[: rng.integers(3, 6)].tolist()
+        rng = np.random.RandomState([item, 2])
+        colours = rng.permutation(list(figures.COLOURS))[: rng.randint(3, 6)].tolist()
         return (
-            int(rng.integers(len(_MOTIONS))),
+            int(rng.randint(len(_MOTIONS))),
             rng.random() < 0.5,
             [(c, figures.random_kind(rng)[1]) for c in colours],
             rng,
@@ -110,7 +110,7 @@ class GeneratedClips(ClipCatalog):
     def _draw(self, item: int, positions: Sequence[int] | None) -> Arrays:
         motion, backwards, (actor, *still), rng = self._plot(item)
         backdrop = figures.background((SIDE, SIDE), rng)
-        heading = (1, 1j, 1j ** rng.integers(4), 1, 1j ** rng.integers(4))[motion]
+        heading = (1, 1j, 1j ** rng.randint(4), 1, 1j ** rng.randint(4))[motion]
         lane, radius, angle = rng.uniform(-22, 22), rng.uniform(16, 22), rng.uniform(0, 6.3)
 
         def at(along: float, across: float) -> tuple[float, float]:

@@ -66,9 +66,10 @@ def choose_points(
     """For each point: of 50 uniform ones, one of the smoothest fifth of those that are smooth and bright enough."""
     from scipy import ndimage
 
-    rng, shown = np.random.default_rng(int(hsv[2].sum(dtype=np.float64))), np.array(hsv.shape[:0:-1])
+    # A seed from the pixels would move every point whenever a decoder rounds one of them differently.
+    rng, shown = np.random.RandomState(0), np.array(hsv.shape[:0:-1])
     margin = np.minimum(rule.margin, (shown - 1) // 2)
-    own = ((rng.integers(margin, shown - margin, (POINTS, 1 + _CANDIDATES, 2)) + 0.5) * size / shown).astype(int)
+    own = ((rng.randint(margin, shown - margin, (POINTS, 1 + _CANDIDATES, 2)) + 0.5) * size / shown).astype(int)
     own[:, 0] = size // 2  # Not a candidate, but the last resort.
     x, y = np.moveaxis(((own + 0.5) * shown / size).astype(int), -1, 0)
 
@@ -83,5 +84,5 @@ def choose_points(
     coloured = kept & (saturation >= _MIN_SATURATION) & (value >= _MIN_VALUE)
     kept = np.where(coloured.any(axis=1, keepdims=True), coloured, kept)
     ranked = np.where(np.where(kept.any(axis=1, keepdims=True), kept, bright), roughness, np.inf).argsort(kind="stable")
-    chosen = np.arange(POINTS), ranked[np.arange(POINTS), rng.integers(np.maximum(kept.sum(axis=1) // 5, 1))]
+    chosen = np.arange(POINTS), ranked[np.arange(POINTS), rng.randint(np.maximum(kept.sum(axis=1) // 5, 1))]
     return np.column_stack([own[chosen], 2 * hue[chosen], saturation[chosen], value[chosen]]).astype(np.int32)

@@ -89,20 +89,20 @@ class GeneratedCounting(CountingCatalog):
         recipe = "{}-to-{}".format(*wanted.counts) + (f"-{digest(self._chosen)[:8]}" if options.categories else "")
         super().__init__(GENERATED, [f"figures-{recipe}-{item}" for item in self.image_ids], split, candidates=pool)
 
-    def scene(self, item: int) -> tuple[int, int, list[figures.Figure], np.random.Generator]:
+    def scene(self, item: int) -> tuple[int, int, list[figures.Figure], np.random.RandomState]:
         """The category, its count, the figures with those to count first, and what draws the rest of the picture."""
-        rng = np.random.default_rng([figures.VERSION, item])
-        category, count = int(rng.choice(self._chosen)), int(rng.integers(*self.wanted.counts, endpoint=True))
+        rng = np.random.RandomState([item, 3])
+        least, most = self.wanted.counts
+        category, count = int(rng.choice(self._chosen)), rng.randint(least, most + 1)
         colour, shape = self._kinds[category]
         kinds = [(colour, shape)] * count
-        for index in range(
-            min(int(rng.integers(16)), _COLS * _ROWS - count)
-        ):  # Every other one shares a colour or a shape.
+        decoys = min(rng.randint(16), _COLS * _ROWS - count)
+        for index in range(decoys):  # Every other one shares a colour or a shape.
             other = (
                 figures.other_than(colour, list(figures.COLOURS), rng),
                 figures.other_than(shape, figures.SHAPES, rng),
             )
-            kinds.append(other if index % 2 else ((colour, other[1]), (other[0], shape))[rng.integers(2)])
+            kinds.append(other if index % 2 else ((colour, other[1]), (other[0], shape))[rng.randint(2)])
         cells = rng.permutation(_COLS * _ROWS)
         placed = [
             figures.in_cell(kind, cell, _COLS, _CELL, rng.uniform(12, 32), rng)

@@ -9,7 +9,7 @@ from jaxtyping import Bool
 from PIL import Image, ImageDraw
 
 VERSION = 1
-"""Raise it with any change to a generated scene or clip: it marks cached ones as stale."""
+"""Raising it marks cached scenes and clips as stale."""
 
 # None is near the red of a dot.
 COLOURS = {
@@ -78,22 +78,24 @@ class Figure:
         return np.asarray(whole) >= 128
 
 
-def random_kind(rng: np.random.Generator) -> tuple[str, str]:
+def random_kind(rng: np.random.RandomState) -> tuple[str, str]:
     """A colour and a shape."""
     return str(rng.choice(list(COLOURS))), str(rng.choice(SHAPES))
 
 
-def other_than(value: str, values: Sequence[str], rng: np.random.Generator) -> str:
+def other_than(value: str, values: Sequence[str], rng: np.random.RandomState) -> str:
     return str(rng.choice([other for other in values if other != value]))
 
 
-def in_cell(kind: tuple[str, str], cell: int, cols: int, side: int, radius: float, rng: np.random.Generator) -> Figure:
+def in_cell(
+    kind: tuple[str, str], cell: int, cols: int, side: int, radius: float, rng: np.random.RandomState
+) -> Figure:
     """A figure at a random place and angle, wholly inside one square cell of a grid."""
     x, y = (np.array(divmod(cell, cols))[::-1] + 0.5) * side - 0.5 + rng.uniform(-1, 1, 2) * (side / 2 - radius - 2)
     return Figure(*kind, x, y, radius, rng.uniform(0, 2 * np.pi))
 
 
-def background(size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
+def background(size: tuple[int, int], rng: np.random.RandomState) -> Image.Image:
     """A blend of two muted colours of middle brightness, against which every figure stands out."""
     first, second = rng.uniform(135, 195, (2, 3))
     share = rng.permutation([0, 1, rng.random(), rng.random()]).reshape(2, 2, 1)

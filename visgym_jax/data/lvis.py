@@ -12,6 +12,7 @@ from visgym_jax.data.annotations import Annotation, Id, Image, all_texts, index_
 from visgym_jax.data.cache import Arrays
 from visgym_jax.data.counting import CountingCatalog, CountingSource, GeneratedCounting, Wanted
 from visgym_jax.data.sources import chunk_of, locate
+from visgym_jax.files import decode_json
 
 _INDEX_VERSION = 1
 
@@ -41,7 +42,7 @@ def read_index(file: Path) -> Arrays:
     """The file as arrays, with its photos in order of id. It is parsed once, and then read from the cache."""
     stamp = _INDEX_VERSION, annotations.stamp_of(file, "annotation file")
     try:
-        return cache.fetch(("lvis", str(file)), stamp, lambda: _index(annotations.read_json(file, _File)))
+        return cache.fetch(("lvis", str(file)), stamp, lambda: _index(decode_json(file, _File)))
     except ValueError as error:
         raise ValueError(f"{file} is not a valid LVIS annotation file: {error}") from None
 

@@ -37,7 +37,7 @@ class MeshCatalog(Catalog):
 
     def __init__(self, source: MeshSource, panel: tuple[int, int], split: str | None) -> None:
         self._panel, self._max_faces, self._textures = panel, source.max_faces, source.use_textures
-        self._folder = locate(source.sample_dir, "VIS_GYM_3D_DIR")
+        self.options, self._folder = source, locate(source.sample_dir, "VIS_GYM_3D_DIR")
         if self._folder is None:
             super().__init__(GENERATED, [f"toy-{seed}" for seed in range(source.num_generated)], split)
         else:

@@ -30,7 +30,7 @@ class PhotoCatalog(Catalog):
     """An item has `pixels`, uint8[height, width, 3], and `size`, the (width, height) of the upright original."""
 
     def __init__(self, source: PhotoSource, size: tuple[int, int], fit: PhotoFit, split: str | None) -> None:
-        self._size, self._fit = size, fit
+        self.options, self._size, self._fit = source, size, fit
         self._folder = locate(source.sample_dir, "VIS_GYM_IMAGE_DIR")
         if self._folder is None:
             super().__init__(GENERATED, [f"scene-{seed}" for seed in range(source.num_generated)], split)

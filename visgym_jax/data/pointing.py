@@ -105,9 +105,9 @@ class GeneratedPointing(PointingCatalog):
         pool = chunk_of(list(range(options.num_generated)), options.data_chunk, GENERATED)
         super().__init__(GENERATED, [str(item) for item in range(options.num_generated)], split, candidates=pool)
 
-    def scene(self, item: int) -> tuple[str, list[figures.Figure], np.random.Generator]:
+    def scene(self, item: int) -> tuple[str, list[figures.Figure], np.random.RandomState]:
         """The phrase, the figures with the one that it means first, and what draws the rest of the picture."""
-        rng = np.random.default_rng([figures.VERSION, item, 1])
+        rng = np.random.RandomState([item, 1])
         values = (list(_RADII), list(figures.COLOURS), figures.SHAPES)
 
         def altered(look: _Look, field: int) -> _Look:
@@ -120,8 +120,8 @@ class GeneratedPointing(PointingCatalog):
             inside[1 + field]: altered(target, field) for field in range(3)
         }
         # The rest vary the others, so that the picture alone says less about which is meant.
-        for cell in [cell for cell in cells if cell not in looks][: rng.integers(2, 6)]:
-            look = altered(list(looks.values())[rng.integers(2, len(looks))], int(rng.integers(3)))
+        for cell in [cell for cell in cells if cell not in looks][: rng.randint(2, 6)]:
+            look = altered(list(looks.values())[rng.randint(2, len(looks))], int(rng.randint(3)))
             looks |= {cell: look} if look != target else {}
         placed = [
             figures.in_cell((look.colour, look.shape), cell, _COLS, _CELL, rng.uniform(*_RADII[look.size]), rng)

@@ -16,6 +16,7 @@ from visgym_jax.data.cache import Arrays
 from visgym_jax.data.images import Framing
 from visgym_jax.data.pointing import GeneratedPointing, PointingCatalog, PointingSource
 from visgym_jax.data.sources import chunk_of, locate
+from visgym_jax.files import decode_json
 from visgym_jax.validation import import_extra, require_known
 
 _INDEX_VERSION = 1
@@ -72,7 +73,7 @@ def _read_refs(path: Path) -> list[_Ref]:
 def _index(refs_file: Path, instances_file: Path) -> Arrays:
     refs = _read_refs(refs_file)
     try:
-        instances = annotations.read_json(instances_file, _Instances)
+        instances = decode_json(instances_file, _Instances)
         images, objects = instances.images, instances.annotations
         if any(x.id is None for x in objects):
             raise ValueError("an annotation has no `id`")

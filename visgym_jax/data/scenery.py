@@ -44,7 +44,7 @@ class Pen:
         self.draw.ellipse((x - across, y - up, x + across, y + up), ink)
 
 
-def _tree(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
+def _tree(pen: Pen, rng: np.random.RandomState, colour: Colour) -> None:
     pen.shape([(-0.06, 0), (0.06, 0), (0.03, 0.55), (-0.03, 0.55)], _WOOD)
     leaves = blend((45, 120, 50), (200, 130, 40), rng.random() ** 4)
     for light in np.linspace(0, 1, 24):
@@ -52,21 +52,21 @@ def _tree(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
         pen.oval(
             centre, 0.15 - 0.08 * light, 0.14 - 0.08 * light, blend(blend(leaves, _DARK, 0.4), leaves, 1.25 * light)
         )
-    for _ in range(rng.integers(8)):
+    for _ in range(rng.randint(8)):
         pen.oval((rng.uniform(-0.25, 0.25), rng.uniform(0.5, 0.85)), 0.02, 0.02, colour)
 
 
-def _fir(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
+def _fir(pen: Pen, rng: np.random.RandomState, colour: Colour) -> None:
     pen.box(-0.04, 0, 0.04, 0.2, _WOOD)
     needles = blend((25, 90, 55), colour, 0.12)
-    for level in np.linspace(0, 1, rng.integers(4, 7)):
+    for level in np.linspace(0, 1, rng.randint(4, 7)):
         half, bottom = 0.28 - 0.17 * level, 0.14 + 0.6 * level
         pen.shape([(-half, bottom), (half, bottom), (0, bottom + 0.3)], needles)
         pen.shape([(0, bottom), (half, bottom), (0, bottom + 0.3)], blend(needles, _DARK, 0.35))
 
 
-def _house(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
-    half, floors = rng.uniform(0.4, 0.6), rng.integers(1, 3)
+def _house(pen: Pen, rng: np.random.RandomState, colour: Colour) -> None:
+    half, floors = rng.uniform(0.4, 0.6), rng.randint(1, 3)
     eaves, wall = 0.2 + 0.3 * floors, blend(colour, _WHITE, 0.45)
     pen.box(half / 2, eaves, half / 2 + 0.1, eaves + 0.36, (135, 75, 60))
     pen.box(-half, 0, half, eaves, wall)
@@ -85,8 +85,8 @@ def _house(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
     pen.oval((0.045, 0.16), 0.012, 0.012, (235, 200, 80))
 
 
-def _tower(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
-    bands = int(rng.integers(4, 8))
+def _tower(pen: Pen, rng: np.random.RandomState, colour: Colour) -> None:
+    bands = int(rng.randint(4, 8))
     for band in range(bands):
         low, high = band / bands, (band + 1) / bands
         wide, narrow = 0.15 - 0.07 * low, 0.15 - 0.07 * high
@@ -100,7 +100,7 @@ def _tower(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
     pen.box(-0.03, 0, 0.03, 0.11, _WOOD)
 
 
-def _person(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
+def _person(pen: Pen, rng: np.random.RandomState, colour: Colour) -> None:
     skin = blend((245, 205, 170), (105, 65, 40), rng.random())
     for side in (-1, 1):
         pen.line([(0.05 * side, 0.48), (side * rng.uniform(0.05, 0.14), 0)], 0.09, blend(_DARK, (50, 70, 140), 0.6))
@@ -112,20 +112,20 @@ def _person(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
         pen.oval((0.03 * side, 0.9), 0.01, 0.01, _DARK)
 
 
-def _animal(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
+def _animal(pen: Pen, rng: np.random.RandomState, colour: Colour) -> None:
     coat = blend(blend(_WHITE, _WOOD, rng.random()), colour, 0.08)
     for x in (-0.4, -0.25, 0.25, 0.4):
         pen.line([(x, 0.5), (x, 0)], 0.08, blend(coat, _DARK, 0.5))
     pen.line([(-0.5, 0.65), (-0.68, 0.35)], 0.04, _DARK)
     pen.oval((0, 0.58), 0.56, 0.26, coat)
-    for _ in range(rng.integers(4)):
+    for _ in range(rng.randint(4)):
         pen.oval((rng.uniform(-0.35, 0.3), rng.uniform(0.52, 0.66)), 0.12, 0.09, _DARK)
     pen.shape([(0.48, 0.9), (0.46, 1.08), (0.6, 0.94)], _DARK)
     pen.oval((0.62, 0.82), 0.2, 0.14, blend(coat, _DARK, 0.2))
     pen.oval((0.66, 0.86), 0.025, 0.025, _DARK)
 
 
-def _car(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
+def _car(pen: Pen, rng: np.random.RandomState, colour: Colour) -> None:
     back = rng.uniform(-0.95, -0.55)
     pen.shape(
         [(-1, 0.2), (1, 0.2), (1, 0.52), (0.55, 0.6), (0.3, 0.95), (back + 0.1, 0.95), (back, 0.6), (-1, 0.6)], colour
@@ -138,15 +138,15 @@ def _car(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
         pen.oval((x, 0.2), 0.09, 0.09, (190, 190, 195))
 
 
-def _fence(pen: Pen, rng: np.random.Generator, colour: Colour) -> None:
-    paint, half = blend(blend(_WHITE, _WOOD, rng.random()), colour, 0.15), int(rng.integers(3, 7))
+def _fence(pen: Pen, rng: np.random.RandomState, colour: Colour) -> None:
+    paint, half = blend(blend(_WHITE, _WOOD, rng.random()), colour, 0.15), int(rng.randint(3, 7))
     for height in (0.3, 0.65):
         pen.line([(-0.35 * half, height), (0.35 * half, height)], 0.09, blend(paint, _DARK, 0.25))
     for x in 0.35 * np.arange(-half, half + 1):
         pen.shape([(x - 0.09, 0), (x + 0.09, 0), (x + 0.09, 0.85), (x, 1), (x - 0.09, 0.85)], paint)
 
 
-THINGS: tuple[tuple[Callable[[Pen, np.random.Generator, Colour], None], float], ...] = (
+THINGS: tuple[tuple[Callable[[Pen, np.random.RandomState, Colour], None], float], ...] = (
     (_tree, 0.36),
     (_tree, 0.28),
     (_fir, 0.38),

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from visgym_jax.data.scenery import THINGS, Colour, Pen, blend
 
 VERSION = 1
-"""Raise it with any change to the pictures: it marks cached ones as stale."""
+"""Raising it marks cached pictures as stale."""
 
 SIDE = 672
 
@@ -36,10 +36,9 @@ _GROUNDS = (
 
 def draw_scene(seed: int) -> Image.Image:
     """The scene with this number."""
-    rng = np.random.default_rng([VERSION, seed])
-    zenith, haze, far, near = (
-        blend(colour, _vivid(rng), 0.1) for colour in (*rng.choice(_SKIES), *rng.choice(_GROUNDS))
-    )
+    rng = np.random.RandomState([seed, 4])
+    sky, ground = (pairs[rng.randint(len(pairs))] for pairs in (_SKIES, _GROUNDS))
+    zenith, haze, far, near = (blend(colour, _vivid(rng), 0.1) for colour in (*sky, *ground))
     horizon = int(SIDE * rng.uniform(0.36, 0.56))
     image = _gradient([0, horizon], [zenith, haze])
     _draw_sky(image, rng, haze, horizon)
@@ -52,20 +51,20 @@ def draw_scene(seed: int) -> Image.Image:
     image.paste(_gradient([horizon, SIDE], [far, near]), mask=land)
     _draw_ground(draw, rng, horizon + 12, near)
 
-    for depth in np.sort(rng.uniform(0.05, 0.95, rng.integers(9, 15))):  # Far to near.
-        thing, height = THINGS[rng.integers(len(THINGS))]
+    for depth in np.sort(rng.uniform(0.05, 0.95, rng.randint(9, 15))):  # Far to near.
+        thing, height = THINGS[rng.randint(len(THINGS))]
         foot = (SIDE * rng.uniform(0.03, 0.97), horizon + 12 + depth * (SIDE - horizon - 12))
         pen = Pen(draw, foot, SIDE * height * (0.25 + depth) * rng.uniform(0.8, 1.2), mirrored=rng.random() < 0.5)
         pen.oval((0, 0), 0.36, 0.05, blend(blend(far, near, depth), (0, 0, 0), 0.3))
         thing(pen, rng, _vivid(rng))
 
     # Mottling and grain, as in a photograph. They also show how far a view is magnified.
-    coarse = Image.fromarray(rng.integers(0, 14, (24, 24), np.uint8)).resize(image.size, Image.Resampling.BICUBIC)
-    grain = rng.integers(-10, -3, (SIDE, SIDE), np.int16) + np.asarray(coarse)
+    coarse = Image.fromarray(rng.randint(0, 14, (24, 24), np.uint8)).resize(image.size, Image.Resampling.BICUBIC)
+    grain = rng.randint(-10, -3, (SIDE, SIDE), np.int16) + np.asarray(coarse)
     return Image.fromarray((np.asarray(image) + grain[..., None]).clip(0, 255).astype(np.uint8))
 
 
-def _vivid(rng: np.random.Generator) -> Colour:
+def _vivid(rng: np.random.RandomState) -> Colour:
     red, green, blue = colorsys.hsv_to_rgb(rng.random(), rng.uniform(0.45, 0.9), rng.uniform(0.7, 1))
     return int(255 * red), int(255 * green), int(255 * blue)
 
@@ -75,14 +74,14 @@ def _gradient(rows: Sequence[int], colours: Sequence[Colour]) -> Image.Image:
     return Image.fromarray(column[:, None].astype(np.uint8)).resize((SIDE, SIDE), Image.Resampling.NEAREST)
 
 
-def _skyline(rng: np.random.Generator, base: float, height: float) -> list[tuple[float, float]]:
+def _skyline(rng: np.random.RandomState, base: float, height: float) -> list[tuple[float, float]]:
     """The outline of everything below a ridge that rises up to `height` above `base`."""
     x = np.linspace(0, SIDE, 97)
     ridge = np.sum([np.interp(x, np.linspace(0, SIDE, n), rng.random(n)) / n for n in (4, 9, 21, 49)], axis=0)
     return [(0, SIDE), *zip(x, base - height * ridge / np.max(ridge), strict=True), (SIDE, SIDE)]
 
 
-def _draw_sky(image: Image.Image, rng: np.random.Generator, haze: Colour, horizon: int) -> None:
+def _draw_sky(image: Image.Image, rng: np.random.RandomState, haze: Colour, horizon: int) -> None:
     def somewhere(size: float) -> tuple[tuple[float, float], float]:
         return (SIDE * rng.random(), horizon * rng.uniform(0.1, 0.65)), size * rng.uniform(0.6, 1.3)
 
@@ -91,7 +90,7 @@ def _draw_sky(image: Image.Image, rng: np.random.Generator, haze: Colour, horizo
         Pen(draw, *sun).oval((0, 0), radius, radius, (255, 238, 160, alpha))
 
     clouds = Image.new("L", (SIDE // 4, SIDE // 4))
-    for _ in range(rng.integers(3, 7)):
+    for _ in range(rng.randint(3, 7)):
         (x, y), size = somewhere(60)
         pen = Pen(ImageDraw.Draw(clouds), (x / 4, y / 4), size / 4)
         for along in np.linspace(-1, 1, 6):
@@ -100,11 +99,11 @@ def _draw_sky(image: Image.Image, rng: np.random.Generator, haze: Colour, horizo
     soft = clouds.filter(ImageFilter.GaussianBlur(0.8)).resize(image.size, Image.Resampling.BILINEAR)
     image.paste(blend(haze, (255, 255, 255), 0.8), mask=soft)
 
-    for _ in range(rng.integers(3, 9)):
+    for _ in range(rng.randint(3, 9)):
         Pen(draw, *somewhere(11)).line([(-1, 0.3), (-0.5, 0.5), (0, 0), (0.5, 0.5), (1, 0.3)], 0.18, (45, 45, 55))
 
 
-def _draw_ground(draw: ImageDraw.ImageDraw, rng: np.random.Generator, top: int, ground: Colour) -> None:
+def _draw_ground(draw: ImageDraw.ImageDraw, rng: np.random.RandomState, top: int, ground: Colour) -> None:
     """Tufts and flowers that grow with nearness, and a path or a stream that winds toward the horizon."""
     petals = _vivid(rng)
     for x, depth, kind in rng.random((320, 3)):
@@ -119,6 +118,6 @@ def _draw_ground(draw: ImageDraw.ImageDraw, rng: np.random.Generator, top: int, 
     start, end, phase = rng.random(3)
     middle = SIDE * (start + (end - start) * depth + 0.12 * depth * np.sin(6.3 * phase + 6 * depth))
     y, half = top + depth**1.5 * (SIDE - top), 2 + SIDE * rng.uniform(0.05, 0.1) * depth**1.5
-    colour = ((85, 145, 205), (185, 160, 120), (115, 115, 120))[rng.integers(3)]
+    colour = ((85, 145, 205), (185, 160, 120), (115, 115, 120))[rng.randint(3)]
     outline = [*zip(middle - half, y, strict=True), *zip((middle + half)[::-1], y[::-1], strict=True)]
     draw.polygon(outline, colour, blend(colour, (0, 0, 0), 0.3))

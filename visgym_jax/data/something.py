@@ -17,6 +17,7 @@ from visgym_jax.data.annotations import all_texts, pack_texts, text_at
 from visgym_jax.data.cache import Arrays
 from visgym_jax.data.clips import SIDE, ClipCatalog, ClipSource, GeneratedClips
 from visgym_jax.data.sources import locate
+from visgym_jax.files import decode_json
 from visgym_jax.validation import import_extra
 
 _VERSION = 1
@@ -39,7 +40,7 @@ def open_clips(options: ClipSource, count: int, tile: tuple[int, int], split: st
 
 def _read_labels(file: Path) -> Arrays:
     try:
-        labels = annotations.read_json(file, list[_Label])
+        labels = decode_json(file, list[_Label])
         ids = annotations.index_by_id("clip", [str(label.id) for label in labels])
     except ValueError as error:
         raise ValueError(f"{file} is not a valid list of clips and captions: {error}") from None

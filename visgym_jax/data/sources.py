@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -19,6 +19,11 @@ Chunk = tuple[int, int] | None
 class Source:
     num_generated: Annotated[int, Meta(ge=1, le=1_000_000)] = 128  # Used where no real data is named.
     window: Annotated[int, Meta(ge=2)] | None = None  # How many items are resident.
+
+    @property
+    def portable(self) -> dict[str, Any]:
+        """The options but for the paths, which differ from machine to machine."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.type != Location}
 
 
 def locate(given: str | None, variable: str) -> Path | None:

@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 import jax
@@ -18,6 +17,8 @@ from visgym_jax.kernels.recycling import aligned
 DEFAULT_BYTES = 512 << 20
 DEFAULT_MAX_SLOTS = 4096
 
+_SKETCH_TOLERANCE = 1  # Levels of colour, or pixels. A single number, such as a count, must be the same.
+_MOST_LABELS = 16
 _TABLES = ("slots", "choices", "num_choices", "served")
 
 # A bank finds its catalog through a leaf. As static data, a catalog would force a recompile for each folder.
@@ -41,13 +42,13 @@ class WindowedBank:
     token: UInt32[Array, " 4"]  # A hash of the catalog's description.
 
     @classmethod
-    def open(cls, catalog: Catalog, window: int | None = None) -> Self:
-        """Loads the whole pool if it fits in `window` slots, and else a first selection, always the same."""
+    def open(cls, catalog: Catalog) -> Self:
+        """Loads the whole pool if it fits in the window, and else a first selection, always the same."""
         token = bytes.fromhex(
             digest((type(catalog).__name__, catalog.source, catalog.names, catalog.pool, catalog.form))
         )
         _CATALOGS[token] = catalog
-        window = window or max(2, min(DEFAULT_MAX_SLOTS, DEFAULT_BYTES // catalog.item_bytes))
+        window = catalog.options.window or max(2, min(DEFAULT_MAX_SLOTS, DEFAULT_BYTES // catalog.item_bytes))
         if len(catalog.pool) <= window:
             order, count, window = catalog.pool, len(catalog.pool), len(catalog.pool)
         else:
@@ -94,6 +95,10 @@ class WindowedBank:
     def fingerprint(self) -> str:
         return digest(list(self.catalog.names))
 
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.catalog.options.portable
+
     def origin(self, item: int) -> str:
         return self.catalog.origins[item]
 
@@ -121,11 +126,17 @@ class WindowedBank:
         return self._filled(np.asarray(self.token), loaded, len(items))
 
     def drawing_from_one(self, key: PRNGKeyArray) -> Self:
-        return self._filled(np.asarray(self.token), self.catalog.usable(_shuffled(self.catalog.pool, key), 1), 1)
+        pool, rng = self.catalog.pool, _generator(key)
+
+        def tries() -> Iterator[int]:
+            yield pool[rng.randint(len(pool))]
+            yield from _shuffled(pool, key)  # Only if that one is unusable, since it takes time in a large pool.
+
+        return self._filled(np.asarray(self.token), self.catalog.usable(tries(), 1), 1)
 
     def window(self) -> dict[str, Any]:
         tables = {name: np.asarray(getattr(self, name)).tolist() for name in _TABLES}
-        return tables | {"contents": self._contents}
+        return tables | {"sketches": {name: x.tolist() for name, x in self._sketches.items()}}
 
     def at_window(self, window: dict[str, Any]) -> Self:
         if len(window["choices"]) != len(self.choices):
@@ -137,13 +148,27 @@ class WindowedBank:
                 for name, x in self.catalog.require(item).items():
                     stacks[name][slots[item]] = x
             bank = dataclasses.replace(self, arrays=jax.device_put(stacks))
-        if bank._contents != window["contents"]:
-            raise ValueError(f"the items in {self.source} have other contents, or are read with other options.")
+        for name, sketch in bank._sketches.items():
+            allowed = _SKETCH_TOLERANCE if sketch.ndim > 1 else 0
+            changed = np.nonzero(abs(sketch - window["sketches"].get(name, sketch)) > allowed)[0]
+            if len(changed):
+                item = self.catalog.names[np.flatnonzero(slots >= 0)[changed[0]]]
+                raise ValueError(f"{item!r} in {self.source} has other contents (its {name}).")
         return dataclasses.replace(bank, **jax.device_put(tables))
 
     @functools.cached_property
-    def _contents(self) -> list[int]:
-        return [zlib.crc32(np.ascontiguousarray(self.arrays[name]).data) for name in sorted(self.arrays)]
+    def _sketches(self) -> dict[str, np.ndarray]:
+        """The resident items' labels and mean colours, in order of id.
+
+        A hash would refuse a checkpoint on any machine, or after any upgrade, that rounds one pixel differently.
+        """
+        slots, sketches = np.asarray(self.slots), {}
+        for name, array in self.arrays.items():
+            if array.dtype == np.uint8:
+                sketches[name] = np.asarray(array)[:, ::4, ::4].mean(axis=(1, 2)).round().astype(int)
+            elif array.dtype == np.int32 and array.size <= _MOST_LABELS * len(array):
+                sketches[name] = np.asarray(array, int)
+        return {name: sketch[slots[slots >= 0]] for name, sketch in sketches.items()}
 
     def refresh(self, key: PRNGKeyArray, keep: Int[np.ndarray, " items"]) -> Self:
         """Brings in items that have not had their turn, in random order, as far as `keep` leaves room for them."""
@@ -183,5 +208,9 @@ class WindowedBank:
         return type(self)(*jax.device_put((stacks, slots, choices, np.int32(len(chosen)), served, self.token)))
 
 
+def _generator(key: PRNGKeyArray) -> np.random.RandomState:
+    return np.random.RandomState(np.asarray(jax.random.key_data(key)))
+
+
 def _shuffled(items: list[int], key: PRNGKeyArray) -> list[int]:
-    return np.random.default_rng(np.asarray(jax.random.key_data(key))).permutation(items).tolist()
+    return _generator(key).permutation(items).tolist()

@@ -81,7 +81,7 @@ class _Task:
         return {"written": written, "failed": failed}
 
     def _round(self, count: int) -> Iterator[Receipt]:
-        chosen, running = itertools.islice(self._selection, count), collections.deque[Future[Receipt]]()
+        chosen, running = itertools.islice(self._selection.chosen, count), collections.deque[Future[Receipt]]()
         while shard := list(itertools.islice(chosen, self._recipe.shard_size)):
             name = f"train-{next(self._numbers):05}-{slug(self._selection.env.id)}"
             job = self._recipe, self._selection.env.id, self._folder, name, [seed for seed, _ in shard]

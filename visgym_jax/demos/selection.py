@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import hashlib
-import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -63,11 +62,11 @@ def _stem(name: str) -> str:
 
 
 class Selection:
-    """An iterator of seeds, each with a hash of its instance. `dropped` counts what it has passed over."""
+    """`chosen` gives seeds, each with a hash of its instance. `dropped` counts what it has passed over."""
 
     def __init__(self, env: Env, seed: int, held_out: HeldOut) -> None:
         self.env, self.dropped = env, dict.fromkeys(("duplicate", "test_split", "evaluation_set"), 0)
-        self._seeds, self._seen = itertools.count((seed + 1) << 32), set[bytes]()  # Far from an evaluation's seeds.
+        self.chosen = self._choose(first_seed=(seed + 1) << 32)  # Far from an evaluation's seeds.
         self._sources, self._identities = set(held_out.sources), set[bytes]()
         for init_state in held_out.init_states[env.id.split("/")[0]]:
             with contextlib.suppress(ValueError):  # It is of another size, or from other data.
@@ -77,20 +76,17 @@ class Selection:
                 else:
                     self._identities.add(np.asarray(_identity(env, state)[0]).tobytes())
 
-    def __iter__(self) -> "Selection":
-        return self
-
-    def __next__(self) -> tuple[int, bytes]:
-        for seed in itertools.islice(self._seeds, PATIENCE):
+    def _choose(self, first_seed: int) -> Iterator[tuple[int, bytes]]:
+        seen, seed, last_new = set[bytes](), first_seed, first_seed - 1
+        while seed <= last_new + PATIENCE:
             _, state = single.start(self.env, seed)
             name = hashlib.blake2b(pack_on_host(state).data, digest_size=12).digest()
-            if objection := "duplicate" if name in self._seen else self._objection(state):
+            if objection := "duplicate" if name in seen else self._objection(state):
                 self.dropped[objection] += 1
             else:
-                self._seen.add(name)
-                return seed, name
-        self._seeds = itertools.islice(self._seeds, 0)  # type: ignore[assignment]
-        raise StopIteration
+                seen.add(name)
+                yield (last_new := seed), name
+            seed += 1
 
     def _objection(self, state: State) -> str | None:
         if (origin := single.origin(self.env, state)) is not None:

@@ -15,6 +15,10 @@ _CHUNK = 64
 
 @functools.cache
 def _model(scene: Scene) -> mujoco.MjModel:
+    log = mujoco.MjLogConfig.get()
+    if log.logfile == "MUJOCO_LOG.TXT":  # Unless the program has named a file, warnings go to the console alone.
+        log.logto_file = False
+        log.set()
     model = mujoco.MjModel.from_xml_string(scene.mjcf)
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET  # It would pass off a reset as a step.
     return model

@@ -46,7 +46,7 @@ class Arm(NamedTuple):
 class _Camera:
     azimuth: Annotated[float, Meta(ge=-810, le=810)]
     elevation: Annotated[float, Meta(ge=-270, le=270)]
-    distance: Annotated[float, Meta(gt=0, le=200)]
+    distance: Annotated[float, Meta(ge=2**-40, le=200)]
     lookat: tuple[(Annotated[float, Meta(ge=-200, le=200)],) * 3]  # type: ignore[valid-type]
 
 

@@ -84,7 +84,7 @@ class Colorization(PhotoTask[Colours]):
 
     def open_bank(self, source: PhotoSource, view: Any, split: str | None) -> WindowedBank:
         rule = PointRule(self.circle_size, (self.min_brightness, self.max_brightness))
-        return WindowedBank.open(ColourCatalog(source, view, rule, split), source.window)
+        return WindowedBank.open(ColourCatalog(source, view, rule, split))
 
     def generate(self, key: PRNGKeyArray) -> Colours:
         draws = Draws.from_key(key)

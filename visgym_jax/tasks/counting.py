@@ -65,9 +65,7 @@ class Counting(BankTask[Tally]):
         return min(self.max_steps, MAX_DOTS)
 
     def open_bank(self, source: CountingSource, view: Any, split: str | None) -> WindowedBank:
-        return WindowedBank.open(
-            open_counting(source, Wanted((self.min_count, self.max_count), *view), split), source.window
-        )
+        return WindowedBank.open(open_counting(source, Wanted((self.min_count, self.max_count), *view), split))
 
     def generate(self, key: PRNGKeyArray) -> Tally:
         photo = self.choose_item(Draws.from_key(key))

@@ -43,7 +43,7 @@ class Sticks(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class _Stored:
-    scale: Scale
+    scale: Annotated[float, Meta(ge=0.0099, le=100)]  # As a float32, 0.01 is a little less.
     target_mid: tuple[float, float]
     target_ang: Degrees
     initial_mid: tuple[float, float]

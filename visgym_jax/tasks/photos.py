@@ -43,7 +43,7 @@ class PhotoTask(BankTask[S]):
         return PhotoFit()
 
     def open_bank(self, source: PhotoSource, view: Any, split: str | None) -> WindowedBank:
-        return WindowedBank.open(PhotoCatalog(source, view, self.fit, split), source.window)
+        return WindowedBank.open(PhotoCatalog(source, view, self.fit, split))
 
     def find_photo(self, name: str) -> tuple[Int32[Array, ""], list[int]]:
         """On the host: the id of a photo that can be read, and its own width and height."""

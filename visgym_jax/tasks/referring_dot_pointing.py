@@ -48,7 +48,7 @@ class ReferringDotPointing(BankTask[Pointer]):
 
     def open_bank(self, source: PointingSource, view: Any, split: str | None) -> WindowedBank:
         frame, framing = view
-        return WindowedBank.open(open_pointing(source, frame, framing, split), source.window)
+        return WindowedBank.open(open_pointing(source, frame, framing, split))
 
     def generate(self, key: PRNGKeyArray) -> Pointer:
         item = self.choose_item(Draws.from_key(key))

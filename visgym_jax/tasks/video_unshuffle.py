@@ -43,7 +43,7 @@ class VideoUnshuffle(BankTask[Reel]):
         return slot_moves(self.num_frames)
 
     def open_bank(self, source: ClipSource, view: Any, split: str | None) -> WindowedBank:
-        return WindowedBank.open(open_clips(source, self.num_frames, view, split), source.window)
+        return WindowedBank.open(open_clips(source, self.num_frames, view, split))
 
     def is_resident(self, state: Reel) -> Bool[Array, ""]:
         """A loaded state may name other frames than those that the bank chose from its clip."""

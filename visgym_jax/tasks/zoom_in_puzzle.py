@@ -31,7 +31,7 @@ class Views(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class _Stored:
     image_name: str
-    zoom_levels: list[Annotated[float, Meta(gt=0, le=1e6)]]
+    zoom_levels: list[Annotated[float, Meta(ge=2**-10, le=1e6)]]
     crop_boxes: list[tuple[int, int, int, int]]
     current_view_order: list[int]
 

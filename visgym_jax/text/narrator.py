@@ -101,6 +101,10 @@ class Narrator(abc.ABC, Generic[T, S]):
         # Through `str`, a float32 gives the shortest decimal that reads back as itself.
         return literals.write(actions[int(action.name)], [float(str(x)) for x in np.asarray(action.args)])
 
+    def result(self, text: str, step: Step) -> tuple[str, str | None, str]:
+        """The outcome, the reason and the feedback, in words."""
+        return Outcome(int(step.outcome)).name.lower(), self.env.reasons[step.reason], self.feedback(text, step)
+
     def feedback(self, text: str, step: Step) -> str:
         """What the player is told after sending `text`. It never says how near the goal is."""
         outcome = Outcome(int(step.outcome))
