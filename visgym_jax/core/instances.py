@@ -21,7 +21,13 @@ _PROBE_CHUNK, _PROBE_ROUNDS, _PROBE_WANTED = 128, 16, 12
 
 def in_test_split(env: "Env", instance: Any) -> Bool[Array, ""]:
     """For a task without a bank."""
-    return fingerprint((SPLIT_VERSION, env.task.identity(instance))) % TEST_ONE_IN == 0
+    return fingerprint((SPLIT_VERSION, jax.tree.map(_rounded, env.task.identity(instance)))) % TEST_ONE_IN == 0
+
+
+def _rounded(leaf: Array) -> Array:
+    """Real numbers to about three digits, since their last bits depend on the device and on how a draw was compiled."""
+    is_real = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+    return jax.lax.reduce_precision(leaf, exponent_bits=8, mantissa_bits=10) if is_real else leaf
 
 
 def _tests(env: "Env", instance: Any) -> dict[str, Bool[Array, ""]]:

@@ -96,6 +96,9 @@ class MatchstickRotation(Task[Sticks]):
         stick = jnp.append(state.mid * state.scale, state.angle % 180)
         return {"stick": stick, "target": jnp.append(state.target_mid * state.scale, state.target_angle % 180)}
 
+    def identity(self, state: Sticks) -> tuple[Array, Array]:
+        return state.target_angle, state.angle  # Unlike the positions, they are rounded the same way everywhere.
+
     def load(self, init_state: dict[str, Any]) -> Sticks:
         stored = convert(init_state, _Stored)
         bounds = self.bounds(stored.scale).tolist()
