@@ -143,11 +143,12 @@ def test_no_actions_lead_to_a_state_that_is_not_finite(task_id):
 
 @pick
 def test_engine_that_diverges_leaves_the_bodies_at_rest(task_id, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # MuJoCo logs the divergence to a file in the working folder.
+    monkeypatch.chdir(tmp_path)
     env = make(task_id)
     state = start(env)
     wild = state._replace(task=state.task._replace(bodies=state.task.bodies._replace(velocities=jnp.full(15, 1e30))))
     assert_same(play(env, wild, [("move", 1, 0, 0)])[0].task, state.task)
+    assert not list(tmp_path.iterdir())  # MuJoCo would log it in the working folder.
 
 
 @pick

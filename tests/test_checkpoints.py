@@ -6,6 +6,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 import pytest
 from helpers import assert_same, make, noise_photo, photo_folder
+from PIL import Image
 
 import visgym_jax as vg
 
@@ -61,6 +62,23 @@ def test_other_options_and_other_data_are_named(tmp_path):
     assert "list of items" in refusal(jigsaws(photo_folder(photos, 7)))
     with pytest.raises(ValueError, match="already has step 1"):
         vg.save_checkpoint(tmp_path / "saved", 1, batch, loop)
+
+
+def test_photos_that_decode_a_level_apart_are_the_same_data(tmp_path):
+    photos = photo_folder(tmp_path / "photos", 3)
+    vg.save_checkpoint(tmp_path / "saved", 1, jigsaws(photos), np.ones(1))
+    for path in photos.iterdir():
+        Image.open(path).point(lambda level: min(level + 1, 255)).save(path)
+    assert vg.restore_checkpoint(tmp_path / "saved", jigsaws(photos), np.ones(1))[0] == 1
+
+
+def test_options_that_choose_the_data_must_be_the_same(tmp_path):
+    def toys(**options):
+        return vg.Batch(vg.make("mental_rotation_3d_objaverse/easy", num_generated=2, **options), 1)
+
+    vg.save_checkpoint(tmp_path, 1, toys(), np.ones(1))
+    with pytest.raises(ValueError, match="use_textures was True"):
+        vg.restore_checkpoint(tmp_path, toys(use_textures=False), np.ones(1))
 
 
 def test_failed_save_leaves_the_last_checkpoint(tmp_path, monkeypatch):

@@ -53,7 +53,7 @@ def test_random_rollout_depends_on_the_seed_alone(tmp_path):
         (["maze_2d/easy", "--option", "task_id=3"], "Unknown maze_2d/easy option 'task_id'"),
         (["maze_2d/easy", "--option", "resolution=9"], "needs 27 or more"),
         (["jigsaw/easy", "--option", "sample_dir=no/such"], "does not exist"),
-        (["maze_2d/easy", "--num-envs", 10**9], "Lower --num-envs"),
+        (["maze_2d/easy", "--num-envs", 10**9], "Take fewer episodes"),
         (["maze_2d/easy", "--out", __file__], "File exists"),
     ],
 )

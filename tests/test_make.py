@@ -27,6 +27,8 @@ import visgym_jax as vg
         ("patch_reassembly/easy", {"grid_size": (2, 2)}, "too few cells"),
         ("jigsaw/easy", {"num_rows": 1, "num_cols": 1}, "at least 2"),
         ("jigsaw/easy", {"num_generated": 1, "split": "test"}, "test split of generated is empty"),
+        ("jigsaw/easy", {"num_generated": 10**6, "window": 10**6, "resolution": 1024}, "Lower the option window"),
+        ("maze_2d/easy", {"split": "x" * 10**5}, r"^.{,999}at `split`$"),
         ("mental_rotation_2d/easy", {"tolerance": float("nan")}, "at `tolerance`"),
         ("zoom_in_puzzle/easy", {"zoom_gap": 0, "zoom_std": 0, "num_generated": 1}, "no valid instance"),
     ],

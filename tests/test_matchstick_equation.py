@@ -9,6 +9,7 @@ from helpers import assert_same, assert_share, difference, fresh, make, one, pla
 from hypothesis import given
 from hypothesis import strategies as st
 
+from visgym_jax.registry import describe
 from visgym_jax.solvers.equation_search import depth_first
 from visgym_jax.tasks.equations import ADDED, BLANK, MATCHES, SYMBOLS, to_text
 
@@ -160,6 +161,11 @@ def test_bfs_takes_the_first_repair_and_every_strategy_recovers():
 def test_impossible_equations_are_refused(text, message):
     with pytest.raises(ValueError, match=message):
         make(EASY).from_init_state({"broken": list(text)})
+
+
+def test_long_equation_is_refused_where_its_search_would_take_hours():
+    with pytest.raises(ValueError, match="up to 12 symbols"):
+        describe(EASY, break_moves=3).from_init_state({"broken": list("9+9=9999999+9")})
 
 
 @pytest.mark.parametrize("resolution", [None, 128])

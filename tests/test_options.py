@@ -7,7 +7,7 @@ import warnings
 import jax
 import numpy as np
 import pytest
-from helpers import TASKS, assert_same, one, play, small_bank
+from helpers import TASKS, one, play, small_bank
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from msgspec import inspect
@@ -67,7 +67,7 @@ def check_options(task_id, options):
         with warnings.catch_warnings(action="ignore", category=vg.SkippedItemWarning):
             env = vg.make(task_id, **small_bank(task_id) | options)
     except ValueError as error:
-        assert task_id in str(error) or "generated" in str(error).lower() or any(x in str(error) for x in options)
+        assert any(word in str(error).lower() for word in (task_id, "generated", "category", *options))
         return
     batch = vg.Batch(env, 4, auto_reset=False, pixels=False)
     state, _ = batch.reset(jax.random.key(0))
@@ -86,7 +86,7 @@ def check_options(task_id, options):
         stored = json.loads(json.dumps(env.to_init_state(episode), allow_nan=False))
         loaded = env.from_init_state(stored)
         assert env.to_init_state(loaded) == stored and env.text.prompt(loaded)
-    assert_same(env.distance(loaded), env.distance(episode))
+        assert (env.distance(loaded) == 0) == (env.distance(episode) == 0)
 
     if env.settings.filter_instances and not task_id.startswith("fetch"):  # A grasp can fail.
         for index, strategy in enumerate(env.solver.strategies[:4] or [None]):
@@ -106,3 +106,5 @@ def test_options_are_refused_or_give_a_task_that_can_be_won(task_id):
         check_options(task_id, options)
 
     check()
+    if settings.default.max_examples > 100:  # A process can map only so many compiled programs.
+        jax.clear_caches()

@@ -105,6 +105,27 @@ def test_any_reply_gives_a_pair_or_nothing(reply):
     assert found is None or isinstance(value(found)[0], str)
 
 
+@st.composite
+def spliced(draw):
+    """A recorded reply's task, and the reply with stretches of it replaced by pieces, or by stretches of others."""
+    row = draw(st.sampled_from(ROWS))
+    reply = row["reply"]
+    for _ in range(draw(st.integers(1, 4))):
+        at, other = draw(st.integers(0, len(reply))), draw(st.sampled_from(ROWS))["reply"]
+        piece = draw(st.sampled_from(PIECES) | st.slices(len(other)).map(other.__getitem__) | st.text(max_size=2))
+        reply = reply[:at] + piece + reply[at + draw(st.integers(0, 4)) :]
+    return row["task"], reply
+
+
+@given(spliced(), st.sampled_from(["tolerant", "strict"]))
+def test_damaged_reply_gives_an_action_that_the_task_can_answer(case, reader):
+    env, found = describe(f"{case[0]}/easy"), vg.read_action(*case, reader)
+    if found is not None:
+        assert isinstance(literals.read_literal(found)[0], str)
+        assert env.text.parse(found).args.shape == (env.actions.width,)
+        found.encode()  # It must fit in a transcript.
+
+
 @pytest.mark.parametrize(
     "unit", ["(", "('move', ", "move(", '{"a":', '(a,\\"', "'(a,\"'", "<answer>", "stop ", "\\(x, y\\) ", '{"a\\']
 )

@@ -78,6 +78,13 @@ def test_broken_clips_are_skipped_and_counted(tmp_path):
     ] == [True] * 4
 
 
+def test_long_clip_is_used_only_if_few_of_its_frames_are_read(tmp_path):
+    write_set(tmp_path, {"1": [2 * (number % 100) for number in range(1001)]})
+    assert not vg.make(EASY, root_dir=tmp_path).bank.skipped
+    with pytest.warns(SkippedItemWarning, match="first 1,000 frames"), pytest.raises(ValueError):
+        vg.make(EASY, root_dir=tmp_path, max_frames_to_analyze=1001)
+
+
 @pytest.mark.parametrize(
     ("labels", "message"),
     [

@@ -1,9 +1,6 @@
 """`visgym-jax rollout`."""
 
 import collections
-import json
-import math
-import os
 import time
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +15,7 @@ from visgym_jax.cli.arguments import OptionTexts, read_options, reporting
 from visgym_jax.cli.pictures import contact_sheet, save_animation
 from visgym_jax.cli.policies import Policy, oracle_actions, random_actions
 from visgym_jax.core.batch import Batch
+from visgym_jax.files import write_json
 from visgym_jax.registry import make
 
 SUMMARY_VERSION = 1
@@ -41,14 +39,13 @@ def rollout(
         options = read_options(option)
         env = make(task, **options)
         batch, num_steps = Batch(env, num_envs), num_steps or env.max_steps
-        _require_memory(batch)
-        out.mkdir(parents=True, exist_ok=True)
 
         choose = oracle_actions if policy is Policy.ORACLE else random_actions
         started = time.perf_counter()
         with console.status("Compiling"):
             state, step = batch.reset(jax.random.key(seed))
             jax.block_until_ready(batch.step(state, choose(batch, 0, state)))
+        out.mkdir(parents=True, exist_ok=True)
         compile_seconds = time.perf_counter() - started
 
         def first_frames(count: int) -> np.ndarray:
@@ -87,21 +84,9 @@ def rollout(
             "device": device.device_kind,
             "kernels": "numba" if device.platform == "cpu" and env.settings.kernels == "auto" else "jax",
         }
-        (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+        write_json(out / "summary.json", summary)
         save_animation(animation, out / "episodes.gif")
 
     won = f"{totals['reward']:,} of {episodes:,} episodes won"
     print(f"{task}: {won}, at {summary['steps_per_second']:,.0f} steps/s ({summary['kernels']}, {summary['device']}).")
     print(f"Wrote contact_sheet.png, episodes.gif and summary.json in {out}")
-
-
-def _require_memory(batch: Batch) -> None:
-    """Refuses at once what the operating system would end later, and without a word."""
-    needed = 2 * batch.num_envs * math.prod(batch.env.frame_shape)
-    if jax.default_backend() == "cpu" and hasattr(os, "sysconf"):
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        if needed > memory:
-            raise ValueError(
-                f"The frames of {batch.num_envs:,} episodes need {needed / 1e9:,.0f} GB, and this machine has "
-                f"{memory / 1e9:,.0f} GB. Lower --num-envs, or pass --option resolution=128."
-            )

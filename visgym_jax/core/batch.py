@@ -18,9 +18,11 @@ from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
 from visgym_jax.core.instances import candidate
 from visgym_jax.kernels.recycling import Recycler
+from visgym_jax.validation import require_memory
 
 Frames = UInt8[Array, "num_envs height width 3"]
 
+MAX_ENVS = 1 << 30
 _RECYCLE_FROM = 1 << 20  # Bytes. The allocator reuses smaller buffers by itself.
 
 
@@ -50,8 +52,9 @@ class Batch:
     pixels: bool = True
 
     def __post_init__(self) -> None:
-        if isinstance(self.num_envs, bool) or not isinstance(self.num_envs, int | np.integer) or self.num_envs < 1:
-            raise ValueError(f"num_envs must be a whole number of at least 1, not {self.num_envs!r}.")
+        is_whole = isinstance(self.num_envs, int | np.integer) and not isinstance(self.num_envs, bool)
+        if not (is_whole and 1 <= self.num_envs <= MAX_ENVS):
+            raise ValueError(f"num_envs must be a whole number from 1 to {MAX_ENVS:,}, not {self.num_envs!r}.")
 
     def tree_flatten(self) -> tuple[tuple[Env], tuple[int, bool, bool]]:
         return (self.env,), (self.num_envs, self.auto_reset, self.pixels)
@@ -66,6 +69,8 @@ class Batch:
         """Starts every slot; or, given a `state`, starts the next episode in the slots of `mask` (by default all)."""
         if state is None and mask is not None:
             raise ValueError("A mask needs the state whose other slots are kept: batch.reset(key, state, mask).")
+        if state is None and _runs_eagerly_on_cpu(key):
+            self._require_memory()
         return self._with_frames(*self._reset(key, state, mask))
 
     def step(self, state: BatchState, actions: Action) -> tuple[BatchState, Step]:
@@ -98,6 +103,12 @@ class Batch:
     @functools.cached_property
     def _recycler(self) -> Recycler:
         return Recycler()
+
+    def _require_memory(self) -> None:
+        """A step holds the old states and frames beside the new."""
+        state = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(self.env.state_shapes))
+        needed = 2 * int(self.num_envs) * (state + self.pixels * math.prod(self.env.frame_shape))
+        require_memory(needed, f"A batch of {self.num_envs:,}", "Take fewer episodes, or the option resolution=128.")
 
     def _with_frames(self, state: BatchState, step: Step) -> tuple[BatchState, Step]:
         return state, step._replace(observation=self.render(state.episodes) if self.pixels else None)

@@ -22,6 +22,7 @@ from visgym_jax.validation import import_extra
 
 _VERSION = 1
 _MAX_SIDE = 4096
+_MAX_DECODED = 1000  # Frames. All are held at once, and `distinct` compares every pair.
 
 Greys = UInt8[np.ndarray, "frames 224 224"]
 
@@ -54,11 +55,14 @@ def read_clip(path: Path, limit: int) -> list[Image.Image]:
     with path.open("rb") as file, av.open(file, format="matroska") as clip:
         if not clip.streams.video or max(clip.streams.video[0].width, clip.streams.video[0].height) > _MAX_SIDE:
             raise ValueError(f"it has no video of up to {_MAX_SIDE} pixels a side")
-        frames = (frame.to_image() for frame in itertools.islice(clip.decode(video=0), limit))
-        return [
+        pictures = (frame.to_image() for frame in itertools.islice(clip.decode(video=0), min(limit, _MAX_DECODED + 1)))
+        frames = [
             x.transform((SIDE, SIDE), Image.Transform.EXTENT, (0, 0, *x.size), Image.Resampling.BILINEAR)
-            for x in frames
+            for x in pictures
         ]
+    if len(frames) > _MAX_DECODED:
+        raise ValueError(f"only its first {_MAX_DECODED:,} frames can be used; lower max_frames_to_analyze")
+    return frames
 
 
 def _difference(greys: Greys, other: np.ndarray) -> np.ndarray:

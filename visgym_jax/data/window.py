@@ -13,6 +13,7 @@ from visgym_jax.data.cache import Arrays
 from visgym_jax.data.catalog import Catalog
 from visgym_jax.hashing import digest
 from visgym_jax.kernels.recycling import aligned
+from visgym_jax.validation import require_memory
 
 DEFAULT_BYTES = 512 << 20
 DEFAULT_MAX_SLOTS = 4096
@@ -53,6 +54,7 @@ class WindowedBank:
             order, count, window = catalog.pool, len(catalog.pool), len(catalog.pool)
         else:
             order, count = _shuffled(catalog.pool, jax.random.key(0)), window // 2
+        require_memory(window * catalog.item_bytes, f"A window of {window:,} items", "Lower the option window.")
         bank = cls._filled(np.frombuffer(token, np.uint32), catalog.usable(order, count), window)
         catalog.review({name: np.asarray(x)[: int(bank.num_choices)] for name, x in bank.arrays.items() if x.ndim == 1})
         return bank
@@ -141,20 +143,21 @@ class WindowedBank:
     def at_window(self, window: dict[str, Any]) -> Self:
         if len(window["choices"]) != len(self.choices):
             raise ValueError(f"the data's window was {len(window['choices'])} items, and is now {len(self.choices)}.")
-        bank, tables = self, {name: np.array(window[name], getattr(self, name).dtype) for name in _TABLES}
+        tables = {name: np.array(window[name], getattr(self, name).dtype) for name in _TABLES}
+        bank = dataclasses.replace(self, **jax.device_put(tables))
         if not np.array_equal(slots := tables["slots"], self.slots):
             stacks = {name: aligned(x.shape, x.dtype) for name, x in self.arrays.items()}
             for item in np.flatnonzero(slots >= 0).tolist():
                 for name, x in self.catalog.require(item).items():
                     stacks[name][slots[item]] = x
-            bank = dataclasses.replace(self, arrays=jax.device_put(stacks))
+            bank = dataclasses.replace(bank, arrays=jax.device_put(stacks))
         for name, sketch in bank._sketches.items():
             allowed = _SKETCH_TOLERANCE if sketch.ndim > 1 else 0
             changed = np.nonzero(abs(sketch - window["sketches"].get(name, sketch)) > allowed)[0]
             if len(changed):
                 item = self.catalog.names[np.flatnonzero(slots >= 0)[changed[0]]]
                 raise ValueError(f"{item!r} in {self.source} has other contents (its {name}).")
-        return dataclasses.replace(bank, **jax.device_put(tables))
+        return bank
 
     @functools.cached_property
     def _sketches(self) -> dict[str, np.ndarray]:

@@ -104,6 +104,8 @@ class MatchstickEquation(Task[Matches]):
         text = "".join(stored.broken)
         if any(len(symbol) != 1 for symbol in stored.broken) or not re.fullmatch(f"{_SIDE}={_SIDE}", text):
             raise ValueError(f"broken must spell an equation, one of {SYMBOLS} at a time, such as 7*14=80")
+        if self.break_moves > 2 and len(text) > DRAWN_LENGTH:  # The search for a repair would take hours.
+            raise ValueError(f"with break_moves={self.break_moves}, broken may have up to {DRAWN_LENGTH} symbols")
         terms = [re.split("[*/]", term) for term in re.split("[-+=]", text)]
         digits = max(len(factors[0]) for factors in terms) + sum(len(x) for factors in terms for x in factors[1:])
         if len(terms) * 10**digits > 1 << 32:
