@@ -6,39 +6,108 @@ import shutil
 import jax
 import pyarrow.parquet as pq
 import pytest
-from helpers import ROOT, assert_same, make, run
+from every_task import each_preset
+from helpers import ROOT, make, run
+from samples import COMMANDS, dumped, every_task_batch, pins
 
 import visgym_jax as vg
 
-pytestmark = pytest.mark.xdist_group("maze_2d")
-SMALL = ["maze_2d/easy", "--option", "maze_width=5", "--option", "maze_height=5", "--picture-size", 32, "--episodes", 1]
+V1 = ROOT / "tests/formats/v1"
+EPISODES = list(map(json.loads, (V1 / "init_states.jsonl").read_text().splitlines()))
 
 
-@pytest.fixture
-def stored(tmp_path):
-    return shutil.copytree(ROOT / "tests/formats/v1", tmp_path / "v1")
+def read(path):
+    return json.loads(path.read_text())
 
 
-def test_evaluation_resumes_and_is_reported(stored):
-    flags = ["--player", "random", "--option", "max_steps=6", "--view", "picture,ascii", "--out", stored / "evaluation"]
-    assert run("eval", *SMALL, *flags).exit_code == run("report", stored / "evaluation").exit_code == 0
-    rows = json.loads((stored / "evaluation/summary.json").read_text())["rows"]
-    assert [(row["episodes"], sum(row["outcomes"].values())) for row in rows] == [(1, 6), (1, 6)]
+def assert_holds(new, old, tolerance=1e-4):
+    """That `new` has all that `old` has. A later release may add fields."""
+    if isinstance(old, dict):
+        for name, value in old.items():
+            assert_holds(new[name], value, tolerance)
+    elif isinstance(old, list):
+        for pair in zip(new, old, strict=True):
+            assert_holds(*pair, tolerance)
+    else:
+        assert new == (pytest.approx(old, abs=tolerance, rel=tolerance) if isinstance(old, float) else old)
 
 
+def resumed(name, tmp_path):
+    """A copy of a stored folder, once its command has been given again."""
+    folder = shutil.copytree(V1 / name, tmp_path / name)
+    assert run(*COMMANDS[name], "--out", folder).exit_code == 0
+    return folder
+
+
+@each_preset
+def test_keys_give_the_pinned_instances(task_id):
+    assert pins(task_id) == read(V1 / "seeds.json")[task_id]
+
+
+@pytest.mark.parametrize(
+    ("task_id", "row"), [(row["task"], row) for row in EPISODES], ids=[x["task"] for x in EPISODES]
+)
+def test_seed_gives_its_init_state_which_plays_as_it_did(task_id, row):
+    env = make(task_id, **{name: value for name, value in row["options"].items() if name != "num_generated"})
+    env, seeded = vg.core.single.start(env, row["seed"])
+    assert_holds(env.to_init_state(seeded), row["start"])
+
+    def after(init_state, actions):
+        state = env.from_init_state(init_state)
+        for action in actions:
+            state, step = env.step(state, env.text.parse(action))
+        return env.to_init_state(state), step.reward
+
+    played, _ = after(row["start"], row["actions"])
+    expected = {name: value for name, value in row["played"].items() if name != "motion"}  # The engine's own numbers.
+    assert_holds(played, expected, 1e-3)
+    assert after(row["played"], row["solution"])[1] == 1
+
+
+def test_checkpoint_of_every_task_is_restored():
+    batch = every_task_batch()
+    like = {"state": jax.eval_shape(batch.reset, jax.random.key(0))[0], "key": jax.random.key(0)}
+    step, batch, tree = vg.restore_checkpoint(V1 / "checkpoint", batch, like)
+    assert step == 7 and tree["key"] == jax.random.key(1)
+    assert_holds(dumped(batch, tree["state"]), read(V1 / "checkpoint.json"))
+
+
+@pytest.mark.xdist_group("maze_2d")
+def test_evaluation_resumes_and_is_reported_with_its_judges_labels(tmp_path):
+    folder = resumed("evaluation", tmp_path)
+    (folder / "summary.json").unlink()
+    assert run("report", folder, "--judge-model", "scripted").exit_code == 0
+    assert_holds(summary := read(folder / "summary.json"), read(V1 / "evaluation/summary.json"))
+    assert [row["judge_labels"]["gave_up"] for row in summary["rows"]] == [1, 1]
+
+
+@pytest.mark.xdist_group("maze_2d")
 @pytest.mark.parametrize("form", ["parquet", "sharegpt"])
-def test_demonstrations_resume_and_replay(stored, form):
-    assert run("demos", *SMALL, "--format", form, "--out", stored / form).exit_code == 0
-    (shard,) = (stored / form / "data").iterdir()
-    row = pq.read_table(shard).to_pylist()[0] if form == "parquet" else json.loads(shard.read_text())
-    chat = vg.TextBatch(make("maze_2d/easy", maze_width=5, maze_height=5))
+def test_demonstrations_resume_and_replay_and_new_ones_have_their_fields(form, tmp_path):
+    def only_row(folder):
+        (shard,) = (folder / "data").iterdir()
+        return pq.read_table(shard).to_pylist()[0] if form == "parquet" else read(shard)
+
+    folder = resumed(form, tmp_path)
+    assert_holds(read(folder / "summary.json"), read(V1 / form / "summary.json"))
+    row, chat = only_row(folder), vg.TextBatch(make("maze_2d/easy", maze_width=5, maze_height=5))
     chat.reset(init_states=[json.loads(row["init_state"])])
     assert [chat.step({0: action})[0].reward for action in row["actions"]][-1] == 1
 
+    assert run(*COMMANDS[form], "--out", tmp_path / "new").exit_code == 0
+    new = only_row(tmp_path / "new")
+    assert all(type(new[name]) is type(value) for name, value in row.items()) and new["seed"] == row["seed"]
 
-def test_checkpoint_is_restored(stored):
-    batch = vg.Batch(make("maze_2d/easy"), 4, pixels=False)
-    state, _ = batch.reset(jax.random.key(0))
-    step, _, tree = vg.restore_checkpoint(stored / "checkpoint", batch, {"state": state, "key": jax.random.key(0)})
-    assert step == 7 and tree["key"] == jax.random.key(1)
-    assert_same(tree["state"], batch.step(state, batch.oracle(state))[0])
+
+def test_training_run_resumes(tmp_path):
+    (shutil.copytree(V1 / "training", tmp_path / "run") / "curve.json").unlink()
+    assert run(*COMMANDS["training"], "--out", tmp_path / "run").exit_code == 0
+    assert_holds(read(tmp_path / "run/curve.json"), read(V1 / "training/curve.json"))  # Its times are the old run's.
+
+
+@pytest.mark.xdist_group("maze_2d")
+def test_rollouts_summary_has_its_fields(tmp_path):
+    stored = read(V1 / "rollout/summary.json")
+    same = {name: value for name, value in stored.items() if not name.endswith(("second", "seconds"))}
+    assert_holds(summary := read(resumed("rollout", tmp_path) / "summary.json"), same)
+    assert summary.keys() >= stored.keys()

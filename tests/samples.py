@@ -1,0 +1,94 @@
+"""How the samples in `formats/` were made. `python tests/samples.py tests/formats/v2` writes those of a new version."""
+
+import json
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+from every_task import small_batch, stops
+from helpers import TASK_IDS, TASKS, fresh, make, one, run, small_bank
+from scripted_server import serving
+
+import visgym_jax as vg
+from visgym_jax.core.draws import fingerprint
+from visgym_jax.evaluation.judge import QUESTIONS
+
+MAZE = ["maze_2d/easy", "--option", "maze_width=5", "--option", "maze_height=5"]
+CHAT = [*MAZE, "--picture-size", 32, "--episodes", 1]
+TINY = ["num_envs=4", "horizon=2", "minibatches=1", "width=2", "channels=1", "blocks=0", "reports=1", "test_episodes=2"]
+COMMANDS = {
+    "evaluation": ["eval", *CHAT, "--player", "random", "--option", "max_steps=6", "--view", "picture,ascii"],
+    "parquet": ["demos", *CHAT, "--format", "parquet"],
+    "sharegpt": ["demos", *CHAT, "--format", "sharegpt"],
+    "training": ["train", "maze_2d/easy", "--option", "resolution=32", "--steps", 8, *(f"--set={x}" for x in TINY)],
+    "rollout": ["rollout", *MAZE, "--num-envs", 1, "--num-steps", 1],
+}
+
+
+def pin(states):
+    """A hash of the first eight states, with real numbers rounded to whole ones."""
+    leaves = jax.tree.leaves(one(states, slice(8)))
+    return int(fingerprint([np.round(leaf.astype(float)).astype(np.int32) for leaf in leaves]))
+
+
+def pins(task_id):
+    """The instances that keys give: alone, and for a hard preset also in the test split and after a batch's reset."""
+    found = {"keys": pin(fresh(make(task_id), 1024))}
+    if task_id.endswith("hard"):
+        batch = small_batch(task_id)
+        state, _ = batch.step(batch.reset(jax.random.key(0))[0], stops(batch.env))
+        found |= {"test": pin(fresh(make(task_id, split="test"), 1024)), "batch": pin(state.episodes)}
+    return found
+
+
+def episode(task_id, **options):
+    """The instance of a seed, the same after a random action and one of the oracle's, and the way on from there."""
+    chat = vg.TextBatch(make(task_id, **options))
+    start = turn = chat.reset([7])[0]
+    env, text = turn.env, turn.env.text
+    actions = [text.format(env.sample_action(jax.random.key(0), turn.state))]
+    turn = chat.step({0: actions[0]})[0]
+    actions.append(text.format(env.oracle(turn.state)))
+    turn = chat.step({0: actions[1]})[0]
+    states = {"start": env.to_init_state(start.state), "actions": actions, "played": env.to_init_state(turn.state)}
+    solution = list(map(text.format, env.solve(env.from_init_state(states["played"]))))
+    return {"task": task_id, "options": small_bank(task_id) | options, "seed": 7, **states, "solution": solution}
+
+
+def every_task_batch():
+    few = {"num_generated": 3, "window": 2}
+    envs = [vg.make(f"{task}/hard", resolution=128, **few if small_bank(f"{task}/hard") else {}) for task in TASKS]
+    return vg.MixedBatch(envs, [1] * len(envs), pixels=False)
+
+
+def dumped(batch, state):
+    return [env.to_init_state(one(own, 0)) for env, own in zip(batch.envs, state.episodes, strict=True)]
+
+
+def write(folder):
+    folder.mkdir()
+    episodes = [*map(episode, TASK_IDS), episode("jigsaw/easy", window=4)]
+    (folder / "init_states.jsonl").write_text("".join(json.dumps(each) + "\n" for each in episodes))
+    (folder / "seeds.json").write_text(json.dumps({task_id: pins(task_id) for task_id in TASK_IDS}, indent=1) + "\n")
+
+    batch = every_task_batch()
+    state, _ = batch.reset(jax.random.key(0))
+    batch, state = batch.refresh(batch.step(state, batch.oracle(state))[0], jax.random.key(2))
+    vg.save_checkpoint(folder / "checkpoint", 7, batch, {"state": state, "key": jax.random.key(1)})
+    (folder / "checkpoint.json").write_text(json.dumps(dumped(batch, state)) + "\n")
+
+    for name, command in COMMANDS.items():
+        assert run(*command, "--out", folder / name).exit_code == 0
+    with serving(lambda request: json.dumps({name: name == "gave_up" for name in QUESTIONS})) as (_, url, _, model):
+        assert run("report", folder / "evaluation", "--judge-base-url", url, "--judge-model", model).exit_code == 0
+    for pattern in ("*/*.png", "*/*.gif", "*/*.html"):
+        for path in folder.glob(pattern):
+            path.unlink()
+    for path in folder.rglob("commit_success.txt"):  # Orbax writes this machine's path into its marker.
+        path.write_text("")
+
+
+if __name__ == "__main__":
+    jax.config.update("jax_num_cpu_devices", 2)  # As in the tests.
+    write(Path(sys.argv[1]))
