@@ -3,13 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TORCH ?= out/torch
 
-.PHONY: demo test lint bench bench-peers bench-chat bench-device bench-gpu bench-window real-model torch-examples pictures
+.PHONY: demo test stress lint bench bench-peers bench-chat bench-device bench-gpu bench-window real-model torch-examples pictures
 
 demo: $(VENV)/.installed
 	$(BIN)/visgym-jax rollout jigsaw/hard --num-envs 1024 --policy oracle --out out/demo
 
 test: $(VENV)/.installed
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+
+stress: $(VENV)/.installed
+	$(BIN)/pytest -s tests/stress/test_*.py
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup --hypothesis-profile deep tests/test_actions.py tests/test_init_states.py tests/test_options.py tests/test_replies.py
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -1,4 +1,7 @@
 import functools
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -9,7 +12,6 @@ from typer.testing import CliRunner
 
 import visgym_jax as vg
 from visgym_jax.cli import app
-from visgym_jax.core.draws import fingerprint
 from visgym_jax.registry import describe
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -49,15 +51,6 @@ def fresh(env, count, seed=0):
 
 def one(states, index):
     return jax.tree.map(lambda leaf: np.asarray(leaf)[index], states)
-
-
-def pin_of(env):
-    """A hash of the first eight instances, with real numbers rounded to whole ones."""
-    return int(
-        fingerprint(
-            [np.round(leaf.astype(float)).astype(np.int32) for leaf in jax.tree.leaves(one(fresh(env, 1024), slice(8)))]
-        )
-    )
 
 
 def rows(tree):
@@ -123,3 +116,11 @@ def run(*args, **kwargs):
 
 def bank_flags(task_id):
     return [text for name, value in small_bank(task_id).items() for text in ("--option", f"{name}={value}")]
+
+
+def python(*args, cwd, **variables):
+    result = subprocess.run(
+        [sys.executable, *args], cwd=cwd, env=os.environ | variables, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout

@@ -1,21 +1,9 @@
 import json
-import os
-import re
 import shutil
-import subprocess
-import sys
 import zipfile
 
 import pytest
-from helpers import ROOT
-
-
-def python(*args, cwd, **variables):
-    result = subprocess.run(
-        [sys.executable, *args], cwd=cwd, env=os.environ | variables, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+from helpers import ROOT, python
 
 
 def test_import_starts_nothing_and_writes_nothing(tmp_path):
@@ -28,7 +16,7 @@ print(xla_bridge.backends_are_initialized(), [name for name in ("numba", "mujoco
     assert not list(tmp_path.iterdir())
 
 
-def test_wheel_draws_every_task_from_outside_the_checkout(tmp_path):
+def test_wheel_draws_and_wins_every_task_from_outside_the_checkout(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(
         ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__", "build", "out", "*.egg-info")
@@ -37,30 +25,10 @@ def test_wheel_draws_every_task_from_outside_the_checkout(tmp_path):
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
     assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["visgym_jax"]
 
-    code = """
-import sys, jax, visgym_jax as vg
-for task_id in vg.task_ids()[::2]:
-    env = vg.make(task_id, **({"num_generated": 2} if vg.registry.describe(task_id).rules.Source else {}))
-    assert env.render(env.reset(jax.random.key(0))).std() > 10
-print(*(module.__file__ for name, module in sys.modules.items() if name.startswith("visgym_jax")), sep="\\n")
-"""
-    files = python("-c", code, cwd=tmp_path, PYTHONPATH=str(site), XLA_FLAGS="").splitlines()
-    assert len(files) > 40 and all(file.startswith(str(site)) for file in files)
-
-
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/chat.md", "docs/gymnasium.md", "docs/data.md", "docs/training.md"]
-)
-def test_snippets_in_the_docs_run(page, tmp_path):
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert snippets
-    (tmp_path / "snippets.py").write_text("\n".join(snippets))
-    python("snippets.py", cwd=tmp_path)
-
-
-@pytest.mark.parametrize("example, words", [("own_task.py", "red mark"), ("own_loop.py", "Went on from step 2")])
-def test_examples_run(example, words, tmp_path):
-    assert words in python(str(ROOT / "examples" / example), cwd=tmp_path)
+    script = shutil.copy(ROOT / "tests/every_preset.py", tmp_path)
+    lines = python(script, "easy", cwd=tmp_path, PYTHONPATH=str(site), XLA_FLAGS="").splitlines()
+    assert all(line.startswith("won ") for line in lines[:17])
+    assert len(lines) > 60 and all(file.startswith(str(site)) for file in lines[17:])
 
 
 def test_benchmark_reports_every_figure(tmp_path):

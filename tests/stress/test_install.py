@@ -1,0 +1,79 @@
+"""Installs the last commit into clean environments, for each Python in $PYTHONS. It needs a package index."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+PYTHONS = os.environ.get("PYTHONS", sys.executable).split()
+
+
+def call(*command, **options):
+    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+
+
+@pytest.fixture(scope="module", params=[(x, y) for x in PYTHONS for y in ("wheel", "git")], ids="-".join)
+def home(request):
+    """A folder that every user can read, with the package and its required dependencies in `venv`."""
+    python, way = request.param
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        call(python, "-m", "venv", folder / "venv")
+        pip, source = [folder / "venv/bin/python", "-m", "pip", "--quiet"], f"git+{ROOT.as_uri()}"
+        if way == "wheel":
+            call(*pip, "wheel", "--no-deps", "--wheel-dir", folder, source)
+            (source,) = folder.glob("*.whl")
+        call(*pip, "install", source)
+        shutil.copy(ROOT / "tests/every_preset.py", folder)
+        yield folder
+
+
+def start(home, cache, ending="", **options):
+    variables = {"HOME": str(cache), "NUMBA_CACHE_DIR": str(cache / "numba"), "PATH": str(home / "venv/bin")}
+    command = [home / "venv/bin/python", "-B", "every_preset.py", ending]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, cwd=home, env=variables, **pipes, **options)
+
+
+def wins(process, home):
+    """How many presets it won, and what it wrote to standard error."""
+    printed, errors = process.communicate()
+    assert process.returncode == 0, errors
+    won = [line for line in printed.splitlines() if line.startswith("won ")]
+    assert all(line.startswith(str(home)) for line in printed.splitlines()[len(won) :])
+    return len(won), errors
+
+
+def test_required_dependencies_are_enough(home, tmp_path):
+    assert wins(start(home, tmp_path), home) == (34, "")
+    call(home / "venv/bin/visgym-jax", "rollout", "maze_2d/easy", "--num-envs", "4", cwd=tmp_path)
+    assert (tmp_path / "out/episodes.gif").exists()
+
+
+def test_nothing_can_be_written(home):
+    call("chmod", "-R", "a-w", home)
+    try:  # Permissions do not bind root.
+        count, errors = wins(start(home, home / "absent", user="nobody" if os.getuid() == 0 else None), home)
+    finally:
+        call("chmod", "-R", "u+w", home)
+    assert count == 34 and errors.count("Cannot write the cache") == 1
+
+
+def test_eight_processes_start_on_a_cold_cache(home, tmp_path):
+    processes = [start(home, tmp_path, ("easy", "hard")[number % 2]) for number in range(8)]
+    assert [wins(process, home) for process in processes] == [(17, "")] * 8
+    assert wins(start(home, tmp_path), home) == (34, "")  # What they left is sound.
+
+
+def test_packages_with_the_names_of_our_folders_are_left_alone(home, tmp_path):
+    python = home / "venv/bin/python"
+    call(python, "-m", "pip", "--quiet", "install", "kernels", "renderers")
+    assert wins(start(home, tmp_path), home) == (34, "")
+    code = "import kernels, renderers, visgym_jax.kernels.tiles; print(kernels.__file__, renderers.__file__)"
+    assert [Path(file).parents[1].name for file in call(python, "-c", code, cwd=home).split()] == ["site-packages"] * 2

@@ -1,0 +1,74 @@
+"""The manual's snippets run, and what it points to exists."""
+
+import contextlib
+import re
+import shlex
+import subprocess
+
+import pytest
+from helpers import ROOT, TASKS, python, run
+from samples import TINY
+from scripted_server import serving
+
+from visgym_jax.registry import _option_names
+
+PAGES = {
+    str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+}
+
+
+def blocks(language, text):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if blocks("python", text)])
+def test_python_snippets_run(page, tmp_path):
+    (tmp_path / "snippets.py").write_text("\n".join(blocks("python", PAGES[page])))
+    python("snippets.py", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("example, words", [("own_task.py", "red mark"), ("own_loop.py", "Went on from step 2")])
+def test_examples_run(example, words, tmp_path):
+    assert words in python(str(ROOT / "examples" / example), cwd=tmp_path)
+
+
+def test_commands_run_when_cut_short(tmp_path):
+    """In order, in one folder, since some read what others wrote. The last of a repeated flag counts."""
+    text = "\n".join(block for text in PAGES.values() for block in blocks("sh", text)) + (ROOT / "Makefile").read_text()
+    commands = dict.fromkeys(re.findall(r"^(?:visgym-jax|\t\S+visgym-jax(?= rollout)) (.*)", text, re.MULTILINE))
+    with contextlib.chdir(tmp_path), serving(lambda _: "stop()") as server:
+        cuts = {
+            "eval": [*server, "--episodes", 1],
+            "demos": ["--episodes", 2, "--workers", 1],
+            "train": ["--steps", 8, *(f"--set={x}" for x in TINY)],
+            "rollout": ["--num-envs", 7],
+            "report": [],
+        }
+        assert {command.split()[0] for command in commands} == cuts.keys()
+        for name, *args in map(shlex.split, commands):
+            result = run(name, *("maze_2d" if arg == "all" else arg for arg in args), *cuts[name])
+            assert result.exit_code == 0, result.stderr
+
+
+def test_make_has_each_target_that_is_named():
+    targets = {name for text in PAGES.values() for name in re.findall(r"(?:`|^)make ([\w-]+)", text, re.MULTILINE)}
+    assert {"demo", "test"} <= targets
+    subprocess.run(["make", "--dry-run", *targets], cwd=ROOT, check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        target = (ROOT / page).parent / path if path else ROOT / page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_every_option_is_described(name):
+    own = PAGES[f"docs/tasks/{name}.md"]
+    kin = [PAGES[f"docs/tasks/{page}"] for page in re.findall(r"\]\((\w+\.md)", own)]
+    text = "".join([own, *kin, PAGES["docs/api.md"], PAGES["docs/data.md"]])
+    assert [option for option in _option_names(f"{name}/easy") if f"`{option}`" not in text] == []
