@@ -81,6 +81,12 @@ def test_options_that_choose_the_data_must_be_the_same(tmp_path):
         vg.restore_checkpoint(tmp_path, toys(use_textures=False), np.ones(1))
 
 
+@pytest.mark.parametrize(("step", "keep"), [(2, 0), (2, -1), (-1, 2)])
+def test_save_that_would_lose_checkpoints_is_refused(step, keep, tmp_path):
+    with pytest.raises(ValueError, match=f"not {step} and {keep}"):
+        vg.save_checkpoint(tmp_path, step, vg.Batch(make("maze_2d/easy"), 4), np.ones(1), keep=keep)
+
+
 def test_failed_save_leaves_the_last_checkpoint(tmp_path, monkeypatch):
     batch = vg.Batch(make("maze_2d/easy"), 4)
     vg.save_checkpoint(tmp_path, 1, batch, np.ones(3), keep=1)

@@ -76,9 +76,15 @@ def test_pool_and_centres(tmp_path, encoding):
     assert env.solve(state._replace(steps=np.int32(17)))[1:] == env.solve(state, strategy="guess_only")
 
 
+def test_whole_numbers_may_be_written_with_a_point(tmp_path):
+    env = open_set(tmp_path, json.loads(json.dumps(small_set()), parse_int=float))
+    assert asked(env) == [("a.png", "cat_(pet)", 3), ("b.png", "café_cup", 4)]
+    assert env.bank.catalog.centres(0, 0).tolist() == [[8.5, 8.5], [50, 42], [35, 15]]
+
+
 def test_options_narrow_the_pool_and_the_file_is_parsed_once(tmp_path, monkeypatch):
     open_set(tmp_path, small_set())
-    monkeypatch.delattr(annotations, "read_json")
+    monkeypatch.delattr(lvis, "decode_json")
     paths = {"annotation_file": tmp_path / "lvis.json", "sample_dir": tmp_path}
     assert asked(vg.make(EASY, require_exhaustive=False, **paths))[1] == ("b.png", "cat_(pet)", 2)
     for options in ({"categories": ["café_cup"]}, {"data_chunk": (1, 9)}):

@@ -199,6 +199,14 @@ def test_ablation_is_against_the_run_that_shares_most_instances(task_id, tmp_pat
     assert [row["pairs"] for row in summary_of(tmp_path / "pilot", tmp_path / "full")["ablations"]] == [5]
 
 
+def test_runs_that_differ_in_an_option_of_the_data_are_not_paired(tmp_path):
+    task = "referring_dot_pointing/easy"
+    for name, flags in [("a", []), ("b", ["--feedback", "off", "--option", "accept_any_same_category=true"])]:
+        run("eval", task, *bank_flags(task), "--player", "random", "--episodes", 1, *flags, "--out", tmp_path / name)
+    summary = summary_of(tmp_path / "a", tmp_path / "b")
+    assert not summary["ablations"] and "option accept_any_same_category" in summary["rows"][1]["not_comparable"]
+
+
 def test_paired_interval():
     found = paired_difference([(False, True)] * 16 + [(True, False)] * 8 + [(True, True)] * 62)
     assert found["difference"] == 8 / 86 and found["interval"] == pytest.approx([-0.0188, 0.2006], abs=1e-4)

@@ -12,21 +12,27 @@ import typer
 from helpers import TASK_IDS
 
 import visgym_jax as vg
-from visgym_jax.adapters import gymnasium, trl, vagen
+from visgym_jax.adapters import gymnasium, spaces, trl, vagen
 from visgym_jax.chat.protocol import Protocol
 from visgym_jax.cli import app
+from visgym_jax.core.actions import ActionSet
 from visgym_jax.core.discrete import DiscreteActions
+from visgym_jax.core.interfaces import Request
+from visgym_jax.core.mixed import MixedState
 from visgym_jax.registry import _read_options, describe
 from visgym_jax.training.settings import Hyperparameters
 
 RECORD = Path(__file__).with_name("public_api.txt")
 INTERNAL = {
-    "ActionSpec": "nesting word_length",
+    "ActionSpec": "nesting",
+    "ActionSet": "ending_in_stop find check nearest sample",
+    "ActionSpace": "is_np_flattenable",
     "Argument": "sampled",
     "Batch": "tree_flatten tree_unflatten",
     "BatchState": "seeds slots counts",
     "Env": "parts rules settings task renderer solver state_shapes with_bank",
     "MixedBatch": "tree_flatten tree_unflatten groups",
+    "MixedState": "groups",
     "Narrator": "require_ascii result",
     "Renderer": "bank_view",
     "State": "fresh",
@@ -45,7 +51,8 @@ def members(name, owner):
     if issubclass(owner, enum.Enum):
         yield from (f"{name}.{each.name} = {each.value}" for each in owner)
         return
-    if name in ("Batch", "MixedBatch", "ActionSpec", "Argument", "Usage") or not hasattr(owner, "__match_args__"):
+    is_record = hasattr(owner, "__match_args__") or name in ("ActionSet", "ActionSpace")  # Users do not make these.
+    if name in ("Batch", "MixedBatch", "ActionSpec", "Argument", "Usage") or not is_record:
         yield name + ("" if issubclass(owner, Exception) else signature(owner))
     for member in sorted({*vars(owner), *inspect.get_annotations(owner)} - {*INTERNAL.get(name, "").split()}):
         if not member.startswith("_"):
@@ -54,7 +61,8 @@ def members(name, owner):
 
 
 def surface():
-    others = [DiscreteActions, gymnasium.TextEnv, trl.environment_factory, vagen.VisGymEnv]
+    others = [ActionSet, DiscreteActions, MixedState, Request]
+    others += [gymnasium.TextEnv, spaces.ActionSpace, trl.environment_factory, vagen.VisGymEnv]
     for value in [getattr(vg, name) for name in vg.__all__] + others:
         yield from members(value.__name__, value) if inspect.isclass(value) else [value.__name__ + signature(value)]
     yield "knobs: " + " ".join(Protocol.__struct_fields__)

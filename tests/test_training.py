@@ -107,6 +107,7 @@ def test_two_tasks_train_on_two_devices_with_imitation(tmp_path):
     assert json.loads((tmp_path / "curve.json").read_text())["steps"] == [0, 1024]
     for more, message in [("--seed=1", "seed was 0"), ("--set=patch=7", "multiple"), ("--set=widht=1", "'width'")]:
         assert message in run("train", *flags, more).stderr
+    assert "Take fewer episodes" in run("train", *flags, f"--set=num_envs={2**28}").stderr
 
 
 def test_four_devices_and_two_processes_play_the_episodes_of_one():

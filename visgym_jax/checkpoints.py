@@ -24,6 +24,8 @@ def save_checkpoint(folder: str | os.PathLike[str], step: int, batch: B, tree: A
     """Put the batch's state in `tree`, with parameters and keys. Older steps go only once this one is whole."""
     import orbax.checkpoint as ocp
 
+    if step < 0 or keep < 1:
+        raise ValueError(f"step must be 0 or more and keep 1 or more, not {step} and {keep}.")
     windows = [env.bank and env.bank.window() for env in _envs(batch)]
     about = {"version": VERSION, "batch": _description(batch), "windows": windows}
     options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)

@@ -44,9 +44,9 @@ class _Versioned(msgspec.Struct):
 
 
 def decode_json(path: Path, schema: type[T]) -> T:
-    """A file in UTF-8, UTF-16 or UTF-32, as editors and shells save it."""
+    """A file in UTF-8, UTF-16 or UTF-32, as editors and shells save it. A whole number may be 5.0 or "5"."""
     data = path.read_bytes()
-    return msgspec.json.decode(data.decode(json.detect_encoding(data)), type=schema)
+    return msgspec.json.decode(data.decode(json.detect_encoding(data)), type=schema, strict=False)
 
 
 def read_json(path: Path, schema: type[T], version: int) -> T:

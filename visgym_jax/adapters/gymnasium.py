@@ -28,6 +28,7 @@ class TextEnv(gymnasium.Env[Any, str]):
     """
 
     metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 2}  # noqa: RUF012
+    jax_env: Env
 
     def __init__(
         self, task_id: str, render_mode: str | None = None, seed: int | None = None, crop: bool = True, **options: Any

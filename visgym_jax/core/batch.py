@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -69,8 +70,8 @@ class Batch:
         """Starts every slot; or, given a `state`, starts the next episode in the slots of `mask` (by default all)."""
         if state is None and mask is not None:
             raise ValueError("A mask needs the state whose other slots are kept: batch.reset(key, state, mask).")
-        if state is None and _runs_eagerly_on_cpu(key):
-            self._require_memory()
+        if state is None:
+            require_room([self], self.pixels, key)
         return self._with_frames(*self._reset(key, state, mask))
 
     def step(self, state: BatchState, actions: Action) -> tuple[BatchState, Step]:
@@ -104,12 +105,6 @@ class Batch:
     def _recycler(self) -> Recycler:
         return Recycler()
 
-    def _require_memory(self) -> None:
-        """A step holds the old states and frames beside the new."""
-        state = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(self.env.state_shapes))
-        needed = 2 * int(self.num_envs) * (state + self.pixels * math.prod(self.env.frame_shape))
-        require_memory(needed, f"A batch of {self.num_envs:,}", "Take fewer episodes, or the option resolution=128.")
-
     def _with_frames(self, state: BatchState, step: Step) -> tuple[BatchState, Step]:
         return state, step._replace(observation=self.render(state.episodes) if self.pixels else None)
 
@@ -139,6 +134,19 @@ class Batch:
         episodes, step = jax.vmap(self.env.step)(state.episodes, actions)
         state = state._replace(episodes=episodes)
         return _restart(self.env, state, step.done) if self.auto_reset else state, step._replace(final_state=episodes)
+
+
+def require_room(batches: Sequence[Batch], pixels: bool, key: PRNGKeyArray) -> None:
+    """Raises if batches that are started from `key` would fill the host's memory. A step holds old and new at once."""
+
+    def slot_bytes(env: Env) -> int:
+        state = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(env.state_shapes))
+        return state + pixels * math.prod(env.frame_shape)
+
+    if _runs_eagerly_on_cpu(key):
+        needed = 2 * sum(int(batch.num_envs) * slot_bytes(batch.env) for batch in batches)
+        what = f"A batch of {sum(batch.num_envs for batch in batches):,}"
+        require_memory(needed, what, "Take fewer episodes, or the option resolution=128.")
 
 
 def _runs_eagerly_on_cpu(array: Array) -> bool:

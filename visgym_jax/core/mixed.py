@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Int32, PRNGKeyArray
 
 from visgym_jax.core.actions import Action
-from visgym_jax.core.batch import Batch, BatchState, Frames
+from visgym_jax.core.batch import Batch, BatchState, Frames, require_room
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
 
@@ -61,8 +61,12 @@ class MixedBatch:
     def groups(self) -> list[Batch]:
         return [Batch(env, size, self.auto_reset, False) for env, size in zip(self.envs, self.sizes, strict=True)]
 
-    @jax.jit
     def reset(self, key: PRNGKeyArray) -> tuple[MixedState, Step]:
+        require_room(self.groups, self.pixels, key)
+        return self._reset(key)
+
+    @jax.jit
+    def _reset(self, key: PRNGKeyArray) -> tuple[MixedState, Step]:
         return self._joined([group.reset(jax.random.fold_in(key, n)) for n, group in enumerate(self.groups)])
 
     @jax.jit

@@ -96,7 +96,7 @@ def decode_mask(segmentation: str, width: int, height: int) -> Bool[np.ndarray, 
     """The union of some polygons, or run lengths as a list or as a string."""
     masks = import_extra("pycocotools.mask", "coco")
     form: Any = list[list[float]] | _Runs | None
-    shape = msgspec.json.decode(segmentation, type=form)
+    shape = msgspec.json.decode(segmentation, type=form, strict=False)
     if width * height > MAX_PIXELS:
         raise ValueError(f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
     if isinstance(shape, _Runs):

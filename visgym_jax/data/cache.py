@@ -19,7 +19,7 @@ import platformdirs
 
 from visgym_jax.hashing import digest
 
-VERSION = 1
+VERSION = 2
 _ALIGNMENT = 8
 
 Arrays = dict[str, np.ndarray]

@@ -107,5 +107,6 @@ class Evaluation:
 
 def _facts(env: Env, episodes: int, conditions: list[str]) -> TaskFacts:
     options = {name: value for name, value in env.options.items() if name != "kernels"}
+    options |= env.bank.options if env.bank else {}
     source, data = (env.bank.source, env.bank.fingerprint) if env.bank else (None, None)
     return TaskFacts(task=env.id, options=options, source=source, data=data, episodes=episodes, conditions=conditions)

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from visgym_jax.checkpoints import restore_checkpoint, save_checkpoint
+from visgym_jax.core.batch import require_room
 from visgym_jax.core.env import Env
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.files import replacing, require_same, write_json
@@ -28,11 +29,10 @@ def train(training: Training, folder: Path, advance: Callable[[int], object], te
         raise ValueError("Training sets the option split itself: train for learning, and test for scoring.")
     envs, tests = ([make(task, split=split, **options[task]) for task in tasks] for split in ("train", "test"))
     _require_fit(training, envs)
+    batch = MixedBatch(envs, [own.num_envs] * len(envs), pixels=False)
+    require_room(batch.groups, True, jax.random.key(0))
     require_same(folder / "train.json", training, VERSION)
-    ppo, batch = (
-        PPO(own, tuple(Head(env.actions) for env in envs)),
-        MixedBatch(envs, [own.num_envs] * len(envs), pixels=False),
-    )
+    ppo = PPO(own, tuple(Head(env.actions) for env in envs))
 
     total = own.updates(len(tasks))
     stages = np.unique(np.linspace(0, total, own.reports + 1).round().astype(int)).tolist()
