@@ -176,11 +176,12 @@ def test_a_flood_of_bad_photos_is_counted(tmp_path):
     assert len(caught) == 51 and "Skipped 10 of the items" in str(caught[-1].message)
 
 
-def test_an_unwritable_cache_only_warns(tmp_path, monkeypatch):
+def test_an_unwritable_cache_only_warns_and_only_once(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("VISGYM_JAX_CACHE", str(tmp_path / "file"))
-    with pytest.warns(UserWarning, match="Cannot write the cache"):
-        assert pixels(photo_folder(tmp_path, 1)).any()
+    with pytest.warns(UserWarning, match="Cannot write the cache") as caught:
+        assert pixels(photo_folder(tmp_path, 5)).any() and pixels(tmp_path).any()
+    assert len(caught) == 1
 
 
 def test_folder_comes_from_the_environment_by_default(tmp_path, monkeypatch):

@@ -24,6 +24,9 @@ _ALIGNMENT = 8
 
 Arrays = dict[str, np.ndarray]
 
+_reported: dict[Path, str] = {}
+"""Per folder, the first entry that could not be written. Python's own record of warnings resets with any filter."""
+
 
 def folder() -> Path:
     return Path(os.environ.get("VISGYM_JAX_CACHE") or platformdirs.user_cache_dir("visgym-jax")) / f"v{VERSION}"
@@ -50,11 +53,12 @@ def fetch(key: object, stamp: object, make: Callable[[], Arrays]) -> Arrays:
             _write(Path(scratch, name), wanted, arrays)
             os.replace(Path(scratch, name), path)
     except OSError as error:
-        warnings.warn(
-            f"Cannot write the cache in {folder()} ({error.strerror}), so data is decoded on every run. "
-            "Set VISGYM_JAX_CACHE to a folder that can be written.",
-            stacklevel=1,
-        )
+        if _reported.setdefault(folder(), name) is name:
+            warnings.warn(
+                f"Cannot write the cache in {folder()} ({error.strerror}), so data is decoded on every run. "
+                "Set VISGYM_JAX_CACHE to a folder that can be written.",
+                stacklevel=1,
+            )
     return arrays
 
 
