@@ -26,6 +26,7 @@ def test_init_state_survives_json(task_id):
         assert env.to_init_state(loaded) == stored
         assert loaded.steps == 0 and env.distance(loaded) == env.distance(state)
         assert_same(env.render(loaded), env.render(state))
+        assert_same(env.from_init_state(json.loads(json.dumps(stored), parse_int=float)), loaded)
     start = one(some(env), 0)
     loaded = env.from_init_state(json.loads(json.dumps(env.to_init_state(start))))
     if task_id.startswith("matchstick_equation"):  # The oracle's repair is searched for anew, and may be another.

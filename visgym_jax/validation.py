@@ -57,9 +57,19 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not a number, a string, a list or a dictionary")
 
 
+def _whole(value: Any) -> Any:
+    """With 5 for 5.0, which is how a data frame or a tensor gives whole numbers back."""
+    if isinstance(value, dict):
+        return {key: _whole(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_whole, value))
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
 def convert(value: Any, schema: type[T], context: str = "") -> T:
     """Reads `value` as `schema`. Arrays count as lists and paths as strings; an error begins with `context`."""
     try:
-        return msgspec.convert(msgspec.to_builtins(value, enc_hook=_plain, str_keys=True), schema, str_keys=True)
+        plain = msgspec.to_builtins(value, enc_hook=_plain, str_keys=True)
+        return msgspec.convert(_whole(plain), schema, str_keys=True)
     except (msgspec.ValidationError, TypeError, RecursionError) as error:
         raise ValueError(context + abridged(str(error).replace("`$.", "`"))) from None
