@@ -73,7 +73,8 @@ def test_eight_processes_start_on_a_cold_cache(home, tmp_path):
 
 def test_packages_with_the_names_of_our_folders_are_left_alone(home, tmp_path):
     python = home / "venv/bin/python"
-    call(python, "-m", "pip", "--quiet", "install", "kernels", "renderers", "httpx")  # renderers imports it, undeclared.
+    # The renderers package imports httpx and does not declare it.
+    call(python, "-m", "pip", "--quiet", "install", "kernels", "renderers", "httpx")
     assert wins(start(home, tmp_path), home) == (34, "")
     code = "import kernels, renderers, visgym_jax.kernels.tiles; print(kernels.__file__, renderers.__file__)"
     assert [Path(file).parents[1].name for file in call(python, "-c", code, cwd=home).split()] == ["site-packages"] * 2
