@@ -17,15 +17,6 @@ RUN = 16
 """Single instances must recur where a task has few. A run of this many in the same order must not, in any slot."""
 
 
-@pytest.fixture(autouse=True)
-def optimised():
-    """Compiles as for users, unlike the other tests."""
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", False)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
-
-
 @jax.jit
 def watch(recent, state, step):
     """Each slot's latest instances, a 64-bit hash of them, whether that is a new run, and whether all is finite."""
