@@ -78,6 +78,14 @@ def test_broken_clips_are_skipped_and_counted(tmp_path):
     ] == [True] * 4
 
 
+def test_clip_in_an_unknown_codec_is_skipped_for_that_reason(tmp_path):
+    clip = write_set(tmp_path, dict.fromkeys("12", range(0, 250, 25))) / "2.webm"
+    clip.write_bytes(clip.read_bytes().replace(b"V_VP9", b"V_XYZ"))
+    with pytest.warns(SkippedItemWarning):
+        skipped = vg.make(EASY, root_dir=tmp_path).bank.skipped
+    assert list(skipped) == ["2"] and "known codec" in skipped["2"]
+
+
 def test_long_clip_is_used_only_if_few_of_its_frames_are_read(tmp_path):
     write_set(tmp_path, {"1": [2 * (number % 100) for number in range(1001)]})
     assert not vg.make(EASY, root_dir=tmp_path).bank.skipped

@@ -53,7 +53,9 @@ def read_clip(path: Path, limit: int) -> list[Image.Image]:
     av = import_extra("av", "video")
     # With the format fixed, a file cannot be a playlist that names other files or addresses.
     with path.open("rb") as file, av.open(file, format="matroska") as clip:
-        if not clip.streams.video or max(clip.streams.video[0].width, clip.streams.video[0].height) > _MAX_SIDE:
+        if not clip.streams.video or (decoder := clip.streams.video[0].codec_context) is None:
+            raise ValueError("it has no video in a known codec")
+        if max(decoder.width, decoder.height) > _MAX_SIDE:
             raise ValueError(f"it has no video of up to {_MAX_SIDE} pixels a side")
         pictures = (frame.to_image() for frame in itertools.islice(clip.decode(video=0), min(limit, _MAX_DECODED + 1)))
         frames = [
