@@ -79,13 +79,14 @@ class PouringNarrator(vg.Narrator):
 
 vg.register("pouring", Pouring, PouringRenderer, PouringSolver, PouringNarrator, easy={}, hard={"height": 16})
 
-batch = vg.Batch(vg.make("pouring/hard", split="train"), num_envs=32)
-state, step = batch.reset(jax.random.key(0))
-state, step = batch.step(state, batch.oracle(state))
+if __name__ == "__main__":
+    batch = vg.Batch(vg.make("pouring/hard", split="train"), num_envs=32)
+    state, step = batch.reset(jax.random.key(0))
+    state, step = batch.step(state, batch.oracle(state))
 
-env = gymnasium.make("pouring/easy")
-env.reset(seed=0)
-assert [env.step(action)[1] for action in env.solve()][-1] == 1
+    env = gymnasium.make("pouring/easy")
+    env.reset(seed=0)
+    assert [env.step(action)[1] for action in env.solve()][-1] == 1
 
-chat = vg.TextBatch("pouring/easy")
-print(chat.reset([0])[0].messages[0]["content"][1]["text"])
+    chat = vg.TextBatch("pouring/easy")
+    print(chat.reset([0])[0].messages[0]["content"][1]["text"])
