@@ -1,3 +1,4 @@
+import gc
 import os
 
 import hypothesis
@@ -5,10 +6,14 @@ import jax
 import pytest
 
 jax.config.update("jax_num_cpu_devices", 2)
-# The tests spend their time compiling. Those that start a process of their own still run fully optimised code.
+# The tests, and the processes that they start, spend their time compiling. The wheel's test runs optimised code.
 jax.config.update("jax_disable_most_optimizations", True)
+jax.config.update("jax_traceback_in_locations_limit", 0)
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+os.environ["XLA_FLAGS"] = "--xla_cpu_parallel_codegen_split_count=1"
 if jax.__version_info__ < (0, 11):  # The older emitters compile sooner, and MJX crawls without them.
-    os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
+gc.set_threshold(100_000)  # Tracing makes many objects that live on.
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.register_profile("deep", hypothesis.settings.get_profile("seeded"), max_examples=1500)
 hypothesis.settings.load_profile("seeded")

@@ -26,7 +26,8 @@ def test_wheel_draws_and_wins_every_task_from_outside_the_checkout(tmp_path):
     assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["visgym_jax"]
 
     script = shutil.copy(ROOT / "tests/every_preset.py", tmp_path)
-    lines = python(script, "easy", cwd=tmp_path, PYTHONPATH=str(site), XLA_FLAGS="").splitlines()
+    as_for_users = {"XLA_FLAGS": "", "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+    lines = python(script, "easy", cwd=tmp_path, PYTHONPATH=str(site), **as_for_users).splitlines()
     assert all(line.startswith("won ") for line in lines[:17])
     assert len(lines) > 60 and all(file.startswith(str(site)) for file in lines[17:])
 

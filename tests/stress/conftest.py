@@ -5,4 +5,4 @@ import os
 import jax
 
 jax.config.update("jax_disable_most_optimizations", False)
-os.environ.pop("XLA_FLAGS", None)
+del os.environ["XLA_FLAGS"], os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"]
