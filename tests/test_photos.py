@@ -72,6 +72,26 @@ def test_orientation_depth_and_transparency(tmp_path):
     assert np.asarray(read_image(tmp_path / "clear.gif")).min() == 255
 
 
+@pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tif", "avif"])
+def test_each_orientation_in_each_format(tmp_path, suffix):
+    stored = np.random.default_rng(0).integers(0, 256, (2, 3, 1), np.uint8).repeat(16, 0).repeat(16, 1).repeat(3, 2)
+    turned = stored.swapaxes(0, 1)
+    views = [view for x in (stored, turned) for view in (x, x[:, ::-1], x[::-1, ::-1], x[::-1])]
+    for orientation, upright in enumerate(views, 1):
+        exif, path = Image.Exif(), tmp_path / f"{orientation}.{suffix}"
+        exif[0x0112] = orientation
+        Image.fromarray(stored).save(path, exif=exif)
+        assert difference(read_image(path), upright) < 2
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA"])
+def test_every_shade_at_every_opacity_is_laid_over_white(tmp_path, mode):
+    shade, opacity = np.indices((256, 256))
+    Image.fromarray(np.dstack([shade, opacity]).astype(np.uint8)).convert(mode).save(tmp_path / "veil.png")
+    expected = (255 + (shade - 255) * opacity / 255).round()
+    assert (np.asarray(read_image(tmp_path / "veil.png")) == expected[..., None]).all()
+
+
 def test_folder_is_searched_through_links_but_not_hidden_files(tmp_path):
     for name in ("a/B.PNG", "a/._B.png", ".trash/c.png", "é [1].jpg", "../elsewhere/d.png"):
         noise_photo(tmp_path / "root" / name, 0)

@@ -29,16 +29,21 @@ def read_image(path: Path, *, upright: bool = True) -> Image.Image:
     with Image.open(path, formats=_FORMATS) as file:
         if file.width * file.height > MAX_PIXELS:
             raise ValueError(f"{file.width} x {file.height} is over the limit of {MAX_PIXELS:,} pixels")
-        return as_rgb(ImageOps.exif_transpose(file) if upright else file.copy())
+        if upright:
+            ImageOps.exif_transpose(file, in_place=True)
+        return as_rgb(file)
 
 
 def as_rgb(image: Image.Image) -> Image.Image:
-    """Scales 16 bits to 8, and lays transparency over white."""
+    """A new image, with 16 bits scaled to 8 and transparency laid over white."""
     if image.mode.startswith("I"):  # Pillow's own conversion would clip these to white.
         image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    layer = image if image.mode == "RGBA" else image.convert("RGBA")  # Converting always copies.
+    backed = Image.new("RGB", image.size, "white")
+    backed.paste(layer, mask=layer)
+    return backed
 
 
 def shown_size(size: Any, frame: tuple[int, int], framing: Framing) -> Any:
