@@ -77,6 +77,28 @@ def test_text_actions_never_raise(task_id):
 
 
 @each_task
+def test_gymnasiums_vector_gives_what_each_episode_gives_alone(task_id):
+    """It stacks every entry of `info` by the first slot's type, so the slots take turns to be ahead."""
+    options = {"resolution": 128, **small_bank(task_id)}
+    vector = gymnasium.make_vec(task_id, 2, "sync", **options)
+    for ahead in (0, 1):
+        vector.reset(seed=0)
+        alone = gymnasium.make(task_id, **options)
+        alone.reset(seed=ahead)
+        for text in alone.solve()[-3:]:
+            infos = vector.step([text if slot == ahead else "" for slot in (0, 1)])[4]
+            assert_in_slot(infos, ahead, alone.step(text)[4])
+
+
+def assert_in_slot(infos, slot, info):
+    for name, value in info.items():
+        if isinstance(value, dict):
+            assert_in_slot(infos[name], slot, value)
+        else:
+            assert np.array_equal(infos[name][slot], value), name
+
+
+@each_task
 def test_prompt_shows_each_action_with_a_valid_example(task_id):
     gym = gymnasium.make(task_id, resolution=128, **small_bank(task_id))
     prompt = gym.get_prompt()

@@ -214,4 +214,6 @@ def test_a_generated_scene_is_not_found_under_other_counts():
 
 
 def test_vector_environments_get_whole_frames():
-    assert gymnasium.make_vec(EASY, 2, "sync", num_generated=24, crop=False).reset(seed=0)[0].shape == (2, 640, 640, 3)
+    whole = gymnasium.make_vec(EASY, 2, "sync", num_generated=24, crop=False).reset(seed=0)[0]
+    assert whole.shape == (2, 640, 640, 3)
+    assert_same(gymnasium.make_vec(EASY, 2, "sync", num_generated=24).reset(seed=0)[0], whole)

@@ -5,8 +5,12 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import utils
 from helpers import assert_same
+from hypothesis import given
+from hypothesis import strategies as st
 
+from visgym_jax.adapters.spaces import PictureSpace
 from visgym_jax.text.literals import read_pair
 
 
@@ -29,6 +33,18 @@ def test_a_script_for_the_reference_runs():
     assert results[-1][4]["proportion_matched"] == 1
     assert env.step("('stop', 'stop')")[1:3] == (0.0, True)
     env.close()
+
+
+@given(st.lists(st.tuples(st.integers(1, 4), st.integers(1, 6), st.just(3)), min_size=1, max_size=3))
+def test_vector_environments_gather_pictures_of_any_size(shapes):
+    space, count = PictureSpace((4, 6, 3)), len(shapes)
+    pictures = [np.random.default_rng(0).integers(1, 256, shape, np.uint8) for shape in shapes]
+    expected, memory = np.zeros((count, 4, 6, 3), np.uint8), utils.create_shared_memory(space, count)
+    for slot, picture in enumerate(pictures):
+        expected[slot, : picture.shape[0], : picture.shape[1]] = picture
+        utils.write_to_shared_memory(space, slot, picture, memory)
+    assert_same(utils.read_from_shared_memory(space, memory, count), expected)
+    assert_same(utils.concatenate(space, pictures, np.ones_like(expected)), expected)
 
 
 def test_action_space_samples_and_checks_payloads():

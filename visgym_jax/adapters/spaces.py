@@ -1,12 +1,17 @@
 """Gymnasium spaces of text actions, and of pictures."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.vector.utils import concatenate, write_to_shared_memory
+from jaxtyping import UInt8
 
 from visgym_jax.core.actions import ActionSet, ActionSpec
 from visgym_jax.text import literals
+
+Picture = UInt8[np.ndarray, "height width 3"]
 
 
 class PictureSpace(gymnasium.spaces.Box):
@@ -18,6 +23,21 @@ class PictureSpace(gymnasium.spaces.Box):
     def contains(self, x: Any) -> bool:
         is_picture = isinstance(x, np.ndarray) and x.dtype == np.uint8 and x.shape[2:] == (3,)
         return is_picture and x.shape[0] <= self.shape[0] and x.shape[1] <= self.shape[1]
+
+    def padded(self, picture: Picture) -> Picture:
+        """At the top left of a whole frame, on black."""
+        return np.pad(picture, [(0, whole - part) for whole, part in zip(self.shape, picture.shape, strict=True)])
+
+
+# Gymnasium's vector environments gather observations through these two, and need them all in one shape.
+@concatenate.register(PictureSpace)
+def _stack(space: PictureSpace, items: Iterable[Picture], out: np.ndarray) -> np.ndarray:
+    return np.stack([space.padded(item) for item in items], out=out)
+
+
+@write_to_shared_memory.register(PictureSpace)
+def _share(space: PictureSpace, index: int, value: Picture, shared_memory: Any) -> None:
+    write_to_shared_memory.dispatch(gymnasium.spaces.Box)(space, index, space.padded(value), shared_memory)
 
 
 class PayloadSpace(gymnasium.Space[Any]):

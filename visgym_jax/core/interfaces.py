@@ -155,7 +155,10 @@ class Task(abc.ABC, Generic[S]):
         return {}
 
     def info(self, state: S) -> dict[str, Any]:
-        """On the host: further entries for Gymnasium's `info`. They may give the answer away."""
+        """On the host: further entries for Gymnasium's `info`, which may give the answer away.
+
+        Vector environments stack them and `progress`, so an entry that is a number or an array must always be one.
+        """
         return {}
 
     def readings(self, state: S) -> dict[str, np.ndarray]:

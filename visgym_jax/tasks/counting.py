@@ -34,6 +34,10 @@ class Tally(NamedTuple):
     guess: Int32[Array, ""]
 
 
+class _Guess(int):
+    """Gymnasium's vector environments put a plain int in an array of ints, where the next slot's None cannot go."""
+
+
 @dataclasses.dataclass(frozen=True)
 class _Stored:
     file_name: str
@@ -115,4 +119,9 @@ class Counting(BankTask[Tally]):
         }
 
     def info(self, state: Tally) -> dict[str, Any]:
-        return {"true_count": int(state.answer), "current_guess": self.progress(state)["guess"]}
+        guess = None if state.guess == NO_GUESS else _Guess(state.guess)
+        return {
+            "state": self.progress(state) | {"guess": guess},
+            "true_count": int(state.answer),
+            "current_guess": guess,
+        }
