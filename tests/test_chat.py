@@ -1,12 +1,15 @@
 import asyncio
 import base64
 import io
+import pickle
 
 import gymnasium
 import jax
 import numpy as np
 import pytest
 from helpers import assert_same, difference, make, photo_folder
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 import visgym_jax as vg
@@ -158,3 +161,67 @@ def test_pool_gathers_calls_and_keeps_their_order(monkeypatch):
 
     *turns, last = asyncio.run(main(vg.Pool(chat)))
     assert sizes == [8, 1] and last.previous is turns[3] and last.terminated
+
+
+def test_several_tasks_take_a_call_each_and_play_as_they_do_alone(monkeypatch):
+    ids, calls, step_rows = [MAZE, "matchstick_rotation/easy"], [], stepping._step_rows
+    chat = vg.TextBatch(ids, maze_width=7, picture_size=64)
+    alone = [vg.TextBatch(MAZE, maze_width=7, picture_size=64), vg.TextBatch(ids[1], picture_size=64)]
+    assert [turn.env.id for turn in chat.reset([0, 1, 3]).values()] == [ids[0], ids[1], ids[1]]
+    turns = chat.reset([5, 5, 5, 5], tasks=ids * 2)
+    replies = {number: best(turn) for number, turn in turns.items()}
+    expected = [own.step({0: best(own.reset([5])[0])})[0].messages for own in alone]
+    monkeypatch.setattr(stepping, "_step_rows", lambda *args: calls.append(1) or step_rows(*args))
+    assert [turn.messages for turn in chat.step(replies).values()] == expected * 2 and len(calls) == 2
+    assert chat[0].image.size == picture(chat[0].content()[0]).size and max(chat[0].image.size) == 64
+
+    stored = turns[1].env.to_init_state(turns[1].state)
+    assert chat.add(init_states=[stored], tasks=ids[1])[4].messages == turns[1].messages
+    for call, message in [
+        (lambda: chat.add(init_states=[stored]), "does not name its task"),
+        (lambda: chat.reset([0, 1], tasks=ids[:1]), "1 tasks for 2 conversations"),
+        (lambda: chat.reset([0], tasks="maze_2d/hard"), "Unknown task of this batch"),
+        (lambda: chat.tools, "several tasks"),
+        (lambda: vg.TextBatch([MAZE, MAZE]), "each only once"),
+        (lambda: vg.TextBatch(ids, num_rows=2), "Unknown option"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    assert len(chat) == 5
+
+
+def test_two_presets_with_equal_states_do_not_share_a_picture():
+    chat = vg.TextBatch([make("matchstick_rotation/easy"), make("matchstick_rotation/hard", resolution=80)])
+    stored = [turn.env.to_init_state(turn.state) for turn in chat.reset([0]).values()]
+    first, second = chat.reset(init_states=stored * 2, tasks=chat.envs).values()
+    assert_same(first.state, second.state)
+    assert second.image.size == (80, 80) != first.image.size
+
+
+@given(st.integers(0, 99), st.lists(st.sampled_from(["move(0)", "move(1)", "move(2)", "move(3)", "?", "stop"])))
+def test_shaped_rewards_sum_to_the_share_of_the_way_that_was_covered(seed, replies):
+    chat, plain = vg.TextBatch(make(MAZE), shaping=0.5), vg.TextBatch(make(MAZE))
+    (first,), _ = chat.reset([seed]).values(), plain.reset([seed])
+    turns = [(chat.step({0: reply})[0], plain.step({0: reply})[0]) for reply in replies]
+    for shaped, unshaped in turns:
+        assert shaped.distance == unshaped.distance == shaped.env.distance(shaped.state)
+        assert shaped.reward == unshaped.reward == unshaped.shaped_reward
+    covered = 1 - chat[0].distance / first.distance
+    assert sum(turn.shaped_reward - turn.reward for turn, _ in turns) == pytest.approx(0.5 * covered)
+
+
+def test_an_episode_that_starts_solved_has_no_shaping():
+    chat = vg.TextBatch(make(MAZE), shaping=1)
+    chat.reset([0])
+    for _ in range(int(chat[0].distance)):
+        chat.step({0: best(chat[0])})
+    chat.reset(init_states=[chat.env.to_init_state(chat[0].state)])
+    assert {chat.step({0: f"move({way})"})[0].shaped_reward for way in range(4)} == {0}
+
+
+def test_a_long_conversation_can_be_pickled():
+    chat = vg.TextBatch(make(MAZE, max_steps=600), view="ascii")
+    chat.reset([0])
+    for _ in range(500):
+        chat.step({0: "move(0)"})
+    assert pickle.loads(pickle.dumps(chat))[0].messages == chat[0].messages

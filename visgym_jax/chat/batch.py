@@ -1,26 +1,28 @@
-"""Many conversations on one task: chat messages out, raw replies in."""
+"""Many conversations on one task or several: chat messages out, raw replies in."""
 
 import collections
 import dataclasses
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 import jax
 
+from visgym_jax.chat.episodes import Episode, Episodes
 from visgym_jax.chat.protocol import KNOBS, Protocol
-from visgym_jax.chat.stepping import Stepper
 from visgym_jax.chat.turns import Opening, Turn
 from visgym_jax.chat.views import View
-from visgym_jax.core import single
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
-from visgym_jax.core.hosted import hosted
 from visgym_jax.core.packing import pack_on_host
-from visgym_jax.registry import describe, make, presets_of
+from visgym_jax.core.shaping import read_shaping
+from visgym_jax.core.single import seed_words
+from visgym_jax.registry import describe, make, options_for, presets_of
 from visgym_jax.runtime.devices import on_host
 from visgym_jax.text.replies import Reader, read_strictly, read_tolerantly
-from visgym_jax.validation import convert_options, unknown
+from visgym_jax.validation import convert_options, require_known, unknown
+
+Tasks = str | Iterable[str] | None
 
 
 def read_action(task: str, reply: str, reader: Reader = "tolerant") -> str | None:
@@ -34,27 +36,31 @@ def read_action(task: str, reply: str, reader: Reader = "tolerant") -> str | Non
 class TextBatch(Mapping[int, Turn]):
     """The latest turn of each conversation, by its number.
 
-    `task` is an id or an environment. The keywords are the fields of `Protocol` and, with an id, the options of `make`.
-    It runs on the CPU, whatever JAX's default device is.
+    `task` is an id or an environment, or a list of them. The keywords are the fields of `Protocol`, and options of
+    `make` for each id that has them. `shaping` is the weight in `Turn.shaped_reward`. It runs on the CPU, whatever
+    JAX's default device is.
     """
 
     @on_host
-    def __init__(self, task: str | Env, /, **options: Any) -> None:
+    def __init__(self, task: str | Env | Sequence[str | Env], /, *, shaping: float = 0.0, **options: Any) -> None:
         knobs = {name: options.pop(name) for name in KNOBS if name in options}
-        if isinstance(task, Env) and options:
-            raise unknown("chat option", next(iter(options)), KNOBS)
         self.protocol = convert_options(knobs, Protocol, "Invalid chat option: ")
-        self.env: Env = hosted(task if isinstance(task, Env) else make(task, **options))
+        self.shaping = read_shaping(shaping)
+        self._tasks = {env.id: Episodes(env, self.shaping) for env in _environments(task, options)}
         if self.protocol.view == "ascii":
-            self.env.text.require_ascii()
+            for env in self.envs.values():
+                env.text.require_ascii()
         self._turns: dict[int, Turn] = {}
-        self._next_number, self._stepper = 0, Stepper(self.env)
-        self._views: weakref.WeakValueDictionary[bytes, View] = weakref.WeakValueDictionary()
+        self._next_number = 0
+        self._views: weakref.WeakValueDictionary[tuple[str, bytes], View] = weakref.WeakValueDictionary()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_views": dict(self._views)}
+        """Earlier turns go first. Otherwise `pickle` would recurse once for each turn of a conversation."""
+        trails = [turn.trail() for turn in self._turns.values()]
+        return {"trails": trails} | vars(self) | {"_views": dict(self._views)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        del state["trails"]
         vars(self).update(state, _views=weakref.WeakValueDictionary(state["_views"]))
 
     def __getitem__(self, number: int) -> Turn:
@@ -67,19 +73,41 @@ class TextBatch(Mapping[int, Turn]):
         return len(self._turns)
 
     @property
+    def envs(self) -> dict[str, Env]:
+        """Each task's environment, by its id."""
+        return {task_id: episodes.env for task_id, episodes in self._tasks.items()}
+
+    @property
+    def env(self) -> Env:
+        """The environment, if there is only one."""
+        if len(self._tasks) > 1:
+            raise ValueError(
+                "This batch has several tasks. Use turn.env or chat.envs[task_id], whose text.tools() are its tools."
+            )
+        return next(iter(self._tasks.values())).env
+
+    @property
     def tools(self) -> list[dict[str, Any]]:
         """The actions, as the `tools` of a chat request."""
         return self.env.text.tools()
 
-    def reset(self, seeds: Iterable[int] = (), init_states: Iterable[Mapping[str, Any]] = ()) -> dict[int, Turn]:
-        """Drops all conversations, and starts new ones, numbered from 0. Equal seeds give equal instances."""
-        turns = self._openings(seeds, init_states)
+    def reset(
+        self, seeds: Iterable[int] = (), init_states: Iterable[Mapping[str, Any]] = (), tasks: Tasks = None
+    ) -> dict[int, Turn]:
+        """Drops all conversations, and starts new ones, numbered from 0. Equal seeds give equal instances of a task.
+
+        `tasks` is one id for all, or one for each seed and then each `init_state`. By default, seed s plays task number
+        s modulo the number of tasks.
+        """
+        turns = self._openings(seeds, init_states, tasks)
         self._turns, self._next_number = {}, 0
         return self._adopt(turns)
 
-    def add(self, seeds: Iterable[int] = (), init_states: Iterable[Mapping[str, Any]] = ()) -> dict[int, Turn]:
+    def add(
+        self, seeds: Iterable[int] = (), init_states: Iterable[Mapping[str, Any]] = (), tasks: Tasks = None
+    ) -> dict[int, Turn]:
         """Starts further conversations."""
-        return self._adopt(self._openings(seeds, init_states))
+        return self._adopt(self._openings(seeds, init_states, tasks))
 
     def fork(self, number: int) -> int:
         """The number of a new conversation that has the same past as this one."""
@@ -102,31 +130,34 @@ class TextBatch(Mapping[int, Turn]):
             self.check(number, reply)
             turn = self._turns[number]
             if turn.done:
-                turns[number] = dataclasses.replace(turn, outcome="finished", reward=0.0)
+                turns[number] = dataclasses.replace(turn, outcome="finished", reward=0.0, shaped_reward=0.0)
             else:
-                groups[turn.env if self.env.rules.steps_read_bank else self.env.at_hand].append(number)
-        for env, numbers in groups.items():
-            stepped = self._advance(env, [(self._turns[number], replies[number]) for number in numbers])
-            turns.update(zip(numbers, stepped, strict=True))
-            self._turns.update(zip(numbers, stepped, strict=True))
+                groups[turn.env.id].append(number)
+        stepped: dict[int, Turn] = {}
+        for task_id, numbers in groups.items():
+            moves = [(self._turns[number], replies[number]) for number in numbers]
+            stepped.update(zip(numbers, self._advance(self._tasks[task_id], moves), strict=True))
+        self._turns |= stepped
+        turns |= stepped
         return {number: turns[number] for number in replies}
 
-    @on_host
-    def _advance(self, env: Env, moves: list[tuple[Turn, str]]) -> list[Turn]:
-        text, found = self.env.text, [self.read(reply) for _, reply in moves]
-        pairs = [(turn.state, text.parse(action or "")) for (turn, _), action in zip(moves, found, strict=True)]
+    def _advance(self, episodes: Episodes, moves: list[tuple[Turn, str]]) -> list[Turn]:
+        text, found = episodes.env.text, [self.read(episodes.env, reply) for _, reply in moves]
+        pairs = [(turn.episode, text.parse(action or "")) for (turn, _), action in zip(moves, found, strict=True)]
         turns = []
-        for (before, reply), action, (state, step) in zip(moves, found, self._stepper.step(env, pairs), strict=True):
-            result = text.result(action or "", step)
-            view = self._view(before.env, state)
-            turns.append(Turn(before.opening, state, view, before, reply, action, *result, float(step.reward)))
+        for (before, reply), action, after in zip(moves, found, episodes.step(pairs), strict=True):
+            assert after.step is not None
+            results = *text.result(action or "", after.step), after.reward, after.shaped_reward
+            turns.append(
+                Turn(before.opening, after, self._view(after.env, after.state), before, reply, action, *results)
+            )
         return turns
 
-    def read(self, reply: str) -> str | None:
+    def read(self, env: Env, reply: str) -> str | None:
         """The action that `step` would take from a reply."""
         if self.protocol.reader == "strict":
             return read_strictly(reply, tagged=self.protocol.reasoning)
-        return read_tolerantly(self.env.actions, reply)
+        return read_tolerantly(env.actions, reply)
 
     def _latest(self, number: int) -> Turn:
         if number not in self._turns:
@@ -140,26 +171,57 @@ class TextBatch(Mapping[int, Turn]):
         added = dict(enumerate(turns, self._next_number))
         self._turns |= added
         self._next_number += len(added)
-        self._stepper.reserve(len(self._turns))
+        for task_id in {turn.env.id for turn in turns}:
+            self._tasks[task_id].stepper.reserve(len(self._turns))
         return added
 
     @on_host
-    def _openings(self, seeds: Iterable[int], init_states: Iterable[Mapping[str, Any]]) -> list[Turn]:
-        seeds = [seed.item() if hasattr(seed, "item") else seed for seed in seeds]
-        seeded = {seed: self._open(*single.start(self.env, seed)) for seed in dict.fromkeys(seeds)}
-        return [*map(seeded.__getitem__, seeds), *(self._open(*single.start(self.env, 0, x)) for x in init_states)]
+    def _openings(self, seeds: Iterable[int], init_states: Iterable[Mapping[str, Any]], tasks: Tasks) -> list[Turn]:
+        seeds, init_states = [seed.item() if hasattr(seed, "item") else seed for seed in seeds], list(init_states)
+        chosen = self._choose(seeds, len(init_states), tasks)
+        starts = list(zip(chosen, seeds, strict=False))
+        seeded = {(episodes, seed): self._open(episodes.start(seed)) for episodes, seed in dict.fromkeys(starts)}
+        stored = zip(chosen[len(seeds) :], init_states, strict=True)
+        return [*map(seeded.__getitem__, starts), *(self._open(episodes.start(0, x)) for episodes, x in stored)]
 
-    def _open(self, env: Env, state: State) -> Turn:
-        protocol = self.protocol
+    def _choose(self, seeds: list[int], num_stored: int, tasks: Tasks) -> list[Episodes]:
+        """The task of each new conversation."""
+        ids, count = list(self._tasks), len(seeds) + num_stored
+        for seed in seeds:
+            seed_words(seed)
+        if tasks is None and num_stored and len(ids) > 1:
+            raise ValueError("An init_state does not name its task. Pass tasks=, with an id for each conversation.")
+        if tasks is None:
+            tasks = [ids[seed % len(ids)] for seed in seeds] + ids[:1] * num_stored
+        tasks = [tasks] * count if isinstance(tasks, str) else list(tasks)
+        if len(tasks) != count:
+            raise ValueError(f"There are {len(tasks)} tasks for {count} conversations. Pass one id, or one for each.")
+        require_known("task of this batch", tasks, ids)
+        return [self._tasks[task_id] for task_id in tasks]
+
+    def _open(self, episode: Episode) -> Turn:
+        protocol, env, state = self.protocol, episode.env, episode.state
         prompt = env.text.prompt(state, ascii=protocol.view == "ascii")
         instructions = protocol.say("instructions", instructions=prompt, task=env.id, max_steps=env.max_steps)
         instructions += f"\n{protocol.say('reasoning')}" * protocol.reasoning
         goal = self._view(env, jax.device_get(_solved(env, state))) if protocol.goal else None
-        return Turn(Opening(env, protocol, instructions, goal), state, self._view(env, state))
+        return Turn(Opening(protocol, instructions, goal), episode, self._view(env, state))
 
     def _view(self, env: Env, state: State) -> View:
-        """Equal states share a view, for as long as some turn holds it."""
-        return self._views.setdefault(pack_on_host(state.task).tobytes(), View(env, state, self.protocol))
+        """Equal states of one task share a view, for as long as some turn holds it."""
+        return self._views.setdefault((env.id, pack_on_host(state.task).tobytes()), View(env, state, self.protocol))
+
+
+def _environments(task: str | Env | Sequence[str | Env], options: dict[str, Any]) -> list[Env]:
+    given = list(task) if isinstance(task, Iterable) and not isinstance(task, str) else [task]
+    ids = [each.id if isinstance(each, Env) else each for each in given]
+    if not ids or any(ids.count(each) > 1 for each in ids):
+        raise ValueError(f"A TextBatch takes one task or more, each only once, not {ids}.")
+    named = [each for each in given if not isinstance(each, Env)]
+    if options and not named:
+        raise unknown("chat option", next(iter(options)), (*KNOBS, "shaping"))
+    own = options_for(named, options) if len(named) > 1 else collections.defaultdict(lambda: options)
+    return [each if isinstance(each, Env) else make(each, **own[each]) for each in given]
 
 
 @jax.jit

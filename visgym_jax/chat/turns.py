@@ -3,6 +3,9 @@
 import dataclasses
 from typing import Any
 
+from PIL import Image
+
+from visgym_jax.chat.episodes import Episode
 from visgym_jax.chat.protocol import Protocol
 from visgym_jax.chat.views import View
 from visgym_jax.core.env import Env
@@ -15,7 +18,6 @@ Message = dict[str, Any]
 class Opening:
     """What all the turns of a conversation share."""
 
-    env: Env  # With a bank that holds this episode's data.
     protocol: Protocol
     instructions: str
     goal: View | None
@@ -23,10 +25,10 @@ class Opening:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Turn:
-    """It never changes, so it can be kept. Only `messages` is for the model: `state` gives the answer away."""
+    """It never changes, so it can be kept. `messages` and `image` are for the model; `state` gives the answer away."""
 
     opening: Opening = dataclasses.field(repr=False)
-    state: State = dataclasses.field(repr=False)
+    episode: Episode = dataclasses.field(repr=False)
     view: View = dataclasses.field(repr=False)
     previous: "Turn | None" = dataclasses.field(default=None, repr=False)
 
@@ -36,11 +38,26 @@ class Turn:
     outcome: str | None = None
     reason: str | None = None
     feedback: str | None = None
-    reward: float = 0.0
+    reward: float = 0.0  # The paper's: 1 for a winning stop, and else 0.
+    shaped_reward: float = 0.0
 
     @property
     def env(self) -> Env:
-        return self.opening.env
+        return self.episode.env
+
+    @property
+    def state(self) -> State:
+        return self.episode.state
+
+    @property
+    def distance(self) -> float:
+        """How far the episode is from being won. It hints at the answer."""
+        return self.episode.distance
+
+    @property
+    def image(self) -> Image.Image:
+        """The picture at the size that `messages` has it, without the loss of a JPEG."""
+        return self.view.thumbnail()
 
     @property
     def steps(self) -> int:

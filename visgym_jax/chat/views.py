@@ -37,6 +37,11 @@ class View:
         """The picture at full size, before any loss."""
         return Image.fromarray(self._env.crop(self._state, _draw(self._env, pack_on_host(self._state))))
 
+    def thumbnail(self) -> Image.Image:
+        image = self.image()
+        image.thumbnail((self._size, self._size), Image.Resampling.LANCZOS)
+        return image
+
     def parts(self, text: str) -> list[dict[str, Any]]:
         """The view and then `text`, as the content of a message."""
         if not self.is_picture:
@@ -49,9 +54,8 @@ class View:
         return self._env.text.ascii(self._state)
 
     def _encode(self) -> str:
-        image, file = self.image(), io.BytesIO()
-        image.thumbnail((self._size, self._size), Image.Resampling.LANCZOS)
-        image.save(file, "JPEG", quality=_JPEG_QUALITY)
+        file = io.BytesIO()
+        self.thumbnail().save(file, "JPEG", quality=_JPEG_QUALITY)
         return _URL_START + base64.b64encode(file.getbuffer()).decode()
 
 

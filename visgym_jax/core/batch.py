@@ -117,6 +117,13 @@ class Batch:
         bank = self.env.bank.refresh(key, np.unique(self.env.task.item(state.episodes.task)))
         return dataclasses.replace(self, env=self.env.with_bank(bank)), state
 
+    @program
+    def blank(self) -> BatchState:
+        """A state of zeros, in which no slot has begun."""
+        episodes = jax.tree.map(lambda leaf: jnp.zeros((self.num_envs, *leaf.shape), leaf.dtype), self.env.state_shapes)
+        slots = jnp.arange(self.num_envs, dtype=jnp.int32)
+        return BatchState(episodes, slots, jnp.zeros((self.num_envs, 2), jnp.uint32), jnp.zeros_like(slots))
+
     @functools.cached_property
     def _recycler(self) -> Recycler:
         return Recycler()
@@ -132,12 +139,7 @@ class Batch:
 
     @program
     def _reset(self, key: PRNGKeyArray, state: BatchState | None, mask: Array | None) -> tuple[BatchState, Step]:
-        if state is None:
-            blank = jax.tree.map(
-                lambda leaf: jnp.zeros((self.num_envs, *leaf.shape), leaf.dtype), self.env.state_shapes
-            )
-            slots = jnp.arange(self.num_envs, dtype=jnp.int32)
-            state = BatchState(blank, slots, jnp.zeros((self.num_envs, 2), jnp.uint32), jnp.zeros_like(slots))
+        state = self.blank() if state is None else state
         self._require(state)
         mask = jnp.ones_like(state.slots, bool) if mask is None else jnp.asarray(mask, bool)
         if mask.shape != state.slots.shape:
@@ -156,9 +158,7 @@ class Batch:
     def _step(self, state: BatchState, actions: Action) -> tuple[BatchState, Step]:
         self._require(state)
         require_actions(actions, self.env.actions.width, state.slots.shape)
-        episodes, step = jax.vmap(self.env.step)(state.episodes, actions)
-        if self.env.bank is not None:
-            episodes, step = _ending_evicted(self.env, state.episodes, episodes, step)
+        episodes, step = jax.vmap(functools.partial(step_resident, self.env))(state.episodes, actions)
         state = state._replace(episodes=episodes)
         return _restart(self.env, state, step.done) if self.auto_reset else state, step._replace(final_state=episodes)
 
@@ -236,9 +236,12 @@ def _draw(env: Env, episodes: State, buffer: Frames | None) -> Frames:
     return jax.vmap(env.render)(episodes)
 
 
-def _ending_evicted(env: Env, before: State, after: State, step: Step) -> tuple[State, Step]:
-    """An episode whose picture cannot be drawn ends at once, and earns nothing."""
-    evicted = ~jax.vmap(env.task.is_resident)(before.task) & ~before.done
+def step_resident(env: Env, before: State, action: Action) -> tuple[State, Step]:
+    """`env.step`, but an episode whose picture cannot be drawn ends at once, and earns nothing."""
+    after, step = env.step(before, action)
+    if env.bank is None:
+        return after, step
+    evicted = ~env.task.is_resident(before.task) & ~before.done
     after = after._replace(terminated=after.terminated & ~evicted, truncated=after.truncated | evicted)
     outcome = jnp.where(evicted, int(Outcome.EVICTED), step.outcome)
     return after, Step(step.reward * ~evicted, after.terminated, after.truncated, outcome, step.reason * ~evicted)

@@ -18,7 +18,7 @@ from visgym_jax.core.episode import Outcome, State, Step
 from visgym_jax.runtime.entries import entry
 
 MAX_ACTIONS = 1 << 17
-_INSTEAD = "Use env.action(name, *args) or vg.Action(name, args), and leave out discrete=True."
+_INSTEAD = "Use env.action(name, *args) or vg.Action(name, args); in Gymnasium, pass actions='flat' for a Box."
 
 
 class Playable(Protocol):
@@ -44,16 +44,16 @@ class DiscreteActions:
     env: Playable
 
     def __post_init__(self) -> None:
-        _table(self.env.actions)
+        action_table(self.env.actions)
 
     @property
     def num_actions(self) -> int:
-        return len(_table(self.env.actions)[0])
+        return len(action_table(self.env.actions)[0])
 
     @entry
     def decode(self, index: Int[ArrayLike, "*batch"]) -> Action:
         """The action with this number. For a number out of range, an action that is refused as unknown."""
-        names, args = map(jnp.asarray, _table(self.env.actions))
+        names, args = map(jnp.asarray, action_table(self.env.actions))
         index = jnp.asarray(index)
         return Action(jnp.where((index >= 0) & (index < len(names)), names[index], -1), args[index])
 
@@ -61,7 +61,7 @@ class DiscreteActions:
     def encode(self, action: Action) -> Int32[Array, "*batch"]:
         """The number of an action, or -1 if it has none."""
         require_actions(action, self.env.actions.width, leading=None)
-        names, number = _table(self.env.actions)[0], jnp.full(jnp.shape(action.name), -1, jnp.int32)
+        names, number = action_table(self.env.actions)[0], jnp.full(jnp.shape(action.name), -1, jnp.int32)
         for name in np.unique(names).tolist():
             offset, matches = jnp.zeros_like(number), action.name == name
             for place, arg in enumerate(self.env.actions[name].args):
@@ -75,25 +75,31 @@ class DiscreteActions:
     def mask(self, state: State) -> Bool[Array, " num_actions"]:
         """Which actions the rules allow in one state. The stop always is, so no row of a batch is empty."""
         self.env.layout.require(state)
-        table = Action(*map(jnp.asarray, _table(self.env.actions)))
+        table = Action(*map(jnp.asarray, action_table(self.env.actions)))
         _, steps = jax.vmap(self.env.step, in_axes=(None, 0))(State.fresh(state.task), table)
         return steps.outcome == int(Outcome.OK)
 
 
+def why_not_discrete(actions: ActionSet) -> str | None:
+    """None for a task that has a discrete view."""
+    for spec in (spec for spec in actions if not spec.permutation):
+        if any(arg.kind is not int for arg in spec.args):
+            return f"{spec.name!r} takes real numbers"
+        if math.prod(arg.sampled[1] - arg.sampled[0] + 1 for arg in spec.args) > MAX_ACTIONS:
+            return f"{spec.name!r} has over {MAX_ACTIONS:,} forms"
+    return None
+
+
 @functools.cache
-def _table(actions: ActionSet) -> tuple[np.ndarray, np.ndarray]:
+def action_table(actions: ActionSet) -> tuple[np.ndarray, np.ndarray]:
+    """The name and the arguments of each numbered action."""
+    if reason := why_not_discrete(actions):
+        raise ValueError(f"This task has no discrete view: {reason}. {_INSTEAD}")
     names, rows = [], []
     for index, spec in enumerate(actions):
         if spec.permutation:
             continue
-        if any(arg.kind is not int for arg in spec.args):
-            raise ValueError(f"This task has no discrete view: {spec.name!r} takes real numbers. {_INSTEAD}")
-        ranges = [range(int(arg.sampled[0]), int(arg.sampled[1]) + 1) for arg in spec.args]
-        if math.prod(map(len, ranges)) > MAX_ACTIONS:
-            raise ValueError(
-                f"This task has no discrete view: {spec.name!r} has over {MAX_ACTIONS:,} forms. {_INSTEAD}"
-            )
-        for args in itertools.product(*ranges):
+        for args in itertools.product(*(range(int(arg.sampled[0]), int(arg.sampled[1]) + 1) for arg in spec.args)):
             names.append(index)
             rows.append([*args, *[0] * (actions.width - len(args))])
     return np.array(names, np.int32), np.array(rows, np.float32)

@@ -47,6 +47,15 @@ class Draws:
 
     @classmethod
     def from_key(cls, key: PRNGKeyArray) -> "Draws":
+        return cls._unforked(key).fork(0)
+
+    @classmethod
+    def words_of(cls, key: PRNGKeyArray) -> UInt32[Array, " 2"]:
+        """The seed whose fork number 0 is `from_key(key)`."""
+        return cls._unforked(key).seed
+
+    @classmethod
+    def _unforked(cls, key: PRNGKeyArray) -> "Draws":
         if isinstance(key, int | np.integer) or (np.shape(key) == () and jnp.issubdtype(key.dtype, jnp.integer)):
             raise TypeError("Expected a key, not a seed. Pass jax.random.key(seed).")
         data = jax.random.key_data(key)
@@ -55,7 +64,7 @@ class Draws:
         draws = cls(data[0], data[1])
         for word in data[2:]:
             draws = draws.fork(word)
-        return draws.fork(0)
+        return draws
 
     @property
     def seed(self) -> UInt32[Array, " 2"]:

@@ -87,6 +87,9 @@ class Bank(Protocol):
     def include(self, item: int) -> None:
         """Asks for an item to be resident when the bank is next `loaded`. A bank with a set window declines."""
 
+    def including(self, items: list[int]) -> "Bank":
+        """A bank in which these items are resident too. It is larger if this one has no room for them."""
+
     def refresh(self, key: PRNGKeyArray, keep: Int[np.ndarray, " items"]) -> Self:
         """A bank of the same shape whose window has moved on, but still holds `keep`."""
 

@@ -7,10 +7,8 @@ import jax
 import numpy as np
 from jaxtyping import Array, UInt32
 
-from visgym_jax.core.actions import Action
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
-from visgym_jax.core.packing import Packing
 from visgym_jax.runtime.entries import entry, program
 
 
@@ -18,9 +16,7 @@ from visgym_jax.runtime.entries import entry, program
 def start(env: Env, seed: int = 0, init_state: Mapping[str, Any] | None = None) -> tuple[Env, State]:
     """A fresh state in NumPy arrays, and `env` with a bank that holds its data."""
     if init_state is None:
-        if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
-            raise ValueError(f"A seed is a whole number of at least 0, such as seed=0, not {seed!r}.")
-        words = np.array(divmod(int(seed) % (1 << 64), 1 << 32), np.uint32)
+        words = seed_words(seed)
         if env.bank is not None and (bank := env.bank.at_hand.for_one_episode(words)) is not env.bank.at_hand:
             env = env.with_bank(bank)
         state = _reset(env, words)
@@ -30,11 +26,11 @@ def start(env: Env, seed: int = 0, init_state: Mapping[str, Any] | None = None) 
     return env, jax.tree.map(np.asarray, state)
 
 
-def step_layouts(env: Env) -> tuple[Packing, Packing]:
-    """Those of what `env.step` takes, and of what it returns."""
-    env = env.at_hand
-    given = env.state_shapes, jax.eval_shape(_stop, env)
-    return Packing(given), Packing(jax.eval_shape(Env.step, env, *given))
+def seed_words(seed: int) -> UInt32[np.ndarray, " 2"]:
+    """The data of the key that a seed stands for. Only its lowest 64 bits count."""
+    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
+        raise ValueError(f"A seed is a whole number of at least 0, such as seed=0, not {seed!r}.")
+    return np.array(divmod(int(seed) % (1 << 64), 1 << 32), np.uint32)
 
 
 def origin(env: Env, state: State) -> str | None:
@@ -61,10 +57,6 @@ def fewest_moves(env: Env, state: State, most: int = 100) -> int | None:
 def _key(words: UInt32[Any, " 2"]) -> Array:
     """What `jax.random.key` gives for a seed of these two words, with or without x64."""
     return jax.random.wrap_key_data(words, impl="threefry2x32")
-
-
-def _stop(env: Env) -> Action:
-    return env.action("stop")
 
 
 @program

@@ -50,6 +50,9 @@ class LazyBank:
         if self.catalog.options.window is None:
             self._wanted.add(item)
 
+    def including(self, items: list[int]) -> Self:
+        return type(self)(self.loaded().including(items))
+
     def holds(self, items: Int[np.ndarray, "..."]) -> bool:
         return self._loaded is not None and self._loaded.holds(items)
 

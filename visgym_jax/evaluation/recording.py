@@ -69,7 +69,7 @@ def _earlier_replies(chat: TextBatch, path: Path) -> list[Reply]:
         return read_json(progress_path(path), _Progress, VERSION).replies
     # A later release may read a reply otherwise. The model did not see what would have followed.
     kept = itertools.takewhile(
-        lambda x: chat.read(x.reply) == x.action, read_episode(path).exchanges if path.exists() else []
+        lambda x: chat.read(chat.env, x.reply) == x.action, read_episode(path).exchanges if path.exists() else []
     )
     return [Reply(x.reply, x.finish_reason, x.prompt_tokens, x.completion_tokens) for x in kept]
 
@@ -79,14 +79,14 @@ def _fill(episode: Episode, last: Turn, replies: list[Reply]) -> None:
     places: dict[View, int] = {first.view: 0}
     episode.init_state, episode.instructions = env.to_init_state(first.state), first.opening.instructions
     episode.item, episode.item_content = single.origin(env, first.state), single.content(env, first.state)
-    episode.state, episode.distance = _progress(first), float(env.distance(first.state))
+    episode.state, episode.distance = _progress(first), first.distance
     episode.reward, episode.terminated, episode.optimal_steps = last.reward, last.terminated, _steps_needed(first)
     if last.terminated and not last.reward:
         episode.steps_still_needed = _steps_needed(last)
     for turn, reply in zip(later, replies, strict=True):
         told = {name: getattr(turn, name) for name in ("reply", "action", "outcome", "reason", "feedback")}
         spent: dict[str, Any] = dict(zip(reply._fields[1:], reply[1:], strict=True))
-        view, distance = places.setdefault(turn.view, len(places)), float(env.distance(turn.state))
+        view, distance = places.setdefault(turn.view, len(places)), turn.distance
         episode.exchanges.append(Exchange(**told, state=_progress(turn), distance=distance, view=view, **spent))
     if goal := first.opening.goal:
         episode.goal_view = places.setdefault(goal, len(places))

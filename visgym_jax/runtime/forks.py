@@ -10,6 +10,10 @@ from jax._src.xla_bridge import backends_are_initialized  # Each public way to a
 _had_started = _has_lost_threads = False
 
 
+def has_threads() -> bool:
+    return not _has_lost_threads
+
+
 def require_threads() -> None:
     if _has_lost_threads:
         raise RuntimeError(

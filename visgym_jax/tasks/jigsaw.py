@@ -92,5 +92,5 @@ class Jigsaw(PhotoTask[Pieces]):
             "proportion_matched": float((state.current == state.target).mean()),
             "current_state": state.current.tolist(),
             "target_state": state.target.tolist(),
-            "unshuffled_image": self.bank.resident("pixels", state.photo),
+            "unshuffled_image": self.bank.resident("pixels", state.photo).copy(),
         }
