@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-TORCH ?= out/torch
+ENVS ?= out/envs
 CUDA ?= cuda
 
-.PHONY: demo test stress lint bench bench-peers bench-chat bench-threads bench-gpu audit-gpu bench-window blind-floors real-model torch-examples pictures
+.PHONY: demo test stress lint bench bench-peers bench-chat bench-threads bench-gpu audit-gpu bench-window blind-floors real-model pictures
+.PHONY: example-sb3 example-rejax example-gymnax example-openenv example-trl torch-examples example-llamafactory
 
 demo: $(VENV)/.installed
 	$(BIN)/visgym-jax rollout jigsaw/hard --num-envs 1024 --policy oracle --out out/demo
@@ -60,21 +61,55 @@ out/gpu-compiler/.installed: pyproject.toml
 bench-window: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.window $(ARGS)
 
-# The next two need PyTorch: about 6 GB of packages, in an environment of their own.
-real-model: $(VENV)/.installed $(TORCH)/.installed
-	examples/real_model.sh $(TORCH)/bin $(BIN)/visgym-jax out/real-model
+real-model: $(VENV)/.installed $(ENVS)/trl/.installed
+	examples/real_model.sh $(ENVS)/trl/bin $(BIN)/visgym-jax out/real-model
 
-torch-examples: $(VENV)/.installed $(TORCH)/.installed
+example-sb3: $(ENVS)/sb3/.installed
+	$(ENVS)/sb3/bin/pytest tests/test_sb3.py
+	$(ENVS)/sb3/bin/python examples/sb3_ppo.py
+
+example-rejax: $(ENVS)/rejax/.installed
+	$(ENVS)/rejax/bin/python examples/rejax_ppo.py
+
+example-gymnax: $(ENVS)/gymnax/.installed
+	$(ENVS)/gymnax/bin/pytest tests/test_gymnax.py
+
+example-openenv: $(ENVS)/openenv/.installed
+	$(ENVS)/openenv/bin/python examples/openenv_clients.py
+
+example-trl: out/examples/tiny
+	@# With this folder on the path, transformers would take our kernels/ for the package of that name.
+	$(ENVS)/trl/bin/pytest -o pythonpath=tests tests/test_chat_templates.py
+	$(ENVS)/trl/bin/python examples/grpo.py --model out/examples/tiny --steps 3 --out out/examples/grpo
+	$(ENVS)/trl/bin/python examples/tiny_vlm.py out/examples/tiny-text --text
+	$(ENVS)/trl/bin/python examples/grpo.py --model out/examples/tiny-text --view ascii --steps 3 --out out/examples/grpo-text
+
+torch-examples: $(VENV)/.installed example-trl
 	$(BIN)/visgym-jax demos maze_2d/easy --episodes 16 --history 1 --out out/examples/demos
 	for part in vision language both; do \
-	    $(TORCH)/bin/python examples/finetune_vlm.py out/examples/demos --train $$part --steps 2 --out out/examples/$$part || exit; \
+	    $(ENVS)/trl/bin/python examples/finetune_vlm.py out/examples/demos --train $$part --steps 2 --out out/examples/$$part || exit; \
 	done
-	$(TORCH)/bin/python examples/tiny_vlm.py out/examples/tiny
-	$(TORCH)/bin/python examples/grpo.py --model out/examples/tiny --steps 3 --out out/examples/grpo
 
-$(TORCH)/.installed: pyproject.toml
-	$(PYTHON) -m venv $(TORCH)
-	$(TORCH)/bin/python -m pip install --quiet --editable . torch torchvision 'transformers[serving]' num2words requests trl
+example-llamafactory: $(VENV)/.installed $(ENVS)/llamafactory/.installed out/examples/tiny
+	$(BIN)/visgym-jax demos maze_2d/easy jigsaw/easy --episodes 8 --format sharegpt --out out/examples/sharegpt
+	$(BIN)/visgym-jax demos maze_2d/easy --episodes 8 --format sharegpt --view ascii --out out/examples/sharegpt-text
+	$(ENVS)/llamafactory/bin/python examples/llamafactory_data.py --model out/examples/tiny out/examples/sharegpt out/examples/sharegpt-text
+
+out/examples/tiny: examples/tiny_vlm.py $(ENVS)/trl/.installed
+	$(ENVS)/trl/bin/python examples/tiny_vlm.py $@
+	touch $@
+
+# Each trainer has an environment of its own, since their requirements clash. One with PyTorch takes about 6 GB.
+PACKAGES_sb3 = --editable '.[sb3]' pytest hypothesis
+PACKAGES_rejax = --editable '.[gymnax]' rejax==0.1.3 gymnax==0.0.9
+PACKAGES_gymnax = --editable '.[gymnax]' 'gymnax>=1.1' pytest hypothesis
+PACKAGES_openenv = --editable '.[serve]'
+PACKAGES_trl = --editable . torch torchvision 'transformers[serving]' num2words requests trl pytest hypothesis
+PACKAGES_llamafactory = llamafactory torch==2.9.1 torchvision==0.24.1 torchaudio==2.9.1
+
+$(ENVS)/%/.installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet $(PACKAGES_$*)
 	touch $@
 
 pictures: $(VENV)/.installed

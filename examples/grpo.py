@@ -11,13 +11,15 @@ from visgym_jax.adapters.trl import environment_factory
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--task", default="maze_2d/easy")
 parser.add_argument("--model", default="Qwen/Qwen3-VL-2B-Instruct")
+parser.add_argument("--view", default="picture", choices=["picture", "ascii"], help="ascii suits a text model")
+parser.add_argument("--shaping", type=float, default=0.5, help="the reward for getting all the way without stopping")
 parser.add_argument("--steps", type=int, default=500)
 parser.add_argument("--out", default="out/grpo")
 args = parser.parse_args()
 
-# A maze small enough for a beginner to win now and then, which is all that GRPO learns from.
+# A maze small enough for a beginner to win now and then.
 options = {"maze_width": 5, "maze_height": 3, "max_steps": 4} if args.task.startswith("maze") else {"split": "train"}
-factory = environment_factory(args.task, **options)
+factory = environment_factory(args.task, view=args.view, shaping=args.shaping, **options)
 rows = [{"prompt": [{"role": "user", "content": ""}], "seed": seed} for seed in range(10_000)]
 
 on_gpu = torch.cuda.is_available()

@@ -1,15 +1,23 @@
-"""Builds a one-layer Qwen3-VL that calls the maze's tools at random, so that `grpo.py` can be tried on any CPU."""
+"""Builds a one-layer Qwen3-VL that calls the maze's tools at random, so that `grpo.py` can be tried on any CPU.
 
+With `--text` it is a Qwen3 that reads only text.
+"""
+
+import argparse
 import json
 import random
-import sys
 
 import torch
 import transformers as hf
 from tokenizers import ByteLevelBPETokenizer
-from trl.chat_template_utils import qwen3_vl_chat_template
+from trl.chat_template_utils import qwen3_instruct_2507_chat_template, qwen3_vl_chat_template
 
 import visgym_jax as vg
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("out")
+parser.add_argument("--text", action="store_true")
+args = parser.parse_args()
 
 chat = vg.TextBatch("maze_2d/easy")
 calls = [{"name": "move", "arguments": {"direction": way}} for way in (0, 2, 0, 2)] + [
@@ -47,6 +55,9 @@ config = hf.Qwen3VLConfig(
     video_token_id=6,
 )
 model = hf.Qwen3VLForConditionalGeneration(config)
+if args.text:
+    model = hf.Qwen3ForCausalLM(hf.Qwen3Config(**sizes, **heads, num_hidden_layers=1, vocab_size=len(tokenizer)))
+    processor, tokenizer.chat_template = tokenizer, qwen3_instruct_2507_chat_template
 
 optimiser = torch.optim.Adam(model.parameters(), 3e-3)
 for _ in range(200):  # After any context, a call.
@@ -57,5 +68,5 @@ for _ in range(200):  # After any context, a call.
     torch.nn.functional.cross_entropy(logits, torch.tensor(reply[opening:])).backward()
     optimiser.step(), optimiser.zero_grad()
 
-model.save_pretrained(sys.argv[1])
-processor.save_pretrained(sys.argv[1])
+model.save_pretrained(args.out)
+processor.save_pretrained(args.out)

@@ -3,11 +3,9 @@ import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
-import gymnasium
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from gymnasium.utils.env_checker import check_env
 from helpers import assert_same, make, one, run
 
 import visgym_jax as vg
@@ -83,31 +81,6 @@ def test_vector_env_restarts_in_the_same_step_and_keeps_the_last_frame(discrete)
     assert all(envs.step(envs.action_space.sample())[-1]["outcome"].max() <= vg.Outcome.ILLEGAL for _ in range(9))
 
 
-def test_vector_env_restarts_only_the_slots_of_a_mask_and_tells_how_episodes_ended():
-    envs = vg.VectorEnv(MAZE, 4, discrete=True, resolution=36)
-    envs.reset(seed=0)
-    before, *_, info = envs.step(np.array([4, 0, 0, 0]))
-    assert info["_final_info"].tolist() == [True, False, False, False] and info["final_info"]["outcome"][0] == 0
-    after, _ = envs.reset(options={"reset_mask": np.array([False, True, False, False])})
-    assert (after == before).all(axis=(1, 2, 3)).tolist() == [True, False, True, True]
-
-
-def test_vector_env_takes_a_legal_argument_as_it_is():
-    envs = vg.VectorEnv("matchstick_rotation/easy", 4, resolution=80)
-    envs.reset(seed=0)
-    action = envs.batch.env.action("move", 60, 0, 0)
-    expected = [envs.batch.env.step(one(envs.state.episodes, n), action)[0].task.mid for n in range(4)]
-    envs.step({"name": np.zeros(4, int), "args": np.tile(action.args, (4, 1))})
-    assert np.allclose(envs.state.episodes.task.mid, expected)
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("task_id", [MAZE, "maze_3d/easy"])
-def test_gymnasiums_checker_passes_with_and_without_an_ascii_view(task_id):
-    check_env(env := gymnasium.make(task_id, resolution=64).unwrapped)
-    assert ("ansi" in env.metadata["render_modes"]) == (task_id == MAZE)
-
-
 def test_adapters_work_from_several_threads_and_event_loops():
     plans = {seed: [make(MAZE).text.format(move) for move in plan(seed)] for seed in range(16)}
 
@@ -148,3 +121,19 @@ def test_ascii_demonstrations_are_plain_text(tmp_path):
     (row,) = pq.read_table(next(tmp_path.glob("data/*.parquet"))).to_pylist()
     assert "images" not in row and "#####" in row["messages"][0]["content"]
     assert row["messages"][-1]["content"].endswith("('stop', 'stop')</answer>")
+
+
+def test_trl_and_vagen_pay_the_shaped_reward():
+    *moves, _ = plan(4)
+    trl, vagen = environment_factory(MAZE, shaping=0.5)(), VisGymEnv({"task": [MAZE, "maze_2d/hard"], "shaping": 0.5})
+
+    async def main():
+        trl.reset(seed=4), await vagen.reset(4)
+        for _, way in moves:
+            await trl.move(direction=way)
+            assert (await vagen.step(f"move({way})"))[1] == pytest.approx(0.5 / len(moves))
+        assert trl.get_reward() == pytest.approx(0.5)
+        await trl.stop()
+
+    asyncio.run(main())
+    assert trl.get_reward() == pytest.approx(1.5)

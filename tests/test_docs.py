@@ -45,8 +45,11 @@ def test_commands_run_when_cut_short(tmp_path):
             "report": [],
             "check": ["maze_2d/easy", "--option", "resolution=36", "--seconds", 0.01],
         }
-        assert {command.split()[0] for command in commands} == cuts.keys()
-        for name, *args in map(shlex.split, commands):
+        assert {command.split()[0] for command in commands} == {
+            *cuts,
+            "serve",
+        }  # That one never ends: see test_serve.py.
+        for name, *args in (shlex.split(command) for command in commands if not command.startswith("serve")):
             result = run(name, *("maze_2d" if arg == "all" else arg for arg in args), *cuts[name])
             assert result.exit_code == 0, result.stderr
 

@@ -12,7 +12,7 @@ import typer
 from helpers import TASK_IDS
 
 import visgym_jax as vg
-from visgym_jax.adapters import gymnasium, spaces, trl, vagen
+from visgym_jax.adapters import gymnasium, gymnax, spaces, trl, vagen
 from visgym_jax.chat.protocol import Protocol
 from visgym_jax.cli import app
 from visgym_jax.core.actions import ActionSet
@@ -28,7 +28,7 @@ INTERNAL = {
     "ActionSet": "ending_in_stop find check nearest sample",
     "ActionSpace": "is_np_flattenable",
     "Argument": "sampled",
-    "Batch": "tree_flatten tree_unflatten",
+    "Batch": "blank tree_flatten tree_unflatten",
     "BatchState": "seeds slots counts",
     "Env": "parts rules settings task renderer solver state_shapes layout with_bank at_hand for_states "
     "tree_flatten tree_flatten_with_keys tree_unflatten",
@@ -39,7 +39,7 @@ INTERNAL = {
     "State": "fresh",
     "Task": "bank kernels Source Ignored steps_read_bank open_bank item is_resident bank_for",
     "TextBatch": "check read",
-    "Turn": "content opening previous trail view",
+    "Turn": "content episode opening previous trail view",
 }
 
 
@@ -63,7 +63,7 @@ def members(name, owner):
 
 def surface():
     others = [ActionSet, DiscreteActions, MixedState, Request]
-    others += [gymnasium.TextEnv, spaces.ActionSpace, trl.environment_factory, vagen.VisGymEnv]
+    others += [gymnasium.TextEnv, spaces.ActionSpace, trl.environment_factory, vagen.VisGymEnv, gymnax.make]
     for value in [getattr(vg, name) for name in vg.__all__] + others:
         yield from members(value.__name__, value) if inspect.isclass(value) else [value.__name__ + signature(value)]
     yield "knobs: " + " ".join(Protocol.__struct_fields__)

@@ -56,8 +56,14 @@ def register(
     for task_id, options in levels.items():
         _PRESETS[task_id] = Parts(task, renderer, solver, narrator), options
         # Gymnasium's wrappers would hide `solve` and refuse `init_state=`.
-        entry_point, kwargs = "visgym_jax.adapters.gymnasium:TextEnv", {"task_id": task_id}
-        gymnasium.register(task_id, entry_point, order_enforce=False, disable_env_checker=True, kwargs=kwargs)
+        gymnasium.register(
+            task_id,
+            "visgym_jax.adapters.gymnasium:TextEnv",
+            vector_entry_point="visgym_jax.adapters.vector:make_vec",
+            order_enforce=False,
+            disable_env_checker=True,
+            kwargs={"task_id": task_id},
+        )
 
 
 def registered(ids: Sequence[str]) -> dict[str, Preset]:
@@ -91,6 +97,8 @@ def options_for(tasks: Sequence[str], options: Options) -> dict[str, dict[str, A
 
 
 def _option_names(task_id: str) -> list[str]:
+    if not isinstance(task_id, str) or task_id not in _PRESETS:
+        raise unknown("task", task_id, task_ids())
     parts, _ = _PRESETS[task_id]
     return [name for schema in _schemas(parts) for name in _field_names(schema)]
 
@@ -129,11 +137,9 @@ def describe(task_id: str, /, **options: Any) -> Env:
 
 def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Settings]:
     """Shares the options out among the task, its source of data and the common settings."""
-    if not isinstance(task_id, str) or task_id not in _PRESETS:
-        raise unknown("task", task_id, task_ids())
+    known, context = _option_names(task_id), f"Invalid option for {task_id}: "
     parts, preset = _PRESETS[task_id]
     given = {"kernels": os.environ.get("VISGYM_JAX_KERNELS") or "auto", **preset, **options}
-    known, context = _option_names(task_id), f"Invalid option for {task_id}: "
     for name, instead in _GYMNASIUMS_OWN.items():
         if name in given and name not in known:
             raise ValueError(f"{context}only gymnasium.make takes {name}. Leave it out, and {instead}.")

@@ -1,62 +1,69 @@
-"""One episode at a time with text actions, on Gymnasium, as scripts written for the reference expect."""
+"""One episode at a time on Gymnasium: with text actions, as scripts for the reference expect, or with flat ones."""
 
-import functools
 import string
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium
-import jax
 import numpy as np
-from jaxtyping import Array
 
-from visgym_jax.adapters.spaces import ActionSpace, PictureSpace
-from visgym_jax.core import single
+from visgym_jax.adapters.spaces import ActionSpace, PictureSpace, flat_space
+from visgym_jax.chat.episodes import Episode, Episodes
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
-from visgym_jax.core.hosted import hosted
+from visgym_jax.core.flat import FlatActions
 from visgym_jax.core.interfaces import Frame, Task
-from visgym_jax.core.packing import pack, pack_on_host
-from visgym_jax.registry import make
+from visgym_jax.registry import describe, make
 from visgym_jax.runtime.devices import on_host
-from visgym_jax.validation import unknown
+from visgym_jax.runtime.forks import has_threads
+from visgym_jax.validation import require_known, unknown
 
 
-class TextEnv(gymnasium.Env[Any, str]):
-    """What `gymnasium.make("visgym_jax:<task>/<level>", **options)` returns.
+class TextEnv(gymnasium.Env[Any, Any]):
+    """What `gymnasium.make("visgym_jax:<task>/<level>", **options)` returns. It runs on the CPU.
 
-    With `render_mode="ansi"` the observation is the ASCII view, and the prompt describes that. `seed` seeds the first
-    reset, unless that is given one. `crop=False` keeps the padding round a photo, so that all frames have one shape.
-    It runs on the CPU, whatever JAX's default device is.
+    Args:
+        render_mode: With "ansi" the observation is the ASCII view, and the prompt describes that.
+        seed: For the first reset, unless that is given one.
+        crop: With False, frames keep the padding round a photo, so that all have one shape.
+        actions: With "flat", actions are numbers or vectors, observations are whole frames, and `info` is as in
+            `VectorEnv`.
+        shaping: The reward for covering the episode's whole first distance.
     """
 
     metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 2}  # noqa: RUF012
     jax_env: Env
 
-    @on_host
     def __init__(
-        self, task_id: str, render_mode: str | None = None, seed: int | None = None, crop: bool = True, **options: Any
+        self,
+        task_id: str,
+        render_mode: str | None = None,
+        seed: int | None = None,
+        crop: bool = True,
+        *,
+        actions: Literal["text", "flat"] = "text",
+        shaping: float = 0.0,
+        **options: Any,
     ) -> None:
-        self.jax_env = hosted(make(task_id, **options))
+        require_known("kind of actions", [actions], ("text", "flat"))
+        # A worker that `AsyncVectorEnv` has forked cannot use JAX. If it raised here, its parent would see only a
+        # broken pipe. So it gets as far as its first reset, whose error Gymnasium passes on.
+        if has_threads():
+            self._episodes = Episodes(on_host(make)(task_id, **options), shaping)
+        self.jax_env = env = self._episodes.env if has_threads() else describe(task_id, **options)
         self.render_mode = self._mode(render_mode or "rgb_array")
-        if not self.jax_env.text.has_ascii:
+        if not env.text.has_ascii:
             self.metadata = self.metadata | {"render_modes": ["rgb_array"]}
-        self.action_space = ActionSpace(self.jax_env.actions)
-        self._pixels = self.render_mode != "ansi"
-        self.observation_space = (
-            PictureSpace(self.jax_env.frame_shape)
-            if self._pixels
-            else gymnasium.spaces.Text(1 << 20, charset=string.printable)
-        )
-        if type(self.jax_env.rules).readings is not Task.readings:
-            sample = self.jax_env.task.readings(single.start(self.jax_env)[1].task)
+        self._flat = FlatActions(env.actions) if actions == "flat" else None
+        self._pixels, self._crop = self.render_mode != "ansi", crop and not self._flat
+        self.action_space = flat_space(self._flat) if self._flat else ActionSpace(env.actions)
+        self.observation_space = self._view_space()
+        if not self._flat and type(env.rules).readings is not Task.readings:
+            sample = env.task.readings(self._sample().state.task)
             vectors = {name: gymnasium.spaces.Box(-np.inf, np.inf, x.shape, np.float64) for name, x in sample.items()}
             self.observation_space = gymnasium.spaces.Dict({**vectors, "image": self.observation_space})
-        self._crop = crop
         self._first_seed, self._episode_seed = seed, 0
-        self._env: Env = self.jax_env  # With a bank that holds the present episode's data.
-        self._state: State | None = None
-        _, self._results = single.step_layouts(self._env)
+        self._episode: Episode | None = None
 
     @on_host
     def reset(
@@ -71,54 +78,85 @@ class TextEnv(gymnasium.Env[Any, str]):
         seed, self._first_seed = int(seed) if isinstance(seed, np.integer) else seed, None
         super().reset(seed=seed)
         if seed is None:
-            seed = int(self.np_random.integers(1 << 63))
+            seed = next_seed(self.np_random)
         init_state = (options or {}).get("init_state") if init_state is None else init_state
-        (self._env, self._state), self._episode_seed = single.start(self.jax_env, seed, init_state), seed
-        return self._observation(self.render()), self._info(None, None, None)
+        self._episode, self._episode_seed = self._episodes.start(seed, init_state), seed
+        return self._observation(self.render()), {} if self._flat else self._info(None, None, None)
 
     @on_host
-    def step(self, action: str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        env = self._env
-        results, frame = _step(env, pack_on_host((self.state, env.text.parse(action))), self._pixels)
-        self._state, step = self._results.unpack(np.asarray(results))
-        info = self._info(*env.text.result(action, step))
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        before = self._begun()
+        parsed = self._flat.decode(np.asarray(action)) if self._flat else before.env.text.parse(action)
+        self._episode, frame = self._episodes.step_and_draw(before, parsed, self._pixels)
+        step = self._episode.step
+        assert step is not None
+        if self._flat:
+            info = {"outcome": int(step.outcome), "is_success": bool(step.reward)}
+        else:
+            info = self._info(*before.env.text.result(action, step))
+            if self._episodes.shaping:  # The reward then does not tell a win.
+                info.setdefault("is_success", bool(step.reward))
         observation = self._observation(self.render() if frame is None else self._picture(frame))
-        return observation, float(step.reward), bool(step.terminated), bool(step.truncated), info
+        return observation, self._episode.shaped_reward, bool(step.terminated), bool(step.truncated), info
 
     @on_host
     def render(self, mode: str | None = None) -> Any:
         """The frame, or with `mode="ansi"` the ASCII view."""
         if self._mode(mode or self.render_mode) == "ansi":
-            return self._env.text.ascii(self.state)
-        return self._picture(self._env.render(self.state))
+            return self._begun().env.text.ascii(self.state)
+        return self._picture(self._begun().env.render(self.state))
 
     @property
     def state(self) -> State:
         """The episode's state in NumPy arrays, for use with `jax_env`."""
-        if self._state is None:
-            raise gymnasium.error.ResetNeeded("Call reset first.")
-        return self._state
+        return self._begun().state
+
+    def action_masks(self) -> np.ndarray:
+        """Which of the numbered actions the rules allow now."""
+        return np.array(self._begun().env.discrete.mask(self.state))
 
     @on_host
     def get_prompt(self) -> str:
         """The instructions. Before the first reset, those of a sample episode."""
-        env, state = (self._env, self._state) if self._state else single.start(self.jax_env)
-        return env.text.prompt(state, ascii=not self._pixels)
+        episode = self._episode or self._sample()
+        return episode.env.text.prompt(episode.state, ascii=not self._pixels)
 
     def get_init_state(self) -> dict[str, Any]:
-        return self._env.to_init_state(self.state)
+        return self._begun().env.to_init_state(self.state)
 
-    def solve(self, *, strategy: str | None = None, num_steps: int | None = None, **options: Any) -> list[str]:
+    def solve(self, *, strategy: str | None = None, num_steps: int | None = None, **options: Any) -> list[Any]:
         """Actions that win from the present state, the stop included. They depend on the seed of the episode."""
-        plan = self._env.solve(self.state, strategy=strategy, num_steps=num_steps, seed=self._episode_seed, **options)
-        return [self._env.text.format(move) for move in plan]
+        env, strategies = self._begun().env, self.jax_env.solver.strategies
+        # Flat actions cannot reorder, so by default the first strategy is taken that does without.
+        for each in strategies if self._flat and strategies and not strategy else [strategy]:
+            plan = env.solve(self.state, strategy=each, num_steps=num_steps, seed=self._episode_seed, **options)
+            texts = [env.text.format(move) for move in plan]
+            actions = [self._flat.encode(env.text.parse(text)) for text in texts] if self._flat else texts
+            if not any(action is None for action in actions):
+                return actions
+        raise ValueError("This solution has an action with no flat form, such as a reorder. Try another strategy.")
+
+    def _begun(self) -> Episode:
+        if self._episode is None:
+            raise gymnasium.error.ResetNeeded("Call reset first.")
+        return self._episode
+
+    @on_host
+    def _sample(self) -> Episode:
+        return self._episodes.start()
+
+    def _view_space(self) -> gymnasium.Space[Any]:
+        if not self._pixels:
+            return gymnasium.spaces.Text(1 << 20, charset=string.printable)
+        shape = self.jax_env.frame_shape
+        return gymnasium.spaces.Box(0, 255, shape, np.uint8) if self._flat else PictureSpace(shape)
 
     def _observation(self, view: Any) -> Any:
-        readings = self._env.task.readings(self.state.task)
+        readings = {} if self._flat else self._begun().env.task.readings(self.state.task)
         return {**readings, "image": view} if readings else view
 
     def _picture(self, frame: Frame) -> np.ndarray:
-        height, width = self._env.renderer.extent(self.state.task) if self._crop else frame.shape[:2]
+        height, width = self._begun().env.renderer.extent(self.state.task) if self._crop else frame.shape[:2]
         return np.asarray(frame)[:height, :width].copy()
 
     def _mode(self, mode: str | None) -> str | None:
@@ -129,7 +167,7 @@ class TextEnv(gymnasium.Env[Any, str]):
         return mode
 
     def _info(self, outcome: str | None, reason: str | None, feedback: str | None) -> dict[str, Any]:
-        task, state = self._env.task, self.state.task
+        task, state = self._begun().env.task, self.state.task
         return {
             "env_feedback": feedback,
             "outcome": outcome,
@@ -139,7 +177,6 @@ class TextEnv(gymnasium.Env[Any, str]):
         }
 
 
-@functools.partial(jax.jit, static_argnames="pixels")
-def _step(env: Env, packed: Array, pixels: bool) -> tuple[Array, Frame | None]:
-    results = env.step(*single.step_layouts(env)[0].unpack(packed))
-    return pack(results), env.render(results[0]) if pixels else None
+def next_seed(rng: np.random.Generator) -> int:
+    """For an episode that was given none."""
+    return int(rng.integers(1 << 63))

@@ -19,10 +19,12 @@ class Seat:
     def turn(self) -> Turn:
         return self._pool.chat[self._taken()]
 
-    def reset(self, seed: int) -> Turn:
-        self.leave()
+    def reset(self, seed: int, task: str | None = None) -> Turn:
+        """If it is refused, the episode under way goes on."""
         with self._pool.lock:
-            (self._number,) = self._pool.chat.add([seed])
+            (number,) = self._pool.chat.add([seed], tasks=task)
+            self.leave()
+            self._number = number
         return self.turn
 
     async def step(self, reply: str) -> Turn:
@@ -40,13 +42,16 @@ class Seat:
         return self._number
 
 
+def parts(turn: Turn) -> list[dict[str, Any]]:
+    """What the player is told in a turn, as the content of a message in OpenAI's form."""
+    return [{"type": "text", "text": "The episode is over."}] if turn.done else turn.content(opens=not turn.previous)
+
+
 def blocks(turn: Turn) -> list[dict[str, Any]]:
-    """What the player is told in a turn, with Pillow images: the very pictures that an evaluation sends."""
-    if turn.done:
-        return [{"type": "text", "text": "The episode is over."}]
+    """The same with Pillow images: the very pictures that an evaluation sends."""
     return [
         part
         if "text" in part
         else {"type": "image", "image": Image.open(io.BytesIO(jpeg_of(part["image_url"]["url"])))}
-        for part in turn.content(opens=turn.previous is None)
+        for part in parts(turn)
     ]

@@ -1,14 +1,15 @@
-"""Gymnasium spaces of text actions, and of pictures."""
+"""Gymnasium spaces of actions, and of pictures."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector.utils import concatenate, write_to_shared_memory
+from gymnasium.vector.utils import batch_space, concatenate, write_to_shared_memory
 from jaxtyping import UInt8
 
 from visgym_jax.core.actions import ActionSet, ActionSpec
+from visgym_jax.core.flat import FlatActions
 from visgym_jax.text import literals
 
 Picture = UInt8[np.ndarray, "height width 3"]
@@ -78,6 +79,10 @@ class ActionSpace(gymnasium.Space[str]):
             payloads.seed(int(self.np_random.integers(1 << 31)))
         return result
 
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
     def contains(self, x: Any) -> bool:
         pair = literals.read_pair(x)
         return pair is not None and pair[0] in self.actions.names and self[pair[0]].contains(pair[1])
@@ -86,14 +91,60 @@ class ActionSpace(gymnasium.Space[str]):
         return _sample_text(self.actions[self.np_random.integers(len(self.actions))], self)
 
 
+class PartsSpace(gymnasium.spaces.Dict):
+    """Well-formed actions as `{"name": ..., "args": ...}`: one, or one for each of `num_envs` slots.
+
+    Its `Box` spans the arguments of all actions together, so it holds more than this space does.
+    """
+
+    def __init__(self, actions: ActionSet, num_envs: int | None = None) -> None:
+        self.actions, self._leading = actions, () if num_envs is None else (num_envs,)
+        low, high = np.array([arg.sampled for spec in actions for arg in spec.args] + [(0, 0)]).T
+        args = gymnasium.spaces.Box(low.min(), high.max(), (actions.width,), np.float32)
+        parts = {"name": gymnasium.spaces.Discrete(len(actions)), "args": args}
+        super().__init__(parts if num_envs is None else {name: batch_space(x, num_envs) for name, x in parts.items()})
+
+    def contains(self, x: Any) -> bool:
+        if not super().contains(x):
+            return False
+        for name, args in zip(np.ravel(x["name"]), np.reshape(x["args"], (-1, self.actions.width)), strict=True):
+            spec = self.actions[name]
+            used = list(zip(spec.args, args.tolist(), strict=False))
+            if not all(arg.low <= value <= arg.high and value == arg.kind(value) for arg, value in used):
+                return False
+            if spec.permutation and len({value for _, value in used}) < len(used):
+                return False
+        return True
+
+    def sample(self, mask: Any = None, probability: Any = None) -> dict[str, Any]:
+        names = self.np_random.integers(len(self.actions), size=self._leading or None)
+        args = np.zeros((*self._leading, self.actions.width), np.float32)
+        for name, row in zip(np.ravel(names), args.reshape(-1, self.actions.width), strict=True):
+            row[: len(self.actions[name].args)] = _sample_arguments(self.actions[name], self.np_random)
+        return {"name": names, "args": args}
+
+
+@batch_space.register(PartsSpace)
+def _batch_parts(space: PartsSpace, n: int = 1) -> PartsSpace:
+    return PartsSpace(space.actions, n)
+
+
+def flat_space(flat: FlatActions) -> gymnasium.Space[Any]:
+    if flat.is_discrete:
+        return gymnasium.spaces.Discrete(flat.size)
+    return gymnasium.spaces.Box(-1, 1, flat.shape, np.float32)
+
+
 def _sample_text(spec: ActionSpec, space: gymnasium.Space[Any]) -> str:
-    rng = space.np_random
+    return literals.write(spec, _sample_arguments(spec, space.np_random))
+
+
+def _sample_arguments(spec: ActionSpec, rng: np.random.Generator) -> list[float]:
     if spec.permutation:
-        return literals.write(spec, (int(spec.args[0].low) + rng.permutation(len(spec.args))).tolist())
-    values = [
+        return (int(spec.args[0].low) + rng.permutation(len(spec.args))).tolist()
+    return [
         int(rng.integers(int(arg.sampled[0]), int(arg.sampled[1]) + 1))
         if arg.kind is int
         else rng.uniform(*arg.sampled)
         for arg in spec.args
     ]
-    return literals.write(spec, values)

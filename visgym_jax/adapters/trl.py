@@ -28,10 +28,19 @@ copyreg.pickle(_Factory, lambda factory: (factory._made_by, ()))
 
 
 def environment_factory(task_id: str, /, **options: Any) -> type:
-    """A class whose instances share one pool. Each row of the data set needs a `seed`. Keywords are `TextBatch`'s."""
+    """A class whose instances share one pool. Each row of the data set needs a `seed`. Keywords are `TextBatch`'s.
+
+    An episode's reward is the sum of its turns' `shaped_reward`, which without `shaping` is 1 for a win and else 0.
+    """
+    if not isinstance(task_id, str):
+        raise ValueError(
+            "Each task has its own tools, and so its own factory. Give TRL a dictionary of factories, and the data set "
+            "a column `environment` that chooses among them."
+        )
     made_by = functools.partial(environment_factory, task_id, **options)
     templates = {"instructions": _INSTRUCTIONS} | options.pop("templates", {})
-    pool = Pool(TextBatch(task_id, templates=templates, **options | {"reader": "tolerant"}))
+    options["reader"] = "tolerant"
+    pool = Pool(TextBatch(task_id, templates=templates, **options))
 
     class Environment:
         def __init__(self) -> None:
@@ -43,7 +52,7 @@ def environment_factory(task_id: str, /, **options: Any) -> type:
             return _told(self._seat.reset(seed))
 
         def get_reward(self) -> float:
-            return self._seat.turn.reward
+            return sum(turn.shaped_reward for turn in self._seat.turn.trail())
 
     tools = {tool["function"]["name"]: _method(**tool["function"]) for tool in pool.chat.tools}
     factory = _Factory(task_id.replace("/", "_"), (Environment,), tools)

@@ -1,7 +1,7 @@
 """For VAGEN, and through it verl. Register `visgym_jax.adapters.vagen.VisGymEnv` under `env_registry`."""
 
-import functools
 import json
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,15 +13,22 @@ from visgym_jax.chat.turns import Turn
 Observation = dict[str, Any]
 
 
-@functools.cache
+_POOLS: dict[str, Pool] = {}
+_MAKING = threading.Lock()  # Threads that start together must not each make a pool.
+
+
 def _pool(config: str) -> Pool:
-    options = json.loads(config)
-    return Pool(TextBatch(options.pop("task"), **options))
+    with _MAKING:
+        if config not in _POOLS:
+            options = json.loads(config)
+            _POOLS[config] = Pool(TextBatch(options.pop("task"), **options))
+        return _POOLS[config]
 
 
 class VisGymEnv:
     """`env_config` has `task`, and any keywords of `TextBatch`. Instances with equal ones share a pool.
 
+    If `task` is a list, the seed chooses among them. The reward is the turn's `shaped_reward`.
     The instructions depend on the episode, so they come with its first turn. Where VAGEN keeps only the present turn,
     set `repeat_instructions`.
     """
@@ -40,7 +47,8 @@ class VisGymEnv:
     async def step(self, action_str: str) -> tuple[Observation, float, bool, dict[str, Any]]:
         """A true `success` ends VAGEN's episode, so only a winning stop gives one."""
         turn = await self._seat.step(action_str)
-        return _observation(turn), turn.reward, turn.done, {"success": turn.reward == 1, "outcome": turn.outcome}
+        info = {"success": turn.reward == 1, "outcome": turn.outcome}
+        return _observation(turn), turn.shaped_reward, turn.done, info
 
     async def close(self) -> None:
         self._seat.leave()

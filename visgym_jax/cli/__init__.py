@@ -15,6 +15,7 @@ from visgym_jax.cli.listing import list_tasks
 from visgym_jax.cli.play import play
 from visgym_jax.cli.report import report
 from visgym_jax.cli.rollout import rollout
+from visgym_jax.cli.serve import serve
 from visgym_jax.cli.train import train
 from visgym_jax.runtime.devices import pin_process_to_cpu
 
@@ -52,4 +53,5 @@ app.command("eval")(evaluate)
 app.command("report")(report)
 app.command("demos")(demos)
 app.command("train")(train)
+app.command("serve")(serve)
 app.command("check")(check)
