@@ -55,6 +55,8 @@ class PouringRenderer(vg.Renderer):
 
 
 class PouringSolver(vg.Solver):
+    distance_counts_moves = True
+
     def oracle(self, state, moves_left):
         return self.task.actions.build("pour", jnp.clip(state.mark - state.water, -2, 2))
 

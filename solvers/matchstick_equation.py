@@ -29,6 +29,7 @@ def _after(equation: np.ndarray, move: np.ndarray) -> np.ndarray:
 
 
 class MatchstickEquationSolver(Solver[MatchstickEquation, Matches]):
+    distance_counts_moves = True
     strategies = ("sos", "bfs", "dfs")
 
     @dataclasses.dataclass(frozen=True)

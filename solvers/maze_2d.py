@@ -16,6 +16,8 @@ def _downhill(maze: Maze) -> Array:
 
 
 class Maze2DSolver(Solver[Maze2D, Maze]):
+    distance_counts_moves = True
+
     def oracle(self, state: Maze, moves_left: Array) -> Action:
         return self.task.actions.build("move", _downhill(state))
 

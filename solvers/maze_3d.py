@@ -50,6 +50,8 @@ def _jumped(state: Walker) -> tuple[Array, Array, Array]:
 
 
 class Maze3DSolver(Solver[Maze3D, Walker]):
+    distance_counts_moves = True
+
     def _arrival(self, state: Walker) -> tuple[Array, Array, Array]:
         return by_platform(_walked, _jumped, state, kernels=self.task.kernels)
 

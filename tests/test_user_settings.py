@@ -31,7 +31,9 @@ def test_a_gradient_through_the_gpus_code_is_lowered_under_strict_settings(task_
 
     slots = jax.ShapeDtypeStruct((2,), jnp.int32)
     episodes = jax.tree.map(lambda leaf: leaf.update(shape=(2, *leaf.shape)), batch.env.state_shapes)
-    state = vg.BatchState(episodes, slots, jax.ShapeDtypeStruct((2, 2), jnp.uint32), slots)
+    state = vg.BatchState(
+        episodes, slots, jax.ShapeDtypeStruct((2, 2), jnp.uint32), slots, slots.update(dtype=jnp.float32)
+    )
     with strict():
         assert jax.jit(jax.grad(loss)).lower(1.0, batch, state).out_info.shape == ()
 

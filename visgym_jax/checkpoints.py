@@ -7,24 +7,24 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import msgspec
 import numpy as np
 
-from visgym_jax.core.batch import Batch, windowed
+from visgym_jax.core.batch import Batch, BatchState, windowed
 from visgym_jax.core.env import Env
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.files import decode_json, differences
-from visgym_jax.first_release import as_it_was, is_as_it_was
+from visgym_jax.first_release import REVISION, as_it_was, is_as_it_was
 from visgym_jax.folders import claimed
 from visgym_jax.runtime.entries import entry
 
-VERSION = 1
-REVISION = 2
-"""Of the generated data, the split and the filter. A checkpoint that names none has the first."""
+VERSION = 2
+"""Version 1 lacks the difficulty of each slot."""
 
 _ABOUT = "about/metadata"
 _WRITTEN = {"about", "tree", "_CHECKPOINT_METADATA", "commit_success.txt"}  # In a step's folder.
@@ -34,9 +34,18 @@ T = TypeVar("T")
 B = TypeVar("B", Batch, MixedBatch)
 
 
+class _BatchStateVersion1(NamedTuple):
+    episodes: Any
+    slots: Any
+    seeds: Any
+    counts: Any
+
+
 @entry
-def save_checkpoint(folder: str | os.PathLike[str], step: int, batch: B, tree: Any, *, keep: int = 2) -> None:
-    """Put the batch's state in `tree`, with parameters and keys.
+def save_checkpoint(
+    folder: str | os.PathLike[str], step: int, batch: B, tree: Any, *, keep: int = 2, notes: Any = None
+) -> None:
+    """Put the batch's state in `tree`, with parameters and keys. `notes` is anything that JSON can hold.
 
     Once this step is whole, the same batch's older steps go, but for the last `keep`. Nothing else in the folder does.
     """
@@ -47,6 +56,7 @@ def save_checkpoint(folder: str | os.PathLike[str], step: int, batch: B, tree: A
     windows = [env.bank and env.bank.window() for env in _envs(batch)]
     about = {"version": VERSION, "batch": _description(batch), "windows": windows, "contents": _contents(batch)}
     about["revisions"] = [1 if is_as_it_was(env) else REVISION for env in _envs(batch)]
+    about["notes"] = notes
     root, is_first = Path(folder).expanduser().resolve(), jax.process_index() == 0
     with claimed(root) if is_first else contextlib.nullcontext():
         if (steps := _steps(root)) and step <= steps[-1]:
@@ -75,12 +85,47 @@ def restore_checkpoint(folder: str | os.PathLike[str], batch: B, like: T) -> tup
         return 0, batch, like
     latest = root / str(steps[-1])
     try:
-        batch = _matched(batch, _about(latest))
+        batch = _matched(batch, about := _about(latest))
+        stored = like if about["version"] > 1 else _each(BatchState, lambda x: _BatchStateVersion1(*x[:4]), like)
         with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
-            tree = checkpointer.restore(latest, args=ocp.args.Composite(tree=ocp.args.StandardRestore({"tree": like})))
+            tree = checkpointer.restore(
+                latest, args=ocp.args.Composite(tree=ocp.args.StandardRestore({"tree": stored}))
+            )
     except ValueError as error:
         raise ValueError(f"The checkpoint in {folder} does not fit: {error}") from None
-    return steps[-1], batch, jax.tree.map(_placed_like, tree.tree["tree"], like)
+    restored = _each(_BatchStateVersion1, _at_full_difficulty, jax.tree.map(_placed_like, tree.tree["tree"], stored))
+    return steps[-1], batch, restored
+
+
+def latest_notes(folder: Path) -> Any:
+    """None if there is no checkpoint, or it has none."""
+    return _about(folder / str(steps[-1])).get("notes") if (steps := _steps(folder)) else None
+
+
+@entry
+def latest_arrays(folder: Path) -> Any:
+    """The latest tree as dictionaries and lists of NumPy arrays, which needs neither its batch nor its data."""
+    import orbax.checkpoint as ocp
+
+    if not (steps := _steps(folder)):
+        raise ValueError(f"There is no checkpoint in {folder}.")
+    path = folder.resolve() / str(steps[-1])
+    handler = ocp.CompositeCheckpointHandler(tree=ocp.PyTreeCheckpointHandler(), about=ocp.JsonCheckpointHandler())
+    with ocp.Checkpointer(handler) as checkpointer:
+        leaves = checkpointer.metadata(path).item_metadata["tree"].tree
+        kinds = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), leaves)
+        return checkpointer.restore(path, ocp.args.Composite(tree=ocp.args.PyTreeRestore(restore_args=kinds))).tree[
+            "tree"
+        ]
+
+
+def _each(kind: type, change: Callable[[Any], Any], tree: Any) -> Any:
+    """The tree with each of its nodes of this kind changed."""
+    return jax.tree.map(lambda x: change(x) if isinstance(x, kind) else x, tree, is_leaf=lambda x: isinstance(x, kind))
+
+
+def _at_full_difficulty(old: _BatchStateVersion1) -> BatchState:
+    return BatchState(*old, (0 * old.slots + 1).astype(np.float32))  # It is placed and sharded as the slots are.
 
 
 def _steps(root: Path) -> list[int]:
@@ -145,8 +190,8 @@ def _contents(batch: B) -> list[str | None]:
 
 
 def _matched(batch: B, about: dict[str, Any]) -> B:
-    if about.get("version") != VERSION:
-        raise ValueError(f"it has version {about.get('version')}, and this release reads {VERSION}.")
+    if about.get("version") not in (1, VERSION):
+        raise ValueError(f"it has version {about.get('version')}, and this release reads up to {VERSION}.")
     if len(about["batch"]["tasks"]) == len(_envs(batch)):
         recorded = zip(_envs(batch), about.get("revisions") or itertools.repeat(1), strict=False)
         batch = _with_envs(batch, [windowed(as_it_was(env)) if revision == 1 else env for env, revision in recorded])

@@ -15,6 +15,7 @@ from visgym_jax.core.actions import Action
 from visgym_jax.core.batch import Batch, BatchState, require_room, windowed
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
+from visgym_jax.core.instances import require_begun
 from visgym_jax.core.restarts import restarted
 from visgym_jax.core.shaping import shaped_reward
 from visgym_jax.core.single import seed_words
@@ -61,6 +62,7 @@ class Slots:
                 words[slot] = seed_words(next_seed(self._rngs[slot]))
 
         self.state = _restart(self.batch.env, self.state, words, mask)
+        require_begun(self.batch.env.id, self.state.episodes)
         if levels:
             stack = jax.tree.map(lambda *leaves: np.stack(leaves), *levels.values())
             episodes = jax.tree.map(lambda old, new: old.at[np.array([*levels])].set(new), self.state.episodes, stack)

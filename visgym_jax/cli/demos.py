@@ -21,7 +21,8 @@ from visgym_jax.cli.arguments import (
 )
 from visgym_jax.data.names import escaped
 from visgym_jax.demos.export import export
-from visgym_jax.demos.recipe import REVISION, Recipe
+from visgym_jax.demos.recipe import Recipe
+from visgym_jax.first_release import REVISION
 from visgym_jax.runtime.limits import num_cores
 
 

@@ -45,13 +45,17 @@ def require_actions(actions: Action, width: int, leading: tuple[int, ...] | None
 
 @dataclasses.dataclass(frozen=True)
 class Argument:
-    """One number, with both bounds included. `usual` narrows them for random samples and for the discrete view."""
+    """One number, with both bounds included. `usual` narrows them for random samples and for the discrete view.
+
+    If a solution can need a number beyond the usual range, `widest` is its largest size, so that a policy can reach it.
+    """
 
     name: str
     low: float
     high: float
     kind: type[int] | type[float] = int
     usual: tuple[float, float] | None = None
+    widest: float | None = None
 
     @property
     def sampled(self) -> tuple[float, float]:
@@ -140,9 +144,9 @@ class ActionSet(tuple[ActionSpec, ...]):
         low, high, whole = jnp.asarray(np.array([self._bounds(spec, usual) for spec in self]))[action.name]
         return action._replace(args=jnp.clip(jnp.where(whole, jnp.round(action.args), action.args), low, high))
 
-    def sample(self, draws: Draws) -> Action:
-        """A uniform kind of action other than the stop, with uniform arguments."""
-        name, args = draws.integers(len(self) - 1), jnp.zeros(self.width, jnp.float32)
+    def sample(self, draws: Draws, name: Int32[Array, ""] | None = None) -> Action:
+        """An action with uniform arguments. By default its kind is uniform too, among all but the stop."""
+        name, args = draws.integers(len(self) - 1) if name is None else name, jnp.zeros(self.width, jnp.float32)
         for index, spec in enumerate(self[:-1]):
             low, high, whole = self._bounds(spec, usual=True)
             if spec.permutation:
@@ -154,6 +158,17 @@ class ActionSet(tuple[ActionSpec, ...]):
                 )
             args = jnp.where(name == index, values, args)
         return Action(name, args)
+
+    def sample_small(self, draws: Draws) -> Action:
+        """As `sample`, but an amount with a wide range, such as an angle, is an eighth as large.
+
+        No action that takes a permutation is drawn, if there is another.
+        """
+        small = [number for number, spec in enumerate(self[:-1]) if not spec.permutation] or [0]
+        action = self.sample(draws, jnp.array(small, jnp.int32)[draws.integers(len(small))])
+        low, high, whole = jnp.asarray(np.array([self._bounds(spec, usual=True) for spec in self]))[action.name]
+        args = jnp.where((low <= -16) & (high >= 16), action.args / 8, action.args)
+        return action._replace(args=jnp.where(whole, jnp.round(args), args))
 
     def _bounds(self, spec: ActionSpec, usual: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Lower bounds, upper bounds, and which arguments are integers, padded to `width`."""

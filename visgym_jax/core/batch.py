@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int32, PRNGKeyArray, UInt8, UInt32
+from jaxtyping import Array, ArrayLike, Bool, Float32, Int32, PRNGKeyArray, UInt8, UInt32
 
 from visgym_jax.core.actions import Action, require_actions
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State, Step
 from visgym_jax.core.hosted import unhosted
-from visgym_jax.core.restarts import restarted
+from visgym_jax.core.instances import read_difficulty, require_begun
+from visgym_jax.core.restarts import restarted, started_from
 from visgym_jax.runtime.devices import Device, default_device, using
 from visgym_jax.runtime.entries import entry, program
 from visgym_jax.runtime.forks import require_threads
@@ -37,12 +38,13 @@ class BatchState(NamedTuple):
     slots: Int32[Array, " num_envs"]  # Each slot's number in the whole batch.
     seeds: UInt32[Array, "num_envs 2"]  # From the key and the slot's number.
     counts: Int32[Array, " num_envs"]  # Episodes begun in the slot.
+    difficulty: Float32[Array, " num_envs"]  # Of the slot's next episodes.
 
 
 @jax.tree_util.register_pytree_node_class
 @dataclasses.dataclass(frozen=True, eq=False)
 class Batch:
-    """`num_envs` episodes of `env`. Episode k of slot i depends only on the key, i and k.
+    """`num_envs` episodes of `env`. Episode k of slot i depends only on the key, i, k and the slot's difficulty.
 
     Attributes:
         auto_reset: Whether a slot starts a fresh instance in the step that ends its episode. The reward and the flags
@@ -72,17 +74,40 @@ class Batch:
         return cls(children[0], *options)
 
     def reset(
-        self, key: PRNGKeyArray, state: BatchState | None = None, mask: Bool[Array, " num_envs"] | None = None
+        self,
+        key: PRNGKeyArray,
+        state: BatchState | None = None,
+        mask: Bool[Array, " num_envs"] | None = None,
+        *,
+        difficulty: ArrayLike | None = None,
+        levels: State | None = None,
     ) -> tuple[BatchState, Step]:
-        """Starts every slot; or, given a `state`, starts the next episode in the slots of `mask` (by default all)."""
+        """Starts every slot; or, given a `state`, starts the next episode in the slots of `mask` (by default all).
+
+        Those slots take on the `difficulty`, which is one number or one for each slot. Given `levels`, a stack with a
+        state for each slot, they start from those in place of new instances.
+        """
         if state is None and mask is not None:
             raise ValueError("A mask needs the state whose other slots are kept: batch.reset(key, state, mask).")
         if state is None:
             require_room([self], self.pixels, key)
-        return self._with_frames(*self._reset(key, state, mask))
+        else:
+            self._require(state)
+        shape = (self.num_envs,) if state is None else state.slots.shape
+        difficulty = None if difficulty is None else read_difficulty(difficulty, shape)
+        state, step = self._reset(key, state, mask, difficulty, levels)
+        require_begun(self.env.id, state.episodes)
+        return self._with_frames(state, step)
 
-    def step(self, state: BatchState, actions: Action) -> tuple[BatchState, Step]:
-        return self._with_frames(*self._step(state, actions))
+    def step(self, state: BatchState, actions: Action, *, levels: State | None = None) -> tuple[BatchState, Step]:
+        """Given `levels`, a stack with a state for each slot, the slots that end start from those."""
+        return self._with_frames(*self._step(state, actions, levels))
+
+    @entry
+    def set_difficulty(self, state: BatchState, difficulty: ArrayLike) -> BatchState:
+        """For each slot's episodes from its next on. It is one number, or one for each slot."""
+        self._require(state)
+        return _with_difficulty(state, read_difficulty(difficulty, state.slots.shape))
 
     @program
     def sample_actions(self, key: PRNGKeyArray, state: BatchState) -> Action:
@@ -109,12 +134,18 @@ class Batch:
         return _draw(env, episodes, None)
 
     @entry
-    def refresh(self, state: BatchState, key: PRNGKeyArray) -> tuple["Batch", BatchState]:
-        """Moves a large data set's resident window on, keeping what the episodes use. Call it outside jit."""
+    def refresh(self, state: BatchState, key: PRNGKeyArray, keep: State | None = None) -> tuple["Batch", BatchState]:
+        """Moves a large data set's resident window on. Call it outside jit.
+
+        What the episodes use stays resident, and so does what the states of `keep` use, in a stack of any shape.
+        """
         self._require(state)
+        if keep is not None:
+            self.env.layout.require(keep, axes=None)
         if self.env.bank is None:
             return self, state
-        bank = self.env.bank.refresh(key, np.unique(self.env.task.item(state.episodes.task)))
+        items = [np.ravel(self.env.task.item(states.task)) for states in (state.episodes, keep) if states is not None]
+        bank = self.env.bank.refresh(key, np.unique(np.concatenate(items)))
         return dataclasses.replace(self, env=self.env.with_bank(bank)), state
 
     @program
@@ -122,7 +153,8 @@ class Batch:
         """A state of zeros, in which no slot has begun."""
         episodes = jax.tree.map(lambda leaf: jnp.zeros((self.num_envs, *leaf.shape), leaf.dtype), self.env.state_shapes)
         slots = jnp.arange(self.num_envs, dtype=jnp.int32)
-        return BatchState(episodes, slots, jnp.zeros((self.num_envs, 2), jnp.uint32), jnp.zeros_like(slots))
+        seeds, difficulty = jnp.zeros((self.num_envs, 2), jnp.uint32), jnp.ones(self.num_envs, jnp.float32)
+        return BatchState(episodes, slots, seeds, jnp.zeros_like(slots), difficulty)
 
     @functools.cached_property
     def _recycler(self) -> Recycler:
@@ -138,9 +170,15 @@ class Batch:
         return state, step._replace(observation=self._frames(self.env, state.episodes) if self.pixels else None)
 
     @program
-    def _reset(self, key: PRNGKeyArray, state: BatchState | None, mask: Array | None) -> tuple[BatchState, Step]:
+    def _reset(
+        self,
+        key: PRNGKeyArray,
+        state: BatchState | None,
+        mask: Array | None,
+        difficulty: Array | None,
+        levels: State | None,
+    ) -> tuple[BatchState, Step]:
         state = self.blank() if state is None else state
-        self._require(state)
         mask = jnp.ones_like(state.slots, bool) if mask is None else jnp.asarray(mask, bool)
         if mask.shape != state.slots.shape:
             raise ValueError(
@@ -148,19 +186,23 @@ class Batch:
             )
         draws = Draws.from_key(key)
         seeds = jax.vmap(lambda slot: draws.fork(slot).seed)(state.slots)
-        state = _restart(self.env, state._replace(seeds=jnp.where(mask[:, None], seeds, state.seeds)), mask)
+        if difficulty is not None:
+            state = state._replace(difficulty=jnp.where(mask, difficulty, state.difficulty))
+        state = _restart(self.env, state._replace(seeds=jnp.where(mask[:, None], seeds, state.seeds)), mask, levels)
         episodes, zeros = state.episodes, jnp.zeros_like(state.counts)
         return state, Step(
             zeros.astype(jnp.float32), episodes.terminated, episodes.truncated, zeros, zeros, None, episodes
         )
 
     @program
-    def _step(self, state: BatchState, actions: Action) -> tuple[BatchState, Step]:
+    def _step(self, state: BatchState, actions: Action, levels: State | None) -> tuple[BatchState, Step]:
         self._require(state)
         require_actions(actions, self.env.actions.width, state.slots.shape)
         episodes, step = jax.vmap(functools.partial(step_resident, self.env))(state.episodes, actions)
         state = state._replace(episodes=episodes)
-        return _restart(self.env, state, step.done) if self.auto_reset else state, step._replace(final_state=episodes)
+        if self.auto_reset or levels is not None:
+            state = _restart(self.env, state, step.done, levels)
+        return state, step._replace(final_state=episodes)
 
 
 def for_a_batch(env: Env) -> Env:
@@ -247,6 +289,18 @@ def step_resident(env: Env, before: State, action: Action) -> tuple[State, Step]
     return after, Step(step.reward * ~evicted, after.terminated, after.truncated, outcome, step.reason * ~evicted)
 
 
-def _restart(env: Env, state: BatchState, mask: Bool[Array, " num_envs"]) -> BatchState:
-    episodes = restarted(env, state.episodes, state.seeds, state.counts, mask)
+def _restart(env: Env, state: BatchState, mask: Bool[Array, " num_envs"], levels: State | None) -> BatchState:
+    if levels is None:
+        episodes = restarted(env, state.episodes, state.seeds, state.counts, mask, state.difficulty)
+    else:
+        env.layout.require(levels, axes=1)
+        if len(levels.steps) != len(mask):
+            raise ValueError(f"There are {len(levels.steps)} levels for {len(mask)} slots. Pass one for each.")
+        episodes = started_from(levels, state.episodes, mask)
     return state._replace(episodes=episodes, counts=state.counts + mask)
+
+
+@entry
+def _with_difficulty(state: BatchState, difficulty: Float32[Array, " num_envs"]) -> BatchState:
+    """The new leaf takes its place among the devices from the old, so that no program has to compile again."""
+    return state._replace(difficulty=jnp.where(state.slots >= 0, difficulty, state.difficulty))

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float32, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
 from visgym_jax.core.actions import UNPARSABLE, Action, ActionSet
@@ -17,8 +17,9 @@ from visgym_jax.core.belonging import Layout
 from visgym_jax.core.discrete import DiscreteActions
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.episode import Outcome, State, Step, select
-from visgym_jax.core.instances import candidate
+from visgym_jax.core.instances import candidate, read_difficulty, require_begun
 from visgym_jax.core.interfaces import Bank, Frame, Move, Renderer, Request, Solver, Task
+from visgym_jax.core.mutation import mutant
 from visgym_jax.core.settings import Settings
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.derivatives import without_slope
@@ -137,16 +138,33 @@ class Env:
         """Builds an action from its name and its arguments, unnested: `env.action("swap", 0, 0, 1, 1)`."""
         return self.actions.build(name, *args)
 
+    def reset(self, key: PRNGKeyArray, difficulty: ArrayLike | None = None) -> State:
+        """Starts an episode. The key fixes the instance. `difficulty` is from 0 to 1, which is the preset's own."""
+        state = self._reset(key, None if difficulty is None else read_difficulty(difficulty, ()))
+        require_begun(self.id, state)
+        return state
+
     @program
-    def reset(self, key: PRNGKeyArray) -> State:
-        """Starts an episode. The key fixes the instance."""
+    def _reset(self, key: PRNGKeyArray, difficulty: Float32[Array, ""] | None) -> State:
         draws = Draws.from_key(key)
 
         def retry(carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
-            return *candidate(self.solver, self.settings, draws, carry[2]), carry[2] + 1
+            return *candidate(self.solver, self.settings, draws, carry[2], difficulty), carry[2] + 1
 
-        start = (jax.tree.map(jnp.zeros_like, self.state_shapes.task), jnp.bool_(False), jnp.int32(0))
-        return State.fresh(varying.while_loop(lambda carry: ~carry[1], retry, start, (draws.words, self.bank))[0])
+        blank = jax.tree.map(jnp.zeros_like, self.state_shapes.task), jnp.bool_(False)
+        start, inputs = (blank, jnp.bool_(False), jnp.int32(0)), (draws.words, difficulty, self.bank)
+        return State.fresh(*varying.while_loop(lambda carry: ~carry[1], retry, start, inputs)[0])
+
+    def mutate(self, key: PRNGKeyArray, state: State) -> State:
+        """A fresh episode near this one, in the same split, that the oracle wins. If there is none, a new instance."""
+        return self.for_states(state)._mutate(key, state)
+
+    @program
+    def _mutate(self, key: PRNGKeyArray, state: State) -> State:
+        self.layout.require(state)
+        draws = Draws.from_key(key)
+        edited, is_good = mutant(self.solver, self.settings, draws, lax.stop_gradient(state.task))
+        return select(is_good, State.fresh(edited), self._reset(draws.fork(-1).key(), None))
 
     @_with_its_data
     @program
@@ -166,6 +184,7 @@ class Env:
             (~known, Outcome.UNKNOWN_ACTION),
             (jnp.asarray(action.name).astype(jnp.int32) == UNPARSABLE, Outcome.UNPARSABLE),
             (~live, Outcome.FINISHED),
+            (state.is_void, Outcome.NO_INSTANCE),
         ):
             outcome = jnp.where(refused, int(refusal), outcome)
         accepted = outcome == int(Outcome.OK)
@@ -196,6 +215,13 @@ class Env:
         """Arrays that hold what the picture shows and no more. Photo tasks have none."""
         self.layout.require(state)
         return self.task.observe(state.task)
+
+    @_with_its_data
+    @program
+    def caption(self, state: State) -> UInt8[Array, " bytes"]:
+        """The instance's own words in UTF-8, padded with zeros: what to count or point at, or a clip's caption."""
+        self.layout.require(state)
+        return self.task.caption(state.task)
 
     def sample_action(self, key: PRNGKeyArray, state: State) -> Action:
         """A random action that is well-formed, perhaps illegal, and never a stop."""

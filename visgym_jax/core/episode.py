@@ -20,6 +20,7 @@ class Outcome(enum.IntEnum):
     UNPARSABLE = 4
     FINISHED = 5  # The episode was already over.
     EVICTED = 6  # In a `Batch`: the episode's photo had left the window, so it was cut short and earned nothing.
+    NO_INSTANCE = 7  # The reset found no instance that the options accept, so the episode was over before it began.
 
 
 class State(NamedTuple):
@@ -29,8 +30,13 @@ class State(NamedTuple):
     truncated: Bool[Array, ""]  # Ended by the cap.
 
     @classmethod
-    def fresh(cls, task: Any) -> "State":
-        return cls(task, jnp.int32(0), jnp.bool_(False), jnp.bool_(False))
+    def fresh(cls, task: Any, is_void: Bool[ArrayLike, ""] = False) -> "State":
+        """A void episode has no valid instance. It is the only kind that is truncated before its first step."""
+        return cls(task, jnp.int32(0), jnp.bool_(False), jnp.asarray(is_void, bool))
+
+    @property
+    def is_void(self) -> Bool[Array, ""]:
+        return self.truncated & (self.steps == 0)
 
     @property
     def done(self) -> Bool[Array, ""]:

@@ -6,15 +6,25 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int32
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float32, Int32
 
 from visgym_jax.core.draws import Draws, fingerprint
+from visgym_jax.core.episode import State
 from visgym_jax.core.interfaces import Solver, Task
 from visgym_jax.core.settings import Settings
 from visgym_jax.hashing import SPLIT_VERSION, TEST_ONE_IN
+from visgym_jax.runtime.entries import entry
+from visgym_jax.validation import abridged
 
 MAX_ATTEMPTS = 8192
-"""Draws after which an instance is taken as it is. At the lowest acceptance that `make` allows, none gets that far."""
+"""Draws after which an episode is given up as void. At the lowest acceptance that `make` allows, none gets that far."""
+
+_PATIENCE, _RISE = 256, 1024
+"""After the first number of draws in vain, the difficulty rises to 1 over the second.
+
+`make` has found that there are instances at 1, but a small task may have none that is easy and in the split.
+"""
 
 
 def in_test_split(task: Task[Any], instance: Any) -> Bool[Array, ""]:
@@ -46,10 +56,45 @@ def checks(solver: Solver[Any, Any], settings: Settings, instance: Any) -> dict[
 
 
 def candidate(
-    solver: Solver[Any, Any], settings: Settings, draws: Draws, attempt: Int32[Array, ""]
-) -> tuple[Any, Bool[Array, ""]]:
-    """One attempt at an episode's instance, and whether it is accepted."""
-    instance = solver.task.generate(draws.fork(attempt).key())
-    return instance, functools.reduce(operator.and_, checks(solver, settings, instance).values()) | (
-        attempt >= MAX_ATTEMPTS
+    solver: Solver[Any, Any],
+    settings: Settings,
+    draws: Draws,
+    attempt: Int32[Array, ""],
+    difficulty: Float32[Array, ""] | None,
+) -> tuple[tuple[Any, Bool[Array, ""]], Bool[Array, ""]]:
+    """One attempt at an episode: its instance and whether that is rejected; and whether the attempts end with it."""
+    task, key = solver.task, draws.fork(attempt).key()
+    if difficulty is None:
+        instance = task.generate(key)
+    else:
+        instance = task.generate_at(key, difficulty + jnp.maximum(attempt - _PATIENCE, 0).astype(jnp.float32) / _RISE)
+    is_accepted = functools.reduce(operator.and_, checks(solver, settings, instance).values())
+    return (instance, ~is_accepted), is_accepted | (attempt >= MAX_ATTEMPTS)
+
+
+@entry
+def read_difficulty(difficulty: ArrayLike, shape: tuple[int, ...]) -> Float32[Array, "..."]:
+    """One number, or an array of `shape`. A value outside 0 to 1 is refused, or if it is traced, clipped."""
+    if np.shape(difficulty) not in ((), shape):
+        each = f", or one for each of the {shape[0]} slots" if shape else ""
+        raise ValueError(f"The difficulty is one number{each}, not an array of shape {np.shape(difficulty)}.")
+    if not isinstance(difficulty, jax.core.Tracer):
+        values = np.asarray(difficulty)
+        if values.dtype.kind not in "iuf" or not ((values >= 0) & (values <= 1)).all():
+            raise ValueError(f"A difficulty is a number from 0 to 1, not {abridged(repr(difficulty), 200)}.")
+    return jnp.broadcast_to(jnp.nan_to_num(jnp.asarray(difficulty, jnp.float32), nan=1).clip(0, 1), shape)
+
+
+@entry
+def require_begun(task_id: str, episodes: State) -> None:
+    """Outside jit, raises if a reset has given a void episode. Inside, its steps have the outcome `NO_INSTANCE`."""
+    is_here = not isinstance(episodes.steps, jax.core.Tracer) and getattr(episodes.steps, "is_fully_addressable", True)
+    if is_here and (np.asarray(episodes.truncated) & (np.asarray(episodes.steps) == 0)).any():
+        raise no_instance(task_id)
+
+
+def no_instance(task_id: str) -> ValueError:
+    return ValueError(
+        f"{task_id}: none of {MAX_ATTEMPTS:,} drawn instances was accepted. Each must pass the task's `admits`, be in "
+        "the split, and with the filter start unsolved and be won within max_steps. Change the options, or the task."
     )

@@ -8,11 +8,16 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, UInt8, UInt32
 
+from visgym_jax.captions import CAPTION_BYTES
 from visgym_jax.core.actions import Action, ActionSet, ActionSpec
+from visgym_jax.core.draws import Draws
+from visgym_jax.core.episode import select
+from visgym_jax.runtime import varying
 from visgym_jax.runtime.dispatch import Kernels
 
 S = TypeVar("S")
@@ -21,6 +26,8 @@ T = TypeVar("T", bound="Task[Any]")
 Frame = UInt8[Array, "height width 3"]
 Move = tuple[Any, ...]
 """An action on the host: its name, then its arguments."""
+
+_TRIES_AT_A_MOVE = 16
 
 
 class NoSolutionError(ValueError):
@@ -147,6 +154,31 @@ class Task(abc.ABC, Generic[S]):
     def generate(self, key: PRNGKeyArray) -> S:
         """Draws an instance."""
 
+    def ease(self, state: S, difficulty: Float[Array, ""], key: PRNGKeyArray) -> S:
+        """An easier form of a drawn instance, for a difficulty from 0 to just under 1. By default there is none."""
+        return state
+
+    def generate_at(self, key: PRNGKeyArray, difficulty: Float[Array, ""]) -> S:
+        """Draws an instance of this difficulty. At 1 it must be the one that `generate` gives for the key."""
+        state = self.generate(key)
+        return select(difficulty < 1, self.ease(state, difficulty, Draws.from_key(key).fork(-1).key()), state)
+
+    def mutate(self, state: S, key: PRNGKeyArray) -> S:
+        """A small random edit of an instance, which is tried again until it gives a good one.
+
+        By default it is one or two small random moves. If a move can be illegal, each is the first legal one of many.
+        """
+        draws, tries = Draws.from_key(key), np.arange(_TRIES_AT_A_MOVE if self.reasons else 1, dtype=np.int32)
+        count = 1 + draws.integers(2)
+
+        def move(number: Array, state: S) -> S:
+            actions = jax.vmap(lambda each: self.actions.sample_small(draws.fork(number).fork(each)))(tries)
+            moved, reasons = jax.vmap(self.apply, (None, 0))(state, actions)
+            first = jax.tree.map(lambda leaf: leaf[jnp.argmin(reasons)], moved)
+            return select((jnp.min(reasons) == 0) & (number < count), first, state)
+
+        return varying.fori_loop(2, move, state, (draws.words, self.bank))
+
     def admits(self, state: S) -> Bool[ArrayLike, ""]:
         """Whether a drawn instance is part of the task. One that is not is drawn again, whatever the options."""
         return True
@@ -166,6 +198,10 @@ class Task(abc.ABC, Generic[S]):
     def observe(self, state: S) -> dict[str, Array]:
         """What the picture shows, as arrays."""
         raise NotImplementedError(f"{type(self).__name__} can be observed only through its picture: use env.render.")
+
+    def caption(self, state: S) -> UInt8[Array, " bytes"]:
+        """The words that belong to this instance alone: `CAPTION_BYTES` of UTF-8, padded with zeros."""
+        return jnp.zeros(CAPTION_BYTES, jnp.uint8)
 
     def identity(self, state: S) -> Any:
         """The arrays whose hash puts a fresh instance in the training or the test split, where there is no bank."""
@@ -261,6 +297,9 @@ class Solver(abc.ABC, Generic[T, S]):
     strategies: ClassVar[tuple[str, ...]] = ()
     """The names that `plan` takes, the default first. Empty for a solver with one strategy, which ignores the name."""
 
+    distance_counts_moves: ClassVar[bool] = False
+    """Whether `distance` is the number of moves that the oracle needs. It spares `fits` from playing them."""
+
     @dataclasses.dataclass(frozen=True)
     class Options:
         """Further keywords of `env.solve`."""
@@ -278,8 +317,26 @@ class Solver(abc.ABC, Generic[T, S]):
         """The instance once solved."""
 
     def fits(self, state: S, moves: int) -> Bool[ArrayLike, ""]:
-        """Whether a fresh instance can be solved in `moves` moves, at least 1. By default, `distance` counts moves."""
-        return jnp.asarray(self.distance(state)) <= moves
+        """Whether a fresh instance can be solved in `moves` moves, at least 1. Each reset asks this."""
+        if self.distance_counts_moves:
+            return jnp.asarray(self.distance(state)) <= moves
+        return self.oracle_wins(state, moves)
+
+    def oracle_wins(self, state: S, moves: int) -> Bool[Array, ""]:
+        """Plays the oracle for up to `moves` moves, and says whether the instance is then solved."""
+        task = self.task
+
+        def play(carry: tuple[S, Array]) -> tuple[S, Array]:
+            state, left = carry
+            action, _, is_well_formed = task.actions.check(self.oracle(state, left))
+            moved, reason = task.apply(state, action)
+            is_move = is_well_formed & (reason == 0) & (action.name < len(task.moves))
+            return select(is_move, moved, state), jnp.where(is_move, left - 1, 0)
+
+        def goes_on(carry: tuple[S, Array]) -> Array:
+            return (carry[1] > 0) & ~task.solved(carry[0])
+
+        return task.solved(varying.while_loop(goes_on, play, (state, jnp.int32(moves)), task.bank)[0])
 
     @abc.abstractmethod
     def plan(self, state: S, request: Request) -> list[Move]:

@@ -2,20 +2,24 @@
 
 import dataclasses
 import itertools
+import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int32, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Int32, PRNGKeyArray
 
 from visgym_jax.core.actions import Action, require_actions
 from visgym_jax.core.batch import Batch, BatchState, Frames, for_a_batch, require_room
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
+from visgym_jax.core.instances import read_difficulty, require_begun
 from visgym_jax.runtime.entries import entry, program
 from visgym_jax.runtime.forks import require_threads
+
+T = TypeVar("T")
 
 
 class MixedState(NamedTuple):
@@ -68,24 +72,67 @@ class MixedBatch:
     def groups(self) -> list[Batch]:
         return [Batch(env, size, self.auto_reset, False) for env, size in zip(self.envs, self.sizes, strict=True)]
 
-    def reset(self, key: PRNGKeyArray) -> tuple[MixedState, Step]:
-        require_room(self.groups, self.pixels, key)
-        return self._reset(key)
+    def reset(
+        self,
+        key: PRNGKeyArray,
+        state: MixedState | None = None,
+        mask: Bool[Array, " num_envs"] | None = None,
+        *,
+        difficulty: ArrayLike | None = None,
+        levels: Sequence[State] | None = None,
+    ) -> tuple[MixedState, Step]:
+        """As `Batch.reset`. `levels` has a stack for each task."""
+        if state is None:
+            require_room(self.groups, self.pixels, key)
+        if difficulty is not None:
+            difficulty = read_difficulty(difficulty, (self._edges(state)[-1],))
+        state, step = self._reset(key, state, mask, difficulty, levels)
+        for env, own in zip(self.envs, state.episodes, strict=True):
+            require_begun(env.id, own)
+        return state, step
 
     @program
-    def _reset(self, key: PRNGKeyArray) -> tuple[MixedState, Step]:
-        return self._joined([group.reset(jax.random.fold_in(key, n)) for n, group in enumerate(self.groups)])
-
-    @program
-    def step(self, state: MixedState, actions: Action) -> tuple[MixedState, Step]:
-        self._require(state)
-        edges = [0, *itertools.accumulate(len(own.slots) for own in state.groups)]
-        require_actions(actions, max(env.actions.width for env in self.envs), (edges[-1],))
+    def _reset(
+        self,
+        key: PRNGKeyArray,
+        state: MixedState | None,
+        mask: Array | None,
+        difficulty: Array | None,
+        levels: Sequence[State] | None,
+    ) -> tuple[MixedState, Step]:
+        if mask is not None and (mask := jnp.asarray(mask)).shape != (size := self._edges(state)[-1],):
+            raise ValueError(f"The mask has shape {mask.shape}, but the batch has {size} slots. Pass a flag for each.")
+        states, starts = self._each(state and state.groups, "states"), self._each(levels, "levels")
+        masks, difficulties = self.split(mask, state), self.split(difficulty, state)
         results = [
-            group.step(own, Action(actions.name[start:stop], actions.args[start:stop, : group.env.actions.width]))
-            for group, own, (start, stop) in zip(self.groups, state.groups, itertools.pairwise(edges), strict=True)
+            group.reset(jax.random.fold_in(key, n), states[n], masks[n], difficulty=difficulties[n], levels=starts[n])
+            for n, group in enumerate(self.groups)
         ]
         return self._joined(results)
+
+    @program
+    def step(
+        self, state: MixedState, actions: Action, *, levels: Sequence[State] | None = None
+    ) -> tuple[MixedState, Step]:
+        self._require(state)
+        require_actions(actions, max(env.actions.width for env in self.envs), (self._edges(state)[-1],))
+        each = zip(self.groups, state.groups, self.split(actions, state), self._each(levels, "levels"), strict=True)
+        results = [
+            group.step(own, Action(name, args[:, : group.env.actions.width]), levels=starts)
+            for group, own, (name, args), starts in each
+        ]
+        return self._joined(results)
+
+    @entry
+    def set_difficulty(self, state: MixedState, difficulty: ArrayLike) -> MixedState:
+        self._require(state)
+        parts = self.split(read_difficulty(difficulty, (self._edges(state)[-1],)), state)
+        return MixedState(tuple(map(Batch.set_difficulty, self.groups, state.groups, parts)))
+
+    def split(self, tree: T, state: MixedState | None) -> list[T]:
+        """Each group's part of arrays that run over all slots."""
+        spans = itertools.starmap(slice, itertools.pairwise(self._edges(state)))
+        return [jax.tree.map(operator.itemgetter(span), tree) for span in spans]
 
     @program
     def sample_actions(self, key: PRNGKeyArray, state: MixedState) -> Action:
@@ -117,10 +164,26 @@ class MixedBatch:
         self._require_each(episodes, "states")
         return _end_to_end(*(group.render(own) for group, own in zip(self.groups, episodes, strict=True)))
 
-    def refresh(self, state: MixedState, key: PRNGKeyArray) -> tuple["MixedBatch", MixedState]:
+    def refresh(
+        self, state: MixedState, key: PRNGKeyArray, keep: Sequence[State] | None = None
+    ) -> tuple["MixedBatch", MixedState]:
         self._require(state)
-        envs = [group.refresh(own, key)[0].env for group, own in zip(self.groups, state.groups, strict=True)]
-        return dataclasses.replace(self, envs=envs), state
+        each = zip(self.groups, state.groups, self._each(keep, "states"), strict=True)
+        return dataclasses.replace(
+            self, envs=[group.refresh(own, key, kept)[0].env for group, own, kept in each]
+        ), state
+
+    def _edges(self, state: MixedState | None) -> list[int]:
+        """Where each group's slots begin, and the last one's end. Under `shard_map`, a state has only some of them."""
+        if state is not None:
+            self._require(state)
+        return [0, *itertools.accumulate(self.sizes if state is None else [len(own.slots) for own in state.groups])]
+
+    def _each(self, groups: Sequence[Any] | None, what: str) -> Sequence[Any]:
+        if groups is None:
+            return [None] * len(self.envs)
+        self._require_each(groups, what)
+        return groups
 
     def _require(self, state: MixedState) -> None:
         if not isinstance(state, MixedState):

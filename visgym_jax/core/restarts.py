@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Int32, UInt32
+from jaxtyping import Array, Bool, Float32, Int32, UInt32
 
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.env import Env
@@ -24,7 +24,7 @@ from visgym_jax.runtime.dispatch import by_platform
 from visgym_jax.runtime.indexing import coordinates, divided, take
 
 Attempts = Callable[[Int32[Array, " lanes"], Int32[Array, " lanes"]], tuple[Any, Bool[Array, " lanes"]]]
-"""From slots and the numbers of attempts to the instances, and whether each is accepted."""
+"""From slots and the numbers of attempts to the instances, and whether each ends its slot's attempts."""
 
 _MOST_TRIES = 32  # For one slot in one round.
 
@@ -35,24 +35,32 @@ def restarted(
     seeds: UInt32[Array, "slots 2"],
     counts: Int32[Array, " slots"],
     mask: Bool[Array, " slots"],
+    difficulty: Float32[Array, " slots"] | None = None,
 ) -> State:
     """`episodes`, with episode number `counts` of the slot's seed in each slot of `mask`."""
 
     @jax.vmap
     def attempts(slot: Array, number: Array) -> tuple[Any, Array]:
         draws = Draws(take(seeds, slot, 0), take(seeds, slot, 1))
-        return candidate(env.solver, env.settings, draws.fork(take(counts, slot)), number)
+        own = None if difficulty is None else take(difficulty, slot)
+        return candidate(env.solver, env.settings, draws.fork(take(counts, slot)), number, own)
 
     # About one slot in 13 ends in a step. With these lanes each then has six tries, and more if the split rejects most.
     rejecting = TEST_ONE_IN - 1 if env.settings.split == "test" and env.bank is None else 1
     lanes = max(rejecting * len(mask) // 2, _MOST_TRIES)
-    inputs = (seeds, counts, env.bank)
+    inputs = (seeds, counts, difficulty, env.bank)
     bodies = functools.partial(_one_by_one, attempts, inputs), functools.partial(_side_by_side, attempts, inputs, lanes)
-    instances = overwritten(
-        lambda old: by_platform(*bodies, old, mask, kernels=env.settings.kernels), episodes.task, mask
+    instances, truncated = overwritten(
+        lambda old: by_platform(*bodies, old, mask, kernels=env.settings.kernels),
+        (episodes.task, episodes.truncated),  # A new episode is truncated if its last attempt was rejected too.
+        mask,
     )
-    flags = jax.vmap(select, (0, None, 0))(mask, State.fresh(None), episodes._replace(task=None))
-    return flags._replace(task=instances)
+    return State(instances, jnp.where(mask, 0, episodes.steps), episodes.terminated & ~mask, truncated)
+
+
+def started_from(levels: State, episodes: State, mask: Bool[Array, " slots"]) -> State:
+    """`episodes`, with a fresh episode of its level in each slot of `mask`."""
+    return jax.vmap(select)(mask, jax.vmap(State.fresh)(lax.stop_gradient(levels.task), levels.is_void), episodes)
 
 
 def _one_by_one(attempts: Attempts, inputs: Any, instances: Any, mask: Array) -> Any:

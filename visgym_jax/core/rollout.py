@@ -1,5 +1,6 @@
 """Many steps of a batch under a policy, as one scan."""
 
+import abc
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 import jax
 from jax import lax
+from jax.tree_util import Partial
 from jaxtyping import Array, PRNGKeyArray, UInt8
 
 from visgym_jax.core.actions import Action
@@ -18,6 +20,14 @@ Policy = Callable[[Any, PRNGKeyArray, BatchState, Frames | None], tuple[Any, Act
 """`policy(carry, key, state, observation) -> (carry, actions)`."""
 
 
+class Actor(abc.ABC):
+    """A policy that has to know its batch, as a trained one does to read its captions."""
+
+    @abc.abstractmethod
+    def bind(self, batch: Any, state: Any) -> tuple[Partial, Any]:
+        """The policy for this batch, and its first carry."""
+
+
 class Trajectory(NamedTuple):
     """Every leaf begins with the axes (num_steps, num_envs)."""
 
@@ -27,21 +37,33 @@ class Trajectory(NamedTuple):
     frames: UInt8[Array, "num_steps num_envs height width 3"] | None  # Of `states`, with `keep_frames`.
 
 
-@functools.partial(jax.jit, static_argnames=("policy", "num_steps", "keep_frames"))
 def rollout(
-    batch: Batch,
-    policy: Policy,
-    state: BatchState,
+    batch: Any,
+    policy: Policy | Actor,
+    state: Any,
     key: PRNGKeyArray,
     num_steps: int = 128,
     carry: Any = None,
     keep_frames: bool = False,
-) -> tuple[BatchState, Any, Trajectory]:
+) -> tuple[Any, Any, Trajectory]:
     """Runs `policy` for `num_steps` steps. Pass the returned state and carry to the next call to go on.
 
     It compiles once per `policy` object, so put what changes between calls, such as parameters, in `carry`.
     Frames are drawn only if the policy reads them or they are kept.
     """
+    if isinstance(policy, Actor):
+        policy, first = policy.bind(batch, state)
+        carry = first if carry is None else carry
+    # The arrays that a `Partial` holds are arguments of the program, and its function is static.
+    return _scan(
+        batch, policy if isinstance(policy, Partial) else Partial(policy), state, key, num_steps, carry, keep_frames
+    )
+
+
+@functools.partial(jax.jit, static_argnames=("num_steps", "keep_frames"))
+def _scan(
+    batch: Batch, policy: Partial, state: BatchState, key: PRNGKeyArray, num_steps: int, carry: Any, keep_frames: bool
+) -> tuple[BatchState, Any, Trajectory]:
     blind = dataclasses.replace(batch, pixels=False)
 
     def advance(loop: tuple[BatchState, Any], key: PRNGKeyArray) -> tuple[tuple[BatchState, Any], Trajectory]:

@@ -9,6 +9,7 @@ from jaxtyping import Array, UInt32
 
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
+from visgym_jax.core.instances import require_begun
 from visgym_jax.runtime.entries import entry, program
 
 
@@ -20,6 +21,7 @@ def start(env: Env, seed: int = 0, init_state: Mapping[str, Any] | None = None) 
         if env.bank is not None and (bank := env.bank.at_hand.for_one_episode(words)) is not env.bank.at_hand:
             env = env.with_bank(bank)
         state = _reset(env, words)
+        require_begun(env.id, state)
     else:
         state = env.at_hand.from_init_state(init_state)
         env = env.holding(state)

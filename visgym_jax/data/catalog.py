@@ -10,6 +10,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
+import numpy as np
+from jaxtyping import Int8
+
+from visgym_jax.captions import caption_table
 from visgym_jax.data import cache
 from visgym_jax.data.cache import Arrays
 from visgym_jax.data.contents import Files
@@ -196,6 +200,15 @@ class Catalog(abc.ABC):
     def decode(self, item: int) -> Arrays:
         """Reads an item. It is called from several threads."""
 
+    def annotate(self, item: int, arrays: Arrays) -> Arrays:
+        """Further arrays for an item that has been read. They are quick to work out, and are not cached."""
+        return {}
+
+    @functools.cached_property
+    def vocabulary(self) -> Int8[np.ndarray, "rows bytes"]:
+        """Captions that many items share."""
+        return caption_table([])
+
     def review(self, resident: Arrays) -> None:  # noqa: B027
         """Sees the single numbers among the arrays of the first items loaded, and may warn about them."""
 
@@ -206,7 +219,8 @@ class Catalog(abc.ABC):
     def require(self, item: int, read: Callable[[int], Arrays] | None = None) -> Arrays:
         """Reads an item that was asked for by name, whether or not it suits the task."""
         try:
-            return (read or self.decode)(item)
+            arrays = (read or self.decode)(item)
+            return arrays | self.annotate(item, arrays)
         except Exception as error:  # Decoders raise all kinds on damaged files.
             raise ValueError(f"cannot read {self.names[item]!r} in {self.source}: {error}") from error
 
@@ -240,6 +254,7 @@ class Catalog(abc.ABC):
         try:
             with using(device):  # A decoder may draw, and a new thread does not inherit the caller's default device.
                 arrays = self.decode(item)
+                arrays = arrays | self.annotate(item, arrays)
         except Exception as error:  # Decoders raise all kinds on damaged files.
             return str(error).rstrip(".") or type(error).__name__
         return self.objection(arrays) or arrays

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Meta
 from PIL import Image, ImageDraw
 
+from visgym_jax.captions import caption_table
 from visgym_jax.data import figures
 from visgym_jax.data.cache import Arrays
 from visgym_jax.data.catalog import Catalog
@@ -56,6 +57,9 @@ class ClipCatalog(Catalog):
 
     def decode(self, item: int) -> Arrays:
         return self.frames(item, None)
+
+    def annotate(self, item: int, arrays: Arrays) -> Arrays:
+        return {"caption": caption_table([self.caption(item)])[0]}
 
     def with_caption(self, items: int, source: object) -> list[int]:
         """Those of the first `items` ids that `video_label` keeps."""

@@ -3,13 +3,15 @@
 import abc
 import collections
 import dataclasses
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int8
 
+from visgym_jax.captions import caption_table
 from visgym_jax.data import figures, retired
 from visgym_jax.data.cache import Arrays
 from visgym_jax.data.catalog import Catalog
@@ -65,6 +67,13 @@ class CountingCatalog(Catalog):
     @property
     def item_bytes(self) -> int:
         return 3 * self.wanted.frame[0] * self.wanted.frame[1]
+
+    @functools.cached_property
+    def vocabulary(self) -> Int8[np.ndarray, "rows bytes"]:
+        return caption_table(map(self.spoken, range(len(self.categories))))
+
+    def spoken(self, category: int) -> str:
+        return self.categories[category].replace("_", " ")
 
     @abc.abstractmethod
     def image_id(self, item: int) -> int:

@@ -3,12 +3,14 @@
 import abc
 import dataclasses
 import itertools
+from collections.abc import Mapping
 from typing import Annotated
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from msgspec import Meta
 
+from visgym_jax.captions import caption_table
 from visgym_jax.data import cache, figures, retired
 from visgym_jax.data.cache import Arrays
 from visgym_jax.data.catalog import Catalog
@@ -78,6 +80,14 @@ class PointingCatalog(Catalog):
         key = ("mask", self.source, self.options.splitBy, self.names[item], self.options.accept_any_same_category)
         return self.photo(item) | cache.fetch(key, self.stamp, lambda: _describe(self.mask(item, 0)))
 
+    def annotate(self, item: int, arrays: Arrays) -> Arrays:
+        """The first 16 phrases, and the share of the photo that each one's mask covers."""
+        pixels, layers = int(arrays["size"].prod()), int(arrays.get("layers", 1))
+        starts, ends = np.append(arrays["edges"], layers * pixels).reshape(-1, 2).T
+        areas = np.bincount(starts // pixels, ends - starts, layers + 1)[:layers] / pixels
+        phrases = caption_table(self.phrases(item)[:_FIGURES], _FIGURES)
+        return {"phrases": phrases, "areas": np.resize(areas, _FIGURES).astype(np.float32)}
+
 
 def _describe(mask: Bool[np.ndarray, "height width"]) -> Arrays:
     return {"edges": _padded(np.flatnonzero(np.diff(mask.ravel(), prepend=False)), mask.size), "aim": _aim(mask)}
@@ -126,6 +136,14 @@ def _scattered(
     return centres
 
 
+def _plot(item: int) -> tuple[list[tuple[str, str, str]], Mapping[str, tuple[int, ...]], np.random.RandomState]:
+    """A scene's looks (size, colour and shape), its two places, and what draws the rest."""
+    rng = np.random.RandomState([item, 6])
+    colours, shapes = (rng.permutation(list(values))[:2].tolist() for values in (figures.COLOURS, figures.SHAPES))
+    looks = list(itertools.product(_RADII, colours, shapes))  # The large come first, while there is room.
+    return looks, _PLACES[rng.randint(len(_PLACES))], rng
+
+
 class GeneratedPointing(PointingCatalog, Generated):
     """Sixteen figures: each combination of two sizes, two colours, two shapes and two places.
 
@@ -155,19 +173,18 @@ class GeneratedPointing(PointingCatalog, Generated):
         if self.is_retired(item):
             phrase, *rest = retired.pointing_scene(self.number(item))
             return [phrase], *rest  # type: ignore[return-value]
-        rng = np.random.RandomState([item, 6])
-        colours, shapes = (rng.permutation(list(values))[:2].tolist() for values in (figures.COLOURS, figures.SHAPES))
-        looks = list(itertools.product(_RADII, colours, shapes))  # The large come first, while there is room.
-        placed = {}
-        for place, box in _PLACES[rng.randint(len(_PLACES))].items():
+        (looks, places, rng), placed = _plot(item), []
+        for box in places.values():
             radii = np.array([rng.uniform(*_RADII[size]) for size, _, _ in looks])
-            for (size, colour, shape), (x, y), radius in zip(looks, _scattered(radii, box, rng), radii, strict=True):
-                figure = figures.Figure(colour, shape, x, y, radius, rng.uniform(0, 2 * np.pi))
-                placed[f"the {size} {colour} {shape} in the {place}"] = figure
-        return list(placed), list(placed.values()), rng
+            for (_, colour, shape), (x, y), radius in zip(looks, _scattered(radii, box, rng), radii, strict=True):
+                placed.append(figures.Figure(colour, shape, x, y, radius, rng.uniform(0, 2 * np.pi)))
+        return self.phrases(item), placed, rng
 
     def phrases(self, item: int) -> list[str]:
-        return self.scene(item)[0]
+        if self.is_retired(item):
+            return self.scene(item)[0]
+        looks, places, _ = _plot(item)
+        return [f"the {' '.join(look)} in the {place}" for place in places for look in looks]
 
     def mask(self, item: int, sentence: int) -> Bool[np.ndarray, "height width"]:
         """With `accept_any_same_category`, a figure's category is its shape."""

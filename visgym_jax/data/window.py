@@ -8,7 +8,7 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Int, Int32, PRNGKeyArray, UInt32
+from jaxtyping import Array, ArrayLike, Bool, Int, Int8, Int32, PRNGKeyArray, UInt32
 
 from visgym_jax.data.cache import Arrays
 from visgym_jax.data.catalog import Catalog
@@ -44,6 +44,7 @@ class WindowedBank:
     num_choices: Int32[Array, ""]
     served: Bool[Array, " items"]  # The items that have had their turn in this pass over the pool.
     token: UInt32[Array, " 4"]  # A hash of the catalog's description.
+    vocabulary: Int8[Array, "rows bytes"]  # The catalog's.
 
     @classmethod
     @entry
@@ -83,7 +84,7 @@ class WindowedBank:
             raise catalog.nothing_usable()
         served = slots >= 0
         _share_with_copies(slots, catalog)
-        return cls(*jax.device_put((stacks, slots, choices, np.int32((choices >= 0).sum()), served, token)))
+        return cls._on_device(stacks, slots, choices, np.int32((choices >= 0).sum()), served, token=token)
 
     @classmethod
     def _single(cls, token: np.ndarray, items: Iterable[tuple[int, Arrays]]) -> Self:
@@ -92,8 +93,12 @@ class WindowedBank:
             stacks = {name: aligned((1, *x.shape), x.dtype) for name, x in arrays.items()}
             _put(stacks, 0, arrays)
             tables = np.zeros(0, np.int32), np.array([item], np.int32), np.int32(1), np.zeros(0, bool)
-            return cls(*jax.device_put((stacks, *tables, token)))
+            return cls._on_device(stacks, *tables, token=token)
         raise _CATALOGS[token.tobytes()].nothing_usable()
+
+    @classmethod
+    def _on_device(cls, *leaves: Any, token: Any) -> Self:
+        return cls(*jax.device_put((*leaves, token, _CATALOGS[np.asarray(token).tobytes()].vocabulary)))
 
     def loaded(self) -> Self:
         return self
@@ -129,9 +134,7 @@ class WindowedBank:
             _put(stacks, int(slot), self.catalog.require(item))
             slots[item] = slot
         choices = np.pad(np.asarray(self.choices), (0, extra), constant_values=-1)
-        return type(self)(
-            *jax.device_put((stacks, slots, choices, self.num_choices, self._table("served"), self.token))
-        )
+        return self._on_device(stacks, slots, choices, self.num_choices, self._table("served"), token=self.token)
 
     def _copied_arrays(self, capacity: int) -> Arrays:
         stacks = {name: aligned((capacity, *x.shape[1:]), x.dtype) for name, x in self.arrays.items()}
@@ -320,7 +323,7 @@ class WindowedBank:
         choices = np.pad(chosen, (0, capacity - len(chosen)), constant_values=-1).astype(np.int32)
         _share_with_copies(slots, catalog)
         count = np.int32(min(len(chosen), half))
-        return type(self)(*jax.device_put((stacks, slots, choices, count, served, self.token)))
+        return self._on_device(stacks, slots, choices, count, served, token=self.token)
 
 
 def _token_of(catalog: Catalog) -> UInt32[np.ndarray, " 4"]:

@@ -7,7 +7,6 @@ from msgspec import Struct
 from visgym_jax.chat.protocol import Protocol
 
 VERSION = 1
-REVISION = 2
 
 
 class Recipe(Struct, kw_only=True):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Float32, Int32
+from jaxtyping import Array, Bool, Float, Float32, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
@@ -18,6 +18,7 @@ from visgym_jax.physics import engines
 from visgym_jax.physics.kinematics import Pose, grip_pose
 from visgym_jax.physics.model import FINGERS, JOINTS, LINKS, Bodies, Scene
 from visgym_jax.tasks import arm_scene
+from visgym_jax.tasks.easing import Difficulty, shrinkage
 from visgym_jax.tasks.sight import sees_ball
 from visgym_jax.validation import convert
 
@@ -160,6 +161,12 @@ class ArmTask(Task[Arm]):
             return sees_ball(*arm_scene.eye_and_axes(camera), field, state.goal, arm_scene.MARKER_RADIUS, *solids)
 
         return jax.vmap(shows)(cameras, fields[: len(cameras)]).any()
+
+    def ease(self, state: Arm, difficulty: Difficulty, key: PRNGKeyArray) -> Arm:
+        """The marker is nearer to the grip, or to the cube."""
+        start = self.carried(state)
+        offset = state.goal - start
+        return state._replace(goal=start + offset * shrinkage(self.error(state), self.distance_threshold, difficulty))
 
     def apply(self, state: Arm, action: Action) -> tuple[Arm, int]:
         is_move = action.name == 0

@@ -14,6 +14,7 @@ from visgym_jax.data.colours import PointRule, open_colours
 from visgym_jax.data.lazy import LazyBank
 from visgym_jax.data.photos import PhotoSource
 from visgym_jax.tasks.angles import Degrees, read_angle, shorter_turn, wrapped
+from visgym_jax.tasks.easing import Difficulty, rounded_outward, shrinkage
 from visgym_jax.tasks.photos import PhotoTask
 from visgym_jax.validation import convert
 
@@ -95,6 +96,15 @@ class Colorization(PhotoTask[Colours]):
         return Colours(
             photo, self.lookup("size", photo), point[:2], *target, wrapped(360 * draws.uniform()), draws.integers(256)
         )
+
+    def ease(self, state: Colours, difficulty: Difficulty, key: PRNGKeyArray) -> Colours:
+        """The disc starts nearer to its colour."""
+        (turn, change), factor = (
+            state.remaining,
+            shrinkage(colour_distance(*state.remaining), self.threshold, difficulty),
+        )
+        saturation = state.target_saturation - rounded_outward(factor * change).astype(jnp.int32)
+        return state._replace(hue=wrapped(state.target_hue - factor * turn), saturation=saturation.clip(0, 255))
 
     def apply(self, state: Colours, action: Action) -> tuple[Colours, int]:
         turn, change = (jnp.where(action.name == name, action.args[0], 0) for name in range(2))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int16, Int32, PRNGKeyArray
+from jaxtyping import Array, Bool, Int16, Int32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
@@ -14,6 +14,7 @@ from visgym_jax.data.counting import CountingSource, Wanted
 from visgym_jax.data.lazy import LazyBank
 from visgym_jax.data.lvis import open_counting
 from visgym_jax.tasks.dots import MARK, Radius, marked_pixel
+from visgym_jax.tasks.easing import Difficulty, easiest
 from visgym_jax.tasks.photos import BankTask
 from visgym_jax.validation import convert, require_known
 
@@ -80,6 +81,10 @@ class Counting(BankTask[Tally]):
             facts[1:] = (self.bank.arrays[name][self.bank.slot(photo), question] for name in ("category", "count"))
         return Tally(photo, *facts, jnp.full((self.capacity, 2), -1, jnp.int16), jnp.int32(0), jnp.int32(NO_GUESS))  # type: ignore[call-arg]
 
+    def ease(self, state: Tally, difficulty: Difficulty, key: PRNGKeyArray) -> Tally:
+        """There are fewer objects to count."""
+        return easiest(state, self.generate, lambda each: each.answer, difficulty, key)
+
     def apply(self, state: Tally, action: Action) -> tuple[Tally, int]:
         marking, undoing, guessing = (action.name == name for name in range(3))
         num_dots = jnp.maximum(state.num_dots + marking - undoing, 0)
@@ -90,6 +95,9 @@ class Counting(BankTask[Tally]):
 
     def solved(self, state: Tally) -> Bool[Array, ""]:
         return state.guess == state.answer
+
+    def caption(self, state: Tally) -> UInt8[Array, " bytes"]:
+        return self.bank.vocabulary[state.category].view(jnp.uint8)
 
     def load(self, init_state: dict[str, Any]) -> Tally:
         stored, catalog = convert(init_state, _Stored), self.bank.catalog

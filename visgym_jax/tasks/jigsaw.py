@@ -10,7 +10,8 @@ from msgspec import Meta
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.data.photos import PhotoFit
-from visgym_jax.tasks.permutations import Order, inverse, read_order, rearrange, reorder_spec
+from visgym_jax.tasks.easing import Difficulty
+from visgym_jax.tasks.permutations import Order, inverse, partly_sorted, read_order, rearrange, reorder_spec
 from visgym_jax.tasks.photos import PhotoTask
 from visgym_jax.validation import convert
 
@@ -67,6 +68,10 @@ class Jigsaw(PhotoTask[Pieces]):
 
     def admits(self, state: Pieces) -> Bool[Array, ""]:
         return ~self.solved(state)
+
+    def ease(self, state: Pieces, difficulty: Difficulty, key: PRNGKeyArray) -> Pieces:
+        """Fewer places are shuffled."""
+        return state._replace(target=partly_sorted(state.target, difficulty, key))
 
     def apply(self, state: Pieces, action: Action) -> tuple[Pieces, int]:
         rows, cols = action.args[:4].astype(jnp.int32).reshape(2, 2).T

@@ -14,10 +14,12 @@ from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
 from visgym_jax.runtime.dispatch import dispatch, late
+from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.equations import BLANK, DRAWN_LENGTH, LENGTH, SEGMENTS, SYMBOLS, Equation, is_true, moved, to_text
 from visgym_jax.tasks.generators.equations import draw_puzzle
 from visgym_jax.validation import convert
 
+_SHORT = 6  # The most symbols at difficulty 0.
 _SIDE = r"[0-9]+(?:[-+*/][0-9]+)*"
 
 
@@ -72,6 +74,17 @@ class MatchstickEquation(Task[Matches]):
 
     def admits(self, state: Matches) -> Bool[Array, ""]:
         return state.equation[0] != BLANK
+
+    def ease(self, state: Matches, difficulty: Difficulty, key: PRNGKeyArray) -> Matches:
+        """The equation is shorter, since a long one is rejected, and some of its repair is done."""
+        draws, equation = Draws.from_key(key), state.equation
+        done = self.break_moves - between(1, self.break_moves, difficulty, draws)
+        for number in range(self.break_moves - 1):
+            equation = jnp.where(number < done, moved(equation, state.repair[number])[0], equation)
+        left = np.arange(self.break_moves)[:, None] < self.break_moves - done
+        repair = jnp.where(left, state.repair[np.arange(self.break_moves) + done], -1)
+        is_short = (state.equation != BLANK).sum() <= between(_SHORT, DRAWN_LENGTH, difficulty, draws)
+        return state._replace(equation=jnp.where(is_short & self.admits(state), equation, BLANK), repair=repair)
 
     def apply(self, state: Matches, action: Action) -> tuple[Matches, Array]:
         undoing, used, move = action.name == 1, state.moves_used, action.args.astype(jnp.int8)

@@ -17,6 +17,7 @@ from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
 from visgym_jax.tasks.angles import Degrees, read_angle, wrapped
+from visgym_jax.tasks.easing import Difficulty, shrinkage
 from visgym_jax.validation import convert
 
 Length = Annotated[float, Meta(ge=0.01, le=10_000)]
@@ -64,8 +65,9 @@ class MatchstickRotation(Task[Sticks]):
 
     @property
     def moves(self) -> list[ActionSpec]:
-        usual = {"dx": 20, "dy": 20, "da": 90}
-        args = tuple(Argument(name, -math.inf, math.inf, float, (-size, size)) for name, size in usual.items())
+        across = max(20, max(self.canvas_size) / self.scale_range[0] ** 2)  # The canvas, at the smallest scale.
+        sizes = {"dx": (20, across), "dy": (20, across), "da": (90, None)}
+        args = tuple(Argument(name, -math.inf, math.inf, float, (-x, x), widest) for name, (x, widest) in sizes.items())
         return [ActionSpec("move", args, as_list=True)]
 
     def bounds(self, scale: Any) -> Any:
@@ -77,6 +79,13 @@ class MatchstickRotation(Task[Sticks]):
         scale = low + (high - low) * draws.uniform()
         mids, angles = draws.uniform((2, 2)) * self.bounds(scale), wrapped(360 * draws.uniform((2,)))
         return Sticks(scale, mids[0], angles[0], mids[1], angles[1])
+
+    def ease(self, state: Sticks, difficulty: Difficulty, key: PRNGKeyArray) -> Sticks:
+        """The stick starts nearer to its target, in place and in angle."""
+        offset = state.mid - state.target_mid
+        mid = state.target_mid + offset * shrinkage(jnp.hypot(*offset), self.pos_tolerance, difficulty)
+        turn = state.turn * shrinkage(abs(state.turn), self.ang_tolerance, difficulty)
+        return state._replace(mid=mid, angle=wrapped(state.target_angle - turn))
 
     def apply(self, state: Sticks, action: Action) -> tuple[Sticks, int]:
         mid = jnp.clip(state.mid + state.scale * action.args[:2], 0, self.bounds(state.scale))

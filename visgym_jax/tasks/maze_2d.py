@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
+from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.mazes import WALL, WAYS, Maze, MazeTask
 
 
@@ -19,6 +20,12 @@ class Maze2D(MazeTask[Maze]):
 
     def generate(self, key: PRNGKeyArray) -> Maze:
         return self.generate_maze(Draws.from_key(key))
+
+    def ease(self, state: Maze, difficulty: Difficulty, key: PRNGKeyArray) -> Maze:
+        return self.ease_maze(state, difficulty, Draws.from_key(key))
+
+    def mutate(self, state: Maze, key: PRNGKeyArray) -> Maze:
+        return self.edit_maze(state, Draws.from_key(key)) if self.has_spare_doors else super().mutate(state, key)
 
     def apply(self, state: Maze, action: Action) -> tuple[Maze, Array]:
         ahead = state.agent + jnp.asarray(WAYS)[action.args[0].astype(jnp.int32)]

@@ -12,6 +12,7 @@ from msgspec import Meta
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.kernels.corridors.rays import Rays, ball_cell, cast
+from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.mazes import WALL, WAYS, Maze, MazeTask
 from visgym_jax.validation import convert
 
@@ -58,8 +59,16 @@ class Maze3D(MazeTask[Walker]):
 
     def generate(self, key: PRNGKeyArray) -> Walker:
         draws = Draws.from_key(key)
-        maze = self.generate_maze(draws)
-        return Walker(maze, jnp.maximum(draws.choice(maze.distance_at(maze.agent + HEADINGS) != WALL), 0))
+        return _facing_floor(self.generate_maze(draws), draws)
+
+    def ease(self, state: Walker, difficulty: Difficulty, key: PRNGKeyArray) -> Walker:
+        draws = Draws.from_key(key)
+        return _facing_floor(self.ease_maze(state.maze, difficulty, draws), draws)
+
+    def mutate(self, state: Walker, key: PRNGKeyArray) -> Walker:
+        if not self.has_spare_doors:
+            return super().mutate(state, key)
+        return state._replace(maze=self.edit_maze(state.maze, Draws.from_key(key)))
 
     def apply(self, state: Walker, action: Action) -> tuple[Walker, Array]:
         agent = state.maze.agent + jnp.where(action.name == 0, jnp.asarray(HEADINGS)[state.heading], 0)
@@ -95,3 +104,7 @@ class Maze3D(MazeTask[Walker]):
 
     def info(self, state: Walker) -> dict[str, Any]:
         return self.describe_maze(state.maze) | {"cam_dir": int(state.heading)}
+
+
+def _facing_floor(maze: Maze, draws: Draws) -> Walker:
+    return Walker(maze, jnp.maximum(draws.choice(maze.distance_at(maze.agent + HEADINGS) != WALL), 0))

@@ -10,7 +10,11 @@ from jaxtyping import Array, Bool, Int16, Int32
 from msgspec import Meta
 
 from visgym_jax.core.draws import Draws
+from visgym_jax.core.episode import select
 from visgym_jax.core.interfaces import Task
+from visgym_jax.runtime import varying
+from visgym_jax.runtime.indexing import divided
+from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.generators.mazes import WALL, WAYS, carve
 from visgym_jax.validation import convert
 
@@ -54,6 +58,11 @@ class MazeTask(Task[S]):
         if self.maze_width % 2 == 0 or self.maze_height % 2 == 0:
             raise ValueError(f"maze_width and maze_height must be odd, not {self.maze_width} and {self.maze_height}")
 
+    @property
+    def has_spare_doors(self) -> bool:
+        """A maze of one corridor has no wall that could be opened."""
+        return min(self.maze_width, self.maze_height) > 3
+
     def generate_maze(self, draws: Draws) -> Maze:
         """A uniform spanning tree of the rooms, a random corner to start in, and the target opposite."""
         last = np.array([self.maze_height - 2, self.maze_width - 2], np.int32)
@@ -62,6 +71,30 @@ class MazeTask(Task[S]):
 
         distances = carve(self.maze_height, self.maze_width, draws.fork(0).seed, target, self.kernels)
         return Maze(distances, agent, target)
+
+    def ease_maze(self, maze: Maze, difficulty: Difficulty, draws: Draws) -> Maze:
+        """The agent starts on a random cell that is nearer to the target."""
+        moves = between(1, maze.distance_at(maze.agent), difficulty, draws)
+        cell = draws.choice(maze.distances.ravel() == moves)
+        return maze._replace(agent=jnp.stack(divided(cell, self.maze_width)))
+
+    def edit_maze(self, maze: Maze, draws: Draws) -> Maze:
+        """Moves one door: a room is opened to a neighbour, and closed to the one that it was reached from.
+
+        The maze stays a tree, with one way between any two cells. If the edit would cut a cell off, none is made.
+        """
+        row, col = np.indices(maze.distances.shape)
+        is_inner = (row % (self.maze_height - 1) > 0) & (col % (self.maze_width - 1) > 0)
+        chosen = draws.choice((maze.walls & is_inner & ((row + col) % 2 == 1)).ravel())
+        opened = jnp.stack(jnp.divmod(chosen, self.maze_width))
+        room = opened + (1 - opened % 2) * (2 * draws.integers(2) - 1)
+        closed = room + jnp.asarray(WAYS)[(maze.distance_at(room + WAYS) == maze.distance_at(room) - 1).argmax()]
+        walls = maze.walls.at[*opened].set(False).at[*closed].set(True)
+
+        edited = maze._replace(distances=_flooded(walls, maze.target))
+        is_whole = ((edited.distances < CUT_OFF) | (maze.distances == CUT_OFF)).all()
+        is_sound = (chosen >= 0) & (maze.distance_at(room) > 0) & (edited.distance_at(maze.agent) != WALL)
+        return select(is_whole & is_sound, edited, maze)
 
     def load_maze(self, init_state: dict[str, Any]) -> Maze:
         stored = convert(init_state, _StoredMaze)
@@ -94,3 +127,15 @@ class MazeTask(Task[S]):
     def describe_maze(self, maze: Maze) -> dict[str, Any]:
         distance, maze_map = int(maze.distance_at(maze.agent)), maze.walls.astype(int)
         return {"distance": distance, "agent": maze.agent, "target": maze.target, "maze_map": maze_map}
+
+
+def _flooded(walls: Bool[Array, "rows cols"], target: Int32[Array, " 2"]) -> Int16[Array, "rows cols"]:
+    """`Maze.distances` for a map, by a breadth-first search."""
+
+    def spread(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        distances, depth = carry
+        is_next = sum(jnp.roll(distances == depth, way, (0, 1)) for way in WAYS.tolist()) > 0
+        return jnp.where(is_next & (distances == CUT_OFF), depth + 1, distances), depth + 1
+
+    start = jnp.where(walls, WALL, CUT_OFF).astype(jnp.int16).at[*target].set(0), jnp.int16(0)
+    return varying.while_loop(lambda carry: (carry[0] == carry[1]).any(), spread, start)[0]

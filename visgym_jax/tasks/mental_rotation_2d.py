@@ -14,6 +14,7 @@ from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.data.photos import PhotoFit
 from visgym_jax.tasks.angles import Degrees, read_angle, shorter_turn, wrapped
+from visgym_jax.tasks.easing import Difficulty, rounded_outward, shrinkage
 from visgym_jax.tasks.photos import PhotoTask
 from visgym_jax.validation import convert
 
@@ -52,6 +53,11 @@ class MentalRotation2D(PhotoTask[Dial]):
     def generate(self, key: PRNGKeyArray) -> Dial:
         draws = Draws.from_key(key)
         return Dial(self.choose_item(draws), draws.integers(360).astype(jnp.float32), jnp.float32(0))
+
+    def ease(self, state: Dial, difficulty: Difficulty, key: PRNGKeyArray) -> Dial:
+        """The turn is smaller."""
+        turn = state.remaining * shrinkage(abs(state.remaining), self.tolerance, difficulty)
+        return state._replace(secret=wrapped(rounded_outward(turn)))
 
     def apply(self, state: Dial, action: Action) -> tuple[Dial, int]:
         return state._replace(angle=wrapped(state.angle + action.args[0])), 0

@@ -17,6 +17,7 @@ from msgspec import Meta
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
+from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.generators.patches import EMPTY, cut
 from visgym_jax.validation import convert
 
@@ -69,6 +70,13 @@ class PatchReassembly(Task[Patches]):
     def generate(self, key: PRNGKeyArray) -> Patches:
         tiling = cut(self.grid_size, self.num_patches, Draws.from_key(key).seed, self.kernels)
         return _all_parked(self.num_patches, tiling)
+
+    def ease(self, state: Patches, difficulty: Difficulty, key: PRNGKeyArray) -> Patches:
+        """Some pieces are in their places already."""
+        draws, count = Draws.from_key(key), self.num_patches
+        placed = draws.permutation(count) >= between(1, count, difficulty, draws)
+        anchors = jnp.where(placed[:, None], state.homes, state.parking)
+        return state._replace(anchors=anchors, grid=jnp.where(placed[state.tiling], state.tiling, EMPTY))
 
     def apply(self, state: Patches, action: Action) -> tuple[Patches, Array]:
         piece, placing = action.args[0].astype(jnp.int8), action.name == 0

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int, Int16
+from jaxtyping import Array, Bool, Int, Int16, PRNGKeyArray
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.core.draws import Draws
+from visgym_jax.tasks.easing import Difficulty, between
 
 Order = Int16[Array, " places"]
 
@@ -43,6 +45,15 @@ def inverse(order: Order) -> Order:
     """The place of each value."""
     places = np.arange(len(order), dtype=np.int16)
     return jnp.where(order == places[:, None], places, 0).max(axis=1)
+
+
+def partly_sorted(order: Order, difficulty: Difficulty, key: PRNGKeyArray) -> Order:
+    """Only some of the places, at least two, stay shuffled: among themselves, in the order that `order` gives them."""
+    draws, places = Draws.from_key(key), np.arange(len(order), dtype=np.int16)
+    shuffled = draws.permutation(len(order)) < between(2, len(order), difficulty, draws)
+    ranks, numbers = ((shuffled & (x < x[:, None])).sum(axis=1) for x in (order, places))
+    values = jnp.where(shuffled & (numbers == ranks[:, None]), places, 0).max(axis=1)
+    return jnp.where(shuffled, values, places)
 
 
 def is_sorted(order: Order) -> Bool[Array, ""]:

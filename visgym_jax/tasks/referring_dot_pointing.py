@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Int32, PRNGKeyArray
+from jaxtyping import Array, Bool, Int32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec
@@ -16,6 +16,7 @@ from visgym_jax.data.pointing import MAX_EDGES, PointingSource
 from visgym_jax.data.refcoco import open_pointing
 from visgym_jax.runtime.dispatch import by_platform
 from visgym_jax.tasks.dots import MARK, Radius, marked_pixel
+from visgym_jax.tasks.easing import Difficulty, easiest
 from visgym_jax.tasks.photos import BankTask
 from visgym_jax.validation import convert
 
@@ -59,6 +60,11 @@ class ReferringDotPointing(BankTask[Pointer]):
         size, aim = self.lookup("size", item), aims.reshape(len(aims), -1, 2)[self.bank.slot(item), sentence]
         return Pointer(item, sentence, size, aim, jnp.full(2, -1, jnp.int32), jnp.bool_(False))
 
+    def ease(self, state: Pointer, difficulty: Difficulty, key: PRNGKeyArray) -> Pointer:
+        """The object is larger."""
+        areas = self.bank.arrays["areas"]
+        return easiest(state, self.generate, lambda x: -areas[self.bank.slot(x.photo), x.sentence], difficulty, key)
+
     def apply(self, state: Pointer, action: Action) -> tuple[Pointer, Array]:
         """A pixel is on the mask if an odd number of the mask's edges come at it or before it."""
         dot, slot = marked_pixel(action, state.size), self.bank.slot(state.photo)
@@ -76,6 +82,10 @@ class ReferringDotPointing(BankTask[Pointer]):
 
     def solved(self, state: Pointer) -> Bool[Array, ""]:
         return state.hit
+
+    def caption(self, state: Pointer) -> UInt8[Array, " bytes"]:
+        phrase = self.bank.arrays["phrases"].at[self.bank.slot(state.photo), state.sentence]
+        return phrase.get(mode="fill", fill_value=0, wrap_negative_indices=False).view(jnp.uint8)
 
     def load(self, init_state: dict[str, Any]) -> Pointer:
         stored, catalog = convert(init_state, _Stored), self.bank.catalog

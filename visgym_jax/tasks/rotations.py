@@ -11,13 +11,14 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Float32
+from jaxtyping import Array, Bool, Float, Float32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
 from visgym_jax.kernels.geometry import product
+from visgym_jax.tasks.easing import Difficulty, shrinkage
 
 S = TypeVar("S")
 Matrix = Float[Any, "3 3"]
@@ -93,6 +94,14 @@ class RotationTask(Task[S]):
     def draw_rotation(self, draws: Draws) -> Float32[Array, "3 3"]:
         """Three uniform angles, as in the reference, which is not uniform over rotations."""
         return from_angles(draws.uniform((3,)) * (2 * math.pi))
+
+    def ease(self, state: Any, difficulty: Difficulty, key: PRNGKeyArray) -> Any:
+        """The turn is smaller, about the same axis. This is Rodrigues' formula."""
+        skew, angle = state.rotation - state.rotation.T, angle_of(state.rotation)
+        cross = skew / jnp.maximum(_sine_and_cosine(state.rotation)[0], 1e-20)  # The axis, as a cross product's matrix.
+        angle *= shrinkage(angle, self.tolerance_radians, difficulty)
+        turn = np.eye(3, dtype=np.float32) + jnp.sin(angle) * cross + (1 - jnp.cos(angle)) * product(cross, cross)
+        return state._replace(rotation=turn)
 
     def apply(self, state: Any, action: Action) -> tuple[Any, int]:
         angles = {axis: sign * value for (axis, sign), value in zip(self.slots, jnp.deg2rad(action.args), strict=True)}

@@ -10,6 +10,7 @@ from msgspec import Meta
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
+from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.generators.sliding import shuffle
 from visgym_jax.tasks.sliding_boards import (
     COLOURS,
@@ -62,8 +63,21 @@ class SlidingBlock(Task[Boards]):
 
     def generate(self, key: PRNGKeyArray) -> Boards:
         """The start is always the same. The target is where three phases of legal moves lead."""
-        target = shuffle(self.phases, Draws.from_key(key).seed, self.kernels)
-        return Boards(jnp.asarray(START), target, jnp.int32(0))
+        return self.generate_at(key, jnp.float32(1))
+
+    def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> Boards:
+        """Below 1, the episode starts part of the way through the shuffle, late enough for the rest to fit the cap."""
+        draws, (pushes, wanders, budget), moves = Draws.from_key(key), self.phases, self.max_steps - 1
+        last = pushes + wanders + len(START) - 1  # The third phase has a step for each block, of which few move.
+        first = max(0, pushes + wanders + budget - moves) if moves > budget else last + 1 - max(moves, 1)
+        step = jnp.where(difficulty < 1, last - between(0, last - first, difficulty, draws.fork(-1)), -1)
+        target, current = shuffle(self.phases, draws.seed, step, self.kernels)
+        return Boards(current, target, jnp.int32(0))
+
+    def mutate(self, state: Boards, key: PRNGKeyArray) -> Boards:
+        """The target moves by one legal move, since few of the random moves of a player are legal."""
+        move = Draws.from_key(key).choice(legal_moves(state.target).ravel())
+        return Boards(state.current, slide(state.target, move), jnp.int32(0))
 
     def apply(self, state: Boards, action: Action) -> tuple[Boards, Array]:
         block_id, way = action.args.astype(jnp.int32)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int32, PRNGKeyArray
+from jaxtyping import Array, Bool, Int32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec
@@ -14,7 +14,8 @@ from visgym_jax.core.interfaces import Bank
 from visgym_jax.data.clips import MAX_FRAMES, ClipSource
 from visgym_jax.data.lazy import LazyBank
 from visgym_jax.data.something import open_clips
-from visgym_jax.tasks.permutations import Order, is_sorted, read_order, rearrange_slots, slot_moves
+from visgym_jax.tasks.easing import Difficulty
+from visgym_jax.tasks.permutations import Order, is_sorted, partly_sorted, read_order, rearrange_slots, slot_moves
 from visgym_jax.tasks.photos import BankTask
 from visgym_jax.validation import convert
 
@@ -61,6 +62,10 @@ class VideoUnshuffle(BankTask[Reel]):
         clip = self.choose_item(draws)
         return Reel(clip, self.lookup("positions", clip), draws.permutation(self.num_frames).astype(jnp.int16))
 
+    def ease(self, state: Reel, difficulty: Difficulty, key: PRNGKeyArray) -> Reel:
+        """Fewer places are shuffled."""
+        return state._replace(order=partly_sorted(state.order, difficulty, key))
+
     def apply(self, state: Reel, action: Action) -> tuple[Reel, int]:
         return state._replace(order=rearrange_slots(state.order, action)), 0
 
@@ -80,12 +85,15 @@ class VideoUnshuffle(BankTask[Reel]):
         catalog.require(clip, lambda clip: catalog.frames(clip, stored.frame_positions))
         return Reel(jnp.int32(clip), jnp.array(stored.frame_positions), order)
 
-    def caption(self, state: Reel) -> str:
+    def caption(self, state: Reel) -> UInt8[Array, " bytes"]:
+        return self.lookup("caption", state.photo).view(jnp.uint8) * self.is_resident(state)
+
+    def label(self, state: Reel) -> str:
         return self.bank.catalog.caption(int(state.photo))
 
     def dump(self, state: Reel) -> dict[str, Any]:
         return vars(
-            _Stored(self.item_name(state), self.caption(state), (state.order + 1).tolist(), state.positions.tolist())
+            _Stored(self.item_name(state), self.label(state), (state.order + 1).tolist(), state.positions.tolist())
         )
 
     def progress(self, state: Reel) -> dict[str, Any]:
@@ -94,7 +102,7 @@ class VideoUnshuffle(BankTask[Reel]):
     def info(self, state: Reel) -> dict[str, Any]:
         clip = {
             "video_id": self.item_name(state),
-            "label": self.caption(state),
+            "label": self.label(state),
             "tau": (np.argsort(state.order) + 1).tolist(),
         }
         return clip | {

@@ -11,7 +11,8 @@ from msgspec import Meta
 from visgym_jax.core.actions import Action, ActionSpec
 from visgym_jax.core.draws import Draws
 from visgym_jax.data.photos import PhotoFit
-from visgym_jax.tasks.permutations import Order, is_sorted, read_order, rearrange_slots, slot_moves
+from visgym_jax.tasks.easing import Difficulty
+from visgym_jax.tasks.permutations import Order, is_sorted, partly_sorted, read_order, rearrange_slots, slot_moves
 from visgym_jax.tasks.photos import PhotoTask
 from visgym_jax.validation import convert
 
@@ -69,6 +70,10 @@ class ZoomInPuzzle(PhotoTask[Views]):
     def admits(self, state: Views) -> Bool[Array, ""]:
         sizes = state.boxes[:, 2:] - state.boxes[:, :2]
         return ((state.levels[1:] >= MIN_RATIO * state.levels[:-1]) & (sizes[1:] != sizes[:-1]).any(axis=1)).all()
+
+    def ease(self, state: Views, difficulty: Difficulty, key: PRNGKeyArray) -> Views:
+        """Fewer places are shuffled."""
+        return state._replace(order=partly_sorted(state.order, difficulty, key))
 
     def apply(self, state: Views, action: Action) -> tuple[Views, int]:
         return state._replace(order=rearrange_slots(state.order, action)), 0

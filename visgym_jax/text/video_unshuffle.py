@@ -10,7 +10,7 @@ class VideoUnshuffleNarrator(Narrator[VideoUnshuffle, Reel]):
         count = self.task.num_frames
         return (
             f"Slots 1 to {count}, {slots_direction(self.env)}, show frames of one clip in a random order. Its "
-            f'caption is: "{self.task.caption(state)}". Sort the frames so that slot 1 has the earliest and slot '
+            f'caption is: "{self.task.label(state)}". Sort the frames so that slot 1 has the earliest and slot '
             f"{count} the latest, and then stop. The numbers stay with the slots when the frames move."
         )
 

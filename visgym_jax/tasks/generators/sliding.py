@@ -12,13 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Int8, UInt32
+from jaxtyping import Array, Int8, Int32, UInt32
 
 from visgym_jax.core.draws import Draws
 from visgym_jax.runtime.dispatch import Kernels, dispatch, late
 from visgym_jax.runtime.indexing import coordinates
 from visgym_jax.runtime.loops import unrolled
-from visgym_jax.tasks.sliding_boards import COLS, EDGES, SHAPES, SHIFTS, SIZES, START, Corners
+from visgym_jax.tasks.sliding_boards import COLS, EDGES, SHAPES, SHIFTS, SIZES, START
 
 Masks = list[UInt32[Array, " batch"]]
 """The cells of each block."""
@@ -27,47 +27,62 @@ _MOVES, _NO_MOVE = 40, 63
 _UNROLLED = 9  # The most steps in one launch. More would save launches, but take long to compile.
 
 
-def shuffle(phases: tuple[int, int, int], seed: UInt32[Array, " 2"], kernels: Kernels) -> Corners:
-    """`phases` has the most moves in each."""
+def shuffle(
+    phases: tuple[int, int, int], seed: UInt32[Array, " 2"], step: Int32[Array, ""], kernels: Kernels
+) -> Int8[Array, "2 10"]:
+    """The board at the end, and the one before the last move that was made by step number `step`.
+
+    `phases` has the most moves in each. The third has a step for each block. Without such a move, it is the start.
+    """
     bodies = functools.partial(_shuffle, phases), late(f"{__name__}_numba:shuffle", phases)
-    return dispatch(*bodies, jax.ShapeDtypeStruct(START.shape, START.dtype), seed, kernels=kernels)
+    return dispatch(*bodies, jax.ShapeDtypeStruct((2, *START.shape), START.dtype), (seed, step), kernels=kernels)
 
 
-def _shuffle(phases: tuple[int, int, int], seeds: UInt32[Array, "batch 2"]) -> Int8[Array, "batch 10"]:
-    pushes, wanders, budget = phases
+def _shuffle(phases: tuple[int, int, int], scenes: tuple[Array, Array]) -> Int8[Array, "batch 2 10"]:
+    (pushes, wanders, budget), (seeds, wanted) = phases, scenes
     steps, start = (
         pushes + wanders,
         [np.uint32(shape << int(corner)) for shape, corner in zip(SHAPES, START, strict=True)],
     )
     board = _packed([jnp.full(len(seeds), mask) for mask in start], jnp.full(len(seeds), _NO_MOVE, jnp.uint32))
+    kept = board
     if steps:
         rounds = math.ceil(steps / _UNROLLED)
         length = math.ceil(steps / rounds)
 
-        def move(carry: tuple[Masks, Array], entry: tuple[Array, Array]) -> tuple[Masks, Array]:
-            masks, made = _best_move(*carry, entry[0])
-            return masks, jnp.where(entry[1], made ^ 2, np.uint32(_NO_MOVE))
+        def move(carry: tuple[Masks, Array, Masks], entry: tuple[Array, ...]) -> tuple[Masks, Array, Masks]:
+            (before, back, kept), (tickets, bars_return, step) = carry, entry
+            masks, made = _best_move(before, back, tickets)
+            back = jnp.where(bars_return, made ^ 2, np.uint32(_NO_MOVE))
+            return masks, back, _either((step <= wanted) & (step < steps), before, kept)
 
-        def advance(board: tuple[Array, Array], entries: Any) -> tuple[tuple[Array, Array], None]:
-            return _packed(*unrolled(move, _unpacked(board), entries)), None
+        def advance(boards: Any, entries: Any) -> tuple[Any, None]:
+            masks, back, kept = unrolled(move, (*_unpacked(boards[0]), _unpacked(boards[1])[0]), entries)
+            return (_packed(masks, back), _packed(kept, 0 * back)), None
 
         step = np.arange(rounds * length).reshape(rounds, length)
         bars_return = (step >= pushes) & (step < steps - 1)  # Whether the step after it may not undo it.
         tickets = lax.optimization_barrier(_tickets(seeds, pushes, steps, rounds, length))
-        board, _ = lax.scan(advance, board, (tickets, bars_return))
+        (board, kept), _ = lax.scan(advance, (board, kept), (tickets, bars_return, step.astype(np.int32)))
 
-    def dislodge(carry: tuple[Masks, Array], entry: tuple[Array, Array]) -> tuple[Masks, Array]:
-        (masks, left), (block, first) = carry, entry
+    def dislodge(carry: tuple[Masks, Array, Masks], entry: tuple[Array, Array]) -> tuple[Masks, Array, Masks]:
+        (masks, left, kept), (block, first) = carry, entry
         moved = own = jnp.asarray(sum(jnp.where(block == k, mask, 0) for k, mask in enumerate(masks)))
         for shift, blocked in reversed(list(zip(SHIFTS, _blocked(masks), strict=True))):  # The first legal way wins.
             moved = jnp.where((left > 0) & (own == first) & (own & blocked == 0), _shifted(own, shift), moved)
-        return [jnp.where(block == k, moved, mask) for k, mask in enumerate(masks)], left - (moved != own)
+        after = [jnp.where(block == k, moved, mask) for k, mask in enumerate(masks)]
+        return after, left - (moved != own), _either((moved != own) & (steps + block <= wanted), masks, kept)
 
-    carry = _unpacked(board)[0], jnp.full(len(seeds), budget, jnp.int32)
-    masks, _ = unrolled(dislodge, carry, (jnp.arange(len(start)), np.array(start)))
-    low, high = (word[:, None] for word in lax.optimization_barrier(_packed(masks, jnp.zeros_like(masks[0]))))
-    block = coordinates((len(seeds), len(masks)), jnp.uint32)[1]
+    carry = _unpacked(board)[0], jnp.full(len(seeds), budget, jnp.int32), _unpacked(kept)[0]
+    masks, _, earlier = unrolled(dislodge, carry, (jnp.arange(len(start)), np.array(start)))
+    words = lax.optimization_barrier([_packed(each, jnp.zeros_like(masks[0])) for each in (masks, earlier)])
+    _, which, block = coordinates((len(seeds), 2, len(masks)), jnp.uint32)
+    low, high = (jnp.where(which == 0, a[:, None, None], b[:, None, None]) for a, b in zip(*words, strict=True))
     return (jnp.where(block < 5, low, high) >> 5 * (block % 5) & 31).astype(jnp.int8)
+
+
+def _either(condition: Array, first: Masks, second: Masks) -> Masks:
+    return [jnp.where(condition, *pair) for pair in zip(first, second, strict=True)]
 
 
 def _tickets(

@@ -1,7 +1,7 @@
 """The CPU body of the sliding blocks' shuffle. It gives the same boards as the JAX body in `sliding`."""
 
 import numpy as np
-from jaxtyping import Int8, UInt32
+from jaxtyping import Int8, Int32, UInt32
 
 from visgym_jax.core.draws_numba import bits, fork
 from visgym_jax.runtime.compiling import compiled, inlined
@@ -21,12 +21,19 @@ def _choice(low: int, high: int, used: int, moves: int) -> int:
     return best & 63
 
 
+def shuffle(phases: tuple[int, int, int], out: np.ndarray, scenes: tuple[np.ndarray, np.ndarray]) -> None:
+    _shuffle(phases, out, *scenes)
+
+
 @compiled
-def shuffle(
-    phases: tuple[int, int, int], out: Int8[np.ndarray, "batch 10"], seeds: UInt32[np.ndarray, "batch 2"]
+def _shuffle(
+    phases: tuple[int, int, int],
+    out: Int8[np.ndarray, "batch 2 10"],
+    seeds: UInt32[np.ndarray, "batch 2"],
+    wanted: Int32[np.ndarray, " batch"],
 ) -> None:
     for slot in range(len(out)):
-        (pushes, wanders, budget), board, back = phases, _START, 0
+        (pushes, wanders, budget), board, back, kept = phases, _START, 0, _START
         for step in range(pushes + wanders):
             low, high = fork(np.int64(seeds[slot, 0]), np.int64(seeds[slot, 1]), step)
             legal = legal_moves(board)
@@ -36,9 +43,12 @@ def shuffle(
             else:
                 move = _choice(low, high, 0, legal & ~back if legal != back else legal)
                 back = 1 << (move ^ 2)
+            kept = board if step <= wanted[slot] else kept
             board = slide(board, move)
         for block in range(10):
             ways = legal_moves(board) & 15 << 4 * block
             if budget and ways and board >> 5 * block & 31 == START[block]:
+                kept = board if pushes + wanders + block <= wanted[slot] else kept
                 board, budget = slide(board, lowest(ways)), budget - 1
-            out[slot, block] = board >> 5 * block & 31
+        for block in range(10):
+            out[slot, 0, block], out[slot, 1, block] = board >> 5 * block & 31, kept >> 5 * block & 31

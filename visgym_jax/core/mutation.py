@@ -1,0 +1,44 @@
+"""Finds a level near another, as curricula that edit their levels need."""
+
+import functools
+import operator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool
+
+from visgym_jax.core.draws import Draws
+from visgym_jax.core.episode import select
+from visgym_jax.core.instances import in_test_split
+from visgym_jax.core.interfaces import Solver
+from visgym_jax.core.settings import Settings
+from visgym_jax.runtime import varying
+
+MAX_EDITS = 128
+"""Tries at an edit that is legal, in the split and can be won."""
+
+
+def mutant(solver: Solver[Any, Any], settings: Settings, draws: Draws, level: Any) -> tuple[Any, Bool[Array, ""]]:
+    """An edit of `level`, and whether a good one was found. The oracle plays only the edits that pass the rest."""
+    task, inputs = solver.task, (level, draws.words, solver.task.bank)
+
+    def edit(carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
+        edited = select(True, task.mutate(level, draws.fork(carry[2]).key()), level)
+        changes = [jnp.any(a != b) for a, b in zip(jax.tree.leaves(edited), jax.tree.leaves(level), strict=True)]
+        is_good = functools.reduce(operator.or_, changes) & task.admits(edited) & ~task.solved(edited)
+        if settings.filter_instances and settings.filters_by_sight:
+            is_good &= task.sight_suffices(edited)
+        if settings.split is not None and task.bank is None:
+            is_good &= in_test_split(task, edited) == (settings.split == "test")
+        return edited, is_good, carry[2] + 1
+
+    def goes_on(carry: tuple[Any, Array, Array]) -> Array:
+        return ~carry[1] & (carry[2] < MAX_EDITS)
+
+    def edit_and_play(carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
+        edited, is_good, count = varying.while_loop(goes_on, edit, carry, inputs)
+        return edited, is_good & solver.oracle_wins(edited, settings.max_steps - 1), count
+
+    edited, is_good, _ = varying.while_loop(goes_on, edit_and_play, (level, jnp.bool_(False), jnp.int32(0)), inputs)
+    return edited, is_good
