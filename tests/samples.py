@@ -1,10 +1,11 @@
 """How the samples in `formats/` were made.
 
-`python tests/samples.py tests/formats/v2` writes those of a new version. With `tests/formats/mended` it writes the pins
-of the tasks whose data or filter has been mended since version 1.
+`python tests/samples.py tests/formats/v2` writes those of the formats that have version 2. With
+`tests/formats/mended` it writes the pins of the tasks whose data or filter has been mended since version 1.
 """
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -12,11 +13,9 @@ import jax
 import numpy as np
 from every_task import small_batch, stops
 from helpers import TASK_IDS, TASKS, fresh, make, one, run, small_bank
-from scripted_server import serving
 
 import visgym_jax as vg
 from visgym_jax.core.draws import fingerprint
-from visgym_jax.evaluation.judge import QUESTIONS
 
 MAZE = ["maze_2d/easy", "--option", "maze_width=5", "--option", "maze_height=5"]
 CHAT = [*MAZE, "--picture-size", 32, "--episodes", 1]
@@ -101,7 +100,10 @@ def write_pins(folder, task_ids, episodes):
 
 
 def write_mended(folder):
-    """What release 1 wrote there stays: the runs of `BEGUN`, and `revised_pictures` of its own in `version_1.png`."""
+    """What release 1 wrote there stays: the runs of `BEGUN`, and `revised_pictures` of its own in `version_1.png`.
+
+    So does `policy`, a short run on colorization, with the likeliest actions that release 1 took in `policy.json`.
+    """
     task_ids = [task_id for task_id in TASK_IDS if task_id.split("/")[0] in MENDED]
     write_pins(folder, task_ids, [episode(task_id) for task_id in task_ids if task_id.split("/")[0] in REVISED])
 
@@ -117,21 +119,20 @@ def revised_pictures(episodes):
     return np.hstack(frames)
 
 
-def write(folder):
-    folder.mkdir()
-    write_pins(folder, TASK_IDS, [*map(episode, TASK_IDS), episode("jigsaw/easy", window=4)])
+def eased_batch():
+    return vg.MixedBatch([make("maze_2d/easy"), make("jigsaw/easy", window=2, resolution=32)], [2, 1], pixels=False)
 
-    batch = every_task_batch()
-    state, _ = batch.reset(jax.random.key(0))
-    batch, state = batch.refresh(batch.step(state, batch.oracle(state))[0], jax.random.key(2))
-    vg.save_checkpoint(folder / "checkpoint", 7, batch, {"state": state, "key": jax.random.key(1)})
+
+def write_version_2(folder):
+    folder.mkdir()
+    batch = eased_batch()
+    state, _ = batch.reset(jax.random.key(0), difficulty=np.array([0.25, 0.5, 0]))
+    vg.save_checkpoint(folder / "checkpoint", 7, batch, {"state": state})
     (folder / "checkpoint.json").write_text(json.dumps(dumped(batch, state)) + "\n")
 
-    for name, command in COMMANDS.items():
-        assert run(*command, "--out", folder / name).exit_code == 0
-    with serving(lambda request: json.dumps({name: name == "gave_up" for name in QUESTIONS})) as (_, url, _, model):
-        assert run("report", folder / "evaluation", "--judge-base-url", url, "--judge-model", model).exit_code == 0
-    for pattern in ("*/*.png", "*/*.gif", "*/*.html"):
+    assert run(*COMMANDS["training"], "--set=memory=1", "--curriculum", "--out", folder / "training").exit_code == 0
+    shutil.rmtree(folder / "training/tensorboard")
+    for pattern in ("*/*.png", "*/*.gif"):
         for path in folder.glob(pattern):
             path.unlink()
     for path in folder.rglob("commit_success.txt"):  # Orbax writes this machine's path into its marker.
@@ -141,4 +142,4 @@ def write(folder):
 if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 2)  # As in the tests.
     target = Path(sys.argv[1])
-    (write_mended if target.name == "mended" else write)(target)
+    {"mended": write_mended, "v2": write_version_2}[target.name](target)

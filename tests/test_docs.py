@@ -32,6 +32,10 @@ def test_examples_run(example, words, tmp_path):
     assert words in python(str(ROOT / "examples" / example), cwd=tmp_path)
 
 
+def test_level_replay_runs(tmp_path):
+    assert "Round 3: " in python(str(ROOT / "examples/level_replay.py"), "--rounds", "3", cwd=tmp_path)
+
+
 def test_commands_run_when_cut_short(tmp_path):
     """In order, in one folder, since some read what others wrote. The last of a repeated flag counts."""
     text = "\n".join(block for text in PAGES.values() for block in blocks("sh", text)) + (ROOT / "Makefile").read_text()

@@ -4,20 +4,21 @@ import json
 import shutil
 
 import jax
+import jax.flatten_util
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from every_task import each_preset
 from helpers import ROOT, fresh, make, noise_photo, one, run
 from PIL import Image
-from samples import BEGUN, COMMANDS, REVISED, dumped, every_task_batch, pins, revised_pictures
+from samples import BEGUN, COMMANDS, REVISED, dumped, eased_batch, every_task_batch, pins, revised_pictures
 
 import visgym_jax as vg
 from visgym_jax.data.catalog import SkippedItemWarning
 from visgym_jax.first_release import as_it_was
 from visgym_jax.hashing import split_of
 
-V1, MENDED = ROOT / "tests/formats/v1", ROOT / "tests/formats/mended"
+V1, V2, MENDED = (ROOT / "tests/formats" / name for name in ("v1", "v2", "mended"))
 OLD_EPISODES, NEW_EPISODES = (
     list(map(json.loads, (folder / "init_states.jsonl").read_text().splitlines())) for folder in (V1, MENDED)
 )
@@ -83,6 +84,7 @@ def test_checkpoint_of_every_task_is_restored(tmp_path):
     assert step == 7 and tree["key"] == jax.random.key(1)
     assert_holds(dumped(batch, tree["state"]), read(V1 / "checkpoint.json"))
     assert all(env.is_resident(one(own, 0)) for env, own in zip(batch.envs, tree["state"].episodes, strict=True))
+    assert all(own.difficulty.tolist() == [1] and own.difficulty.dtype == np.float32 for own in tree["state"].groups)
 
     vg.save_checkpoint(tmp_path, 8, batch, tree)  # The run goes on with the data that it began with.
     _, batch, tree = vg.restore_checkpoint(tmp_path, every_task_batch(), like)
@@ -168,10 +170,39 @@ def test_demonstrations_resume_and_replay_and_new_ones_have_their_fields(form, t
     assert all(type(new[name]) is type(value) for name, value in row.items()) and new["seed"] == row["seed"]
 
 
-def test_training_run_resumes(tmp_path):
-    (shutil.copytree(V1 / "training", tmp_path / "run") / "curve.json").unlink()
-    assert run(*COMMANDS["training"], "--out", tmp_path / "run").exit_code == 0
-    assert_holds(read(tmp_path / "run/curve.json"), read(V1 / "training/curve.json"))  # Its times are the old run's.
+def test_checkpoint_with_difficulties_is_restored():
+    batch = eased_batch()
+    _, batch, tree = vg.restore_checkpoint(V2 / "checkpoint", batch, {"state": batch.reset(jax.random.key(1))[0]})
+    assert [own.difficulty.tolist() for own in tree["state"].groups] == [[0.25, 0.5], [0]]
+    assert_holds(dumped(batch, tree["state"]), read(V2 / "checkpoint.json"))
+
+
+@pytest.mark.parametrize("stored", [V1 / "training", V2 / "training"], ids=["v1", "v2"])
+def test_training_run_resumes_is_extended_and_gives_its_policy(stored, tmp_path):
+    folder, curve = shutil.copytree(stored, tmp_path / "run"), read(stored / "curve.json")
+    (folder / "curve.json").unlink()
+    assert run(*COMMANDS["training"], "--steps", 24, "--out", folder).exit_code == 0
+    extended = read(folder / "curve.json")
+    assert extended["steps"] == [*curve["steps"], 24]
+    assert_holds(extended["seconds"][:-1], curve["seconds"])  # They are the stored run's own.
+    assert run(*COMMANDS["training"], "--steps", 24, "--out", folder).exit_code == 0
+    assert read(folder / "curve.json") == extended
+
+    # Two more steps of the optimiser have moved the stored parameters a little.
+    old, new = (jax.flatten_util.ravel_pytree(vg.load_policy(each).params)[0] for each in (stored, folder))
+    assert 0 < abs(new - old).max() < 0.02
+
+
+def test_first_releases_policy_takes_the_actions_that_it_took():
+    policy, env = vg.load_policy(MENDED / "policy"), make("colorization/easy", resolution=80, num_generated=4)
+    stored = read(MENDED / "policy.json")
+    batch = vg.Batch(env, len(stored))
+    levels = jax.tree.map(lambda *leaves: np.stack(leaves), *(env.from_init_state(row["init_state"]) for row in stored))
+    actions = vg.rollout(batch, policy, batch.reset(jax.random.key(0), levels=levels)[0], jax.random.key(0), 1)[
+        2
+    ].actions
+    assert actions.name[0].tolist() == [row["name"] for row in stored]
+    assert np.allclose(actions.args[0], [row["args"] for row in stored], atol=2)  # Its arguments are now binned.
 
 
 @pytest.mark.xdist_group("maze_2d")

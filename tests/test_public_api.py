@@ -25,18 +25,18 @@ from visgym_jax.training.settings import Hyperparameters
 RECORD = Path(__file__).with_name("public_api.txt")
 INTERNAL = {
     "ActionSpec": "nesting",
-    "ActionSet": "ending_in_stop find check nearest sample",
+    "ActionSet": "ending_in_stop find check nearest sample sample_small",
     "ActionSpace": "is_np_flattenable",
     "Argument": "sampled",
     "Batch": "blank tree_flatten tree_unflatten",
     "BatchState": "seeds slots counts",
     "Env": "parts rules settings task renderer solver state_shapes layout with_bank at_hand for_states "
     "tree_flatten tree_flatten_with_keys tree_unflatten",
-    "MixedBatch": "tree_flatten tree_unflatten groups",
+    "MixedBatch": "tree_flatten tree_unflatten groups split",
     "MixedState": "groups",
     "Narrator": "require_ascii result",
     "Renderer": "bank_view",
-    "State": "fresh",
+    "State": "fresh is_void",
     "Task": "bank kernels Source Ignored steps_read_bank open_bank item is_resident bank_for",
     "TextBatch": "check read",
     "Turn": "content episode opening previous trail view",

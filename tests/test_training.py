@@ -1,42 +1,87 @@
 import json
 import re
+import shutil
 import socket
 import subprocess
 import sys
 import time
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-import orbax.checkpoint as ocp
 import pytest
-from helpers import ROOT, TASKS, assert_same, keys, make, one, run
+from every_task import each_task
+from helpers import ROOT, TASK_IDS, assert_same, fresh, make, one, run
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from tensorboardX.proto.event_pb2 import Event
 
 import visgym_jax as vg
+from visgym_jax.checkpoints import latest_arrays
 from visgym_jax.registry import describe
-from visgym_jax.training.heads import Head
+from visgym_jax.training.demonstrations import demonstrate
+from visgym_jax.training.heads import Head, head_size, two_hot
+from visgym_jax.training.policy import Policy
+from visgym_jax.training.ppo import gae
+from visgym_jax.training.settings import Hyperparameters, Training
+
+PRESETS = tuple(describe(task_id).actions for task_id in TASK_IDS)
+HEAD = Head(PRESETS, *head_size(PRESETS))
 
 
-@pytest.mark.parametrize("name", ["counting", "jigsaw", "colorization", "fetch_pick_and_place"])
-def test_head_samples_valid_actions_at_the_chances_that_it_states(name):
-    actions = describe(f"{name}/easy").actions
-    head = Head(actions)
-    outputs, other = 0.3 * np.random.default_rng(0).normal(size=(2, head.size)).astype(np.float32)
-    other[len(actions) :] = outputs[len(actions) :] + 0.3 * other[len(actions) :]
+def test_all_presets_fit_the_head_that_any_one_is_trained_with():
+    assert {head_size((actions,)) for actions in PRESETS} == {(HEAD.places, HEAD.bins)}
+
+
+@jax.jit
+def sampled(key, group):
+    """A choice from random logits, a place at a time, and the action that it stands for."""
+    choice, logits = jnp.zeros(1 + HEAD.places), jax.random.normal(key, (1 + HEAD.places, HEAD.bins))
+    for place in range(1 + HEAD.places):
+        choice = choice.at[place].set(HEAD.log_probs(logits, group, choice)[place].argmax())
+    return choice, HEAD.decode(group, choice), HEAD.encode(group, HEAD.decode(group, choice))
+
+
+@given(st.integers(0, 2**31 - 1), st.integers(0, len(PRESETS) - 1))
+def test_every_choice_is_a_well_formed_action_that_comes_back(seed, group):
+    choice, action, (back, is_known) = sampled(jax.random.key(seed), group)
+    spec = PRESETS[group][int(action.name)]
+    assert all(
+        arg.low <= x <= arg.high and x == arg.kind(x) for arg, x in zip(spec.args, action.args.tolist(), strict=False)
+    )
+    assert is_known and not spec.permutation and np.allclose(back, choice, atol=0.3)  # Whole amounts are rounded.
+
+
+@each_task
+def test_the_head_can_say_what_the_oracle_does(task_id):
+    env, group = make(task_id), TASK_IDS.index(task_id)
+    wanted = jax.vmap(env.oracle)(fresh(env, 1024))
 
     @jax.jit
     @jax.vmap
-    def draw(key):
-        choice = head.sample(outputs, key)
-        return actions.check(actions.nearest(choice))[2], head.log_chance(other, choice) - head.log_chance(
-            outputs, choice
+    def learnt(action):
+        """The likeliest action of a policy that has fitted its target exactly."""
+        target, _ = HEAD.encode(group, action)
+        log_probs = HEAD.log_probs(jnp.log(two_hot(target, HEAD.bins) + 1e-12), group, target)
+        return HEAD.decode(group, HEAD.likeliest(log_probs, group, target))
+
+    said, places = learnt(wanted), min(HEAD.places, env.actions.width)
+    assert_same(said.name, wanted.name)
+    assert np.allclose(said.args[:, :places], wanted.args[:, :places], rtol=1e-3, atol=1e-3)
+
+
+def test_gae_is_the_discounted_sum_of_each_episodes_errors():
+    rng = np.random.default_rng(0)
+    (rewards, values), done, last = rng.normal(size=(2, 6, 5)), rng.random((6, 5)) < 0.3, rng.normal(size=5)
+    errors = rewards + 0.9 * ~done * np.vstack([values[1:], last]) - values
+    expected = np.zeros((6, 5))
+    for start, slot in np.ndindex(6, 5):
+        end = next((step for step in range(start, 6) if done[step, slot]), 5)
+        expected[start, slot] = sum(
+            (0.9 * 0.7) ** (step - start) * errors[step, slot] for step in range(start, end + 1)
         )
-
-    valid, log_ratios = draw(keys(20_000))
-    assert valid.all() and np.exp(log_ratios).mean() == pytest.approx(1, abs=0.02) and log_ratios.std() > 0.05
-
-
-def test_every_task_has_a_head():
-    assert all(2 <= Head(describe(f"{task}/hard").actions).size < 200 for task in TASKS)
+    assert np.allclose(gae(*map(jnp.asarray, (rewards, values, done, last)), 0.9, 0.7), expected, atol=1e-5)
 
 
 def test_mixed_batch_steps_each_group_as_its_own_batch_would():
@@ -66,9 +111,9 @@ SMALL = [
 ]
 
 
-def test_policy_learns_and_a_killed_run_ends_bit_for_bit_the_same(tmp_path):
+def test_the_curriculum_learns_from_the_sparse_reward_and_a_killed_run_ends_bit_for_bit_the_same(tmp_path):
     flags = ["maze_2d/easy", "--option=maze_width=7", "--option=maze_height=5", "--option=resolution=32", *SMALL]
-    flags += ["--steps", "60000", "--shaping", "1", "--out"]
+    flags += ["--steps", "30000", "--curriculum", "--out"]
     subprocess.run([*COMMAND, *flags, tmp_path / "whole"], check=True)
     process = subprocess.Popen([*COMMAND, *flags, tmp_path / "killed"])
     while len(list(tmp_path.glob("killed/checkpoints/[0-9]*"))) < 2:  # The second is being written.
@@ -77,37 +122,107 @@ def test_policy_learns_and_a_killed_run_ends_bit_for_bit_the_same(tmp_path):
     process.kill(), process.wait()
     subprocess.run([*COMMAND, *flags, tmp_path / "killed"], check=True)
 
-    def result(name):
-        last = max((tmp_path / name / "checkpoints").iterdir(), key=lambda path: int(path.name))
-        metadata = ocp.PyTreeCheckpointer().metadata(last / "tree").item_metadata.tree
-        arrays = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), metadata)
-        learner, _ = ocp.PyTreeCheckpointer().restore(last / "tree", restore_args=arrays)["tree"]
-        return learner, json.loads((tmp_path / name / "curve.json").read_text())["sampled"]["maze_2d/easy"]
-
-    (whole, curve), (killed, other_curve) = result("whole"), result("killed")
-    assert_same(whole, killed)
-    assert curve == other_curve and curve[-1] > curve[0] + 0.3
+    whole, killed = (json.loads((tmp_path / name / "curve.json").read_text()) for name in ("whole", "killed"))
+    assert_same(*(latest_arrays(tmp_path / name / "checkpoints") for name in ("whole", "killed")))
+    assert whole | {"seconds": None} == killed | {"seconds": None}
+    sampled, difficulty = whole["sampled"]["maze_2d/easy"], whole["training"]["difficulty/maze_2d/easy"]
+    assert sampled[-1] > sampled[0] + 0.3 and difficulty[1] < 0.3 < difficulty[-1]
 
 
-def test_two_tasks_train_on_two_devices_with_imitation(tmp_path):
-    tasks = ["jigsaw/easy", "matchstick_rotation/easy", "--option=num_generated=24", "--option=resolution=80"]
-    flags = [
-        *tasks,
-        *SMALL,
-        "--set=reports=1",
-        "--set=test_episodes=8",
-        "--steps",
-        1024,
-        "--imitation",
-        1,
-        "--out",
-        tmp_path,
-    ]
-    assert run("train", *flags).exit_code == 0 and (tmp_path / "curve.png").exists()
-    assert json.loads((tmp_path / "curve.json").read_text())["steps"] == [0, 1024]
-    for more, message in [("--seed=1", "seed was 0"), ("--set=patch=7", "multiple"), ("--set=widht=1", "'width'")]:
-        assert message in run("train", *flags, more).stderr
-    assert "Take fewer episodes" in run("train", *flags, f"--set=num_envs={2**28}").stderr
+TASKS = ["counting/easy", "matchstick_rotation/easy", "--option=num_generated=24", "--option=resolution=96"]
+COUNTS_OF_THREE = ["--option=min_count=3", "--option=max_count=3"]
+FLAGS = [
+    *TASKS,
+    *COUNTS_OF_THREE,
+    *SMALL,
+    "--set=reports=1",
+    "--set=test_episodes=8",
+    "--set=patch=32",
+    "--set=num_envs=16",
+]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    assert run("train", *FLAGS, "--steps", 8192, "--imitation", 10, "--out", folder).exit_code == 0
+    return folder
+
+
+def logged(folder):
+    """The steps of each scalar. A record is its length, a checksum, an event and another checksum."""
+    steps = {}
+    for path in sorted((folder / "tensorboard").iterdir()):
+        data = path.read_bytes()
+        while data:
+            end = 12 + int.from_bytes(data[:8], "little")
+            event, data = Event.FromString(data[12:end]), data[end + 4 :]
+            for value in event.summary.value:
+                steps.setdefault(value.tag, []).append(event.step)
+    return steps
+
+
+def test_two_tasks_train_on_two_devices_and_the_policy_remembers_its_guess(trained):
+    curve = json.loads((trained / "curve.json").read_text())
+    assert curve["steps"] == [0, 8192] and curve["likeliest"]["counting/easy"] == [0, 1]
+    names = {f"{kind}/counting/easy" for kind in ("train_success", "return", "test_success")}
+    names |= {f"losses/{kind}" for kind in ("policy_loss", "value_loss", "imitation_loss", "entropy")}
+    assert all(logged(trained)[name][-1] == 8192 for name in names)
+    assert Image.open(trained / "policy.gif").n_frames > 1 and (trained / "curve.png").exists()
+
+
+def test_a_finished_run_is_extended_and_any_other_change_is_refused(trained, tmp_path):
+    flags = ["train", *FLAGS, "--out", shutil.copytree(trained, tmp_path / "run")]
+    for more, message in [
+        ("--seed=1", "seed was 0"),
+        ("--steps=4096", "steps was 8192"),
+        ("--set=patch=7", "multiple"),
+        ("--set=widht=1", "'width'"),
+        ("--strategy=unit", "Did you mean 'unit_first'"),
+        (f"--set=num_envs={2**28}", "Take fewer episodes"),
+    ]:
+        assert message in run(*flags, more).stderr
+    assert run(*flags, "--steps", 9216).exit_code == 0
+    assert json.loads((tmp_path / "run/curve.json").read_text())["steps"] == [0, 8192, 9216]
+    assert json.loads((tmp_path / "run/train.json").read_text())["hyperparameters"]["imitation"] == 10
+
+
+def test_a_loaded_policy_plays_a_harder_preset_in_rollouts_and_evaluations(trained, tmp_path):
+    policy, options = vg.load_policy(trained), {"min_count": 3, "max_count": 3, "resolution": 96}
+    batch = vg.Batch(make("counting/hard", **options), 4, pixels=False)
+    state, _ = batch.reset(jax.random.key(0))
+    state, carry, first = vg.rollout(batch, policy, state, jax.random.key(1), 1)
+    *_, second = vg.rollout(batch, policy, state, jax.random.key(2), 1, carry)
+    assert (first.actions.args[..., 0] == 3).all() and second.steps.reward.all()
+
+    flags = ["counting/hard", *COUNTS_OF_THREE, "--option=num_generated=24", "--player", trained]
+    assert (
+        "40 of 40 episodes won" in run("rollout", *flags, "--num-envs", 4, "--num-steps", 20, "--out", tmp_path).stdout
+    )
+    assert "Won 2 of 2" in run("eval", *flags, "--episodes", 2, "--out", tmp_path / "eval").stdout
+    assert run("report", tmp_path / "eval").exit_code == 0
+    (row,) = json.loads((tmp_path / "eval/summary.json").read_text())["rows"]
+    assert (row["player"], row["success"]) == (trained.name, 1)
+
+    for command, message in [
+        (["maze_2d/easy", "--player", trained], "cannot play maze_2d/easy"),
+        ([*flags, "--option=resolution=128"], "Pass resolution=96"),
+        (["maze_2d/easy", "--player", tmp_path], "has no train.json"),
+        (["maze_2d/easy", "--player", "orakel"], "A player is oracle"),
+    ]:
+        for name in ("eval", "rollout"):
+            assert message in run(name, *command, "--out", tmp_path / "refused").stderr
+
+
+def test_demonstrations_follow_their_strategy():
+    env = make("matchstick_rotation/easy", resolution=80)
+    batch = vg.MixedBatch([env], [4])
+    policy = Policy.of(Training(tasks=[env.id], options={"resolution": 80}, hyperparameters=Hyperparameters()))
+    samples = demonstrate(batch, policy, jax.random.key(0), "unit_first")
+    actions = jax.vmap(jax.vmap(policy.head([env]).decode))(samples.inputs.groups, samples.record.targets)
+    assert samples.record.is_taught.all() and (actions.name == np.array([0] * 5 + [1])).all()
+    assert np.allclose(abs(actions.args[:, :4]).max(axis=-1), [4, 3, 2, 1], atol=1e-3)
+    assert_same(samples.inputs.last_choices[:, 1:], samples.record.choices[:, :-1])
 
 
 def test_four_devices_and_two_processes_play_the_episodes_of_one():

@@ -15,6 +15,7 @@ from visgym_jax.core.rollout import Trajectory, rollout
 from visgym_jax.data.catalog import SkippedItemWarning
 from visgym_jax.registry import make, register, task_ids
 from visgym_jax.text.narrator import Narrator, Usage
+from visgym_jax.training.loading import load_policy
 
 __version__ = "0.1.0"
 
@@ -41,6 +42,7 @@ __all__ = [
     "Turn",
     "Usage",
     "VectorEnv",
+    "load_policy",
     "make",
     "read_action",
     "register",

@@ -49,10 +49,10 @@ def decode_json(path: Path, schema: type[T]) -> T:
     return msgspec.json.decode(data.decode(json.detect_encoding(data)), type=schema, strict=False)
 
 
-def read_json(path: Path, schema: type[T], version: int) -> T:
-    """One of our own files."""
+def read_json(path: Path, schema: type[T], version: int, oldest: int | None = None) -> T:
+    """One of our own files. `schema` reads `version`, and those from `oldest` on."""
     try:
-        if (found := decode_json(path, _Versioned).version) != version:
+        if not (oldest or version) <= (found := decode_json(path, _Versioned).version) <= version:
             raise ValueError(f"it has version {found}, and this release reads {version}")
         return decode_json(path, schema)
     except (ValueError, RecursionError) as error:

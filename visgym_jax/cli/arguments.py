@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import typer
@@ -16,6 +16,10 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from visgym_jax.data.names import escaped
 from visgym_jax.registry import presets_of
+from visgym_jax.training.loading import load_policy
+
+if TYPE_CHECKING:
+    from visgym_jax.training.policy import Policy
 
 TaskNames = Annotated[
     list[str], typer.Argument(help="Ids such as maze_2d/easy, tasks such as maze_2d, all, or all/easy.")
@@ -85,3 +89,14 @@ def reporting() -> Iterator[None]:
         except (ValueError, OSError, ImportError) as error:
             print(f"Error: {error}", file=sys.stderr)
             raise typer.Exit(2) from None
+
+
+def read_player(text: str, built_in: Sequence[str], options: dict[str, Any]) -> "Policy | None":
+    """None for a built-in player, or else the policy in that folder. Its resolution is the default in `options`."""
+    if text in built_in:
+        return None
+    if not Path(text).expanduser().is_dir():
+        raise ValueError(f"A player is {', '.join(built_in)} or the --out folder of `train`, not {text!r}.")
+    policy = load_policy(text)
+    options.setdefault("resolution", policy.side)
+    return policy

@@ -14,6 +14,7 @@ from visgym_jax.cli.arguments import (
     path_option,
     progress_bar,
     read_options,
+    read_player,
     read_tasks,
     reporting,
 )
@@ -30,7 +31,9 @@ def evaluate(
     out: Annotated[Path, path_option("Folder for the results. Give it again to resume.")],
     base_url: Annotated[str | None, typer.Option(help="An OpenAI-compatible server, with its /v1.")] = None,
     model: Annotated[str | None, typer.Option(help="The model's name there.")] = None,
-    player: Annotated[BuiltIn | None, typer.Option(help="A built-in player, in place of a model.")] = None,
+    player: Annotated[
+        str | None, typer.Option(help="In place of a model: oracle, random, blind, or the --out folder of `train`.")
+    ] = None,
     episodes: Annotated[int, typer.Option(min=1, max=1_000_000, help="For each task and protocol.")] = 70,
     seed: Annotated[int, typer.Option(min=0, max=2**62, help="The first episode's. The others count on.")] = 0,
     instances: Annotated[
@@ -61,16 +64,20 @@ def evaluate(
     """Evaluate a model. Its key, if it needs one, is read from OPENAI_API_KEY. A knob with several values is swept."""
     with reporting():
         if not base_url and not player and model in list(BuiltIn):
-            player, model = BuiltIn(str(model)), None
+            player, model = model, None
         if not ((base_url and model and not player) or (player and not base_url and not model)):
-            raise ValueError("Give --base-url and --model, or else --player oracle, random or blind.")
+            raise ValueError(
+                "Give --base-url and --model, or else --player: oracle, random, blind or a trained policy."
+            )
+        options = read_options(option)
+        policy = read_player(player, list(BuiltIn), options) if player else None
         run = Run(
-            player=player.value if player else "model",
+            player=player or "model",
             model=model,
             parameters=({"max_tokens": max_tokens} if max_tokens and model else {}) | read_options(param),
             tools=tools,
             tasks=read_tasks(tasks),
-            options=read_options(option),
+            options=options,
             paper=paper,
             episodes=episodes,
             seed=seed,
@@ -78,7 +85,12 @@ def evaluate(
             seeds="distinct",
             protocols=knobs.read_protocols(context.params | {"reader": reader or ["strict"] * paper}),
         )
-        evaluation, key = Evaluation(run, out), os.environ.get("OPENAI_API_KEY")
+        trained = None
+        if policy:
+            from visgym_jax.training.player import as_player
+
+            run, trained = as_player(policy, escaped(Path(str(player)).expanduser().resolve().name), run)
+        evaluation, key = Evaluation(run, out, trained), os.environ.get("OPENAI_API_KEY")
         server = Server(base_url, model, key, retries=retries, timeout=timeout) if base_url and model else None
         for reason in evaluation.left_out:
             print(f"Left out: {reason}.")

@@ -4,7 +4,7 @@ import collections
 import contextlib
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import numpy as np
@@ -12,12 +12,14 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
-from visgym_jax.cli.arguments import OptionTexts, path_option, read_options, reporting
-from visgym_jax.cli.pictures import contact_sheet, save_animation
-from visgym_jax.core.batch import Batch, windowed
-from visgym_jax.evaluation.policies import Policy, oracle_actions, random_actions
+from visgym_jax.cli.arguments import OptionTexts, path_option, read_options, read_player, reporting
+from visgym_jax.core.actions import Action
+from visgym_jax.core.batch import Batch, BatchState, windowed
+from visgym_jax.data.names import escaped
+from visgym_jax.evaluation.policies import PLAYERS
 from visgym_jax.files import replacing, write_json
 from visgym_jax.folders import Outputs, claimed
+from visgym_jax.pictures import contact_sheet, save_animation
 from visgym_jax.registry import make
 
 SUMMARY_VERSION = 1
@@ -29,7 +31,12 @@ def rollout(
     task: Annotated[str, typer.Argument(help="An id from `visgym-jax list`, such as maze_2d/easy.")],
     option: OptionTexts = None,
     num_envs: Annotated[int, typer.Option(min=1, help="Episodes played side by side.")] = 256,
-    policy: Annotated[Policy, typer.Option(help="The random player stops one time in 20.")] = Policy.ORACLE,
+    policy: Annotated[
+        str,
+        typer.Option(
+            "--player", "--policy", help="oracle; random, which stops one time in 20; or the --out folder of `train`."
+        ),
+    ] = "oracle",
     num_steps: Annotated[
         int | None, typer.Option(min=1, help="Steps in each slot.", show_default="the step cap")
     ] = None,
@@ -40,14 +47,21 @@ def rollout(
     console = Console(stderr=True, markup=False, highlight=False)
     with reporting(), contextlib.ExitStack() as held:
         options = read_options(option)
+        trained = read_player(policy, list(PLAYERS), options)
         env = make(task, **options)
         batch, num_steps = Batch(windowed(env), num_envs), num_steps or env.max_steps
 
-        choose = oracle_actions if policy is Policy.ORACLE else random_actions
+        recall = trained and trained.blank([env], num_envs)
+
+        def choose(number: int) -> tuple[Any, Action]:
+            if trained is None:
+                return None, PLAYERS[policy](batch, number, state)
+            return _act(trained, batch, recall, state, step.observation)
+
         started = time.perf_counter()
         with console.status("Compiling"):
             state, step = batch.reset(jax.random.key(seed))
-            jax.block_until_ready(batch.step(state, choose(batch, 0, state)))
+            jax.block_until_ready(batch.step(state, choose(0)[1]))
         compile_seconds = time.perf_counter() - started
         held.enter_context(claimed(out, _OUTPUTS))
 
@@ -62,7 +76,8 @@ def rollout(
             if number and number % env.max_steps == 0:
                 batch, state = batch.refresh(state, jax.random.fold_in(jax.random.key(seed), number))
             started = time.perf_counter()
-            state, step = jax.block_until_ready(batch.step(state, choose(batch, number, state)))
+            recall, actions = choose(number)
+            state, step = jax.block_until_ready(batch.step(state, actions))
             seconds += time.perf_counter() - started
             totals.update(
                 {name: int(np.asarray(getattr(step, name)).sum()) for name in ("reward", "terminated", "truncated")}
@@ -75,7 +90,7 @@ def rollout(
             "options": options | env.options,
             "source": env.bank and env.bank.source,
             "skipped_items": len(env.bank.skipped) if env.bank else 0,
-            "policy": policy.value,
+            "policy": escaped(policy),
             "seed": seed,
             "num_envs": num_envs,
             "num_steps": num_steps,
@@ -96,3 +111,8 @@ def rollout(
     won = f"{totals['reward']:,} of {episodes:,} episodes won"
     print(f"{task}: {won}, at {summary['steps_per_second']:,.0f} steps/s ({summary['kernels']}, {summary['device']}).")
     print(f"Wrote contact_sheet.png, episodes.gif and summary.json in {out}")
+
+
+@jax.jit
+def _act(policy: Any, batch: Batch, recall: Any, state: BatchState, frames: Any) -> tuple[Any, Action]:
+    return policy.act([batch.env], recall, jax.random.key(0), [state.episodes], frames)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec import structs
 
 from visgym_jax.cli.arguments import (
     OptionTexts,
@@ -14,37 +15,53 @@ from visgym_jax.cli.arguments import (
     read_tasks,
     reporting,
 )
-from visgym_jax.training.settings import Hyperparameters, Training
+from visgym_jax.training.settings import VERSION, Hyperparameters, Training, read_training
 from visgym_jax.validation import convert, import_extra, require_known
 
 _NAMES = Hyperparameters.__struct_fields__
-_DEFAULT = Hyperparameters()
 
 
 def train(
     tasks: TaskNames,
-    out: Annotated[Path, path_option("Folder for checkpoints and the curve. Give it again to resume.")],
+    out: Annotated[Path, path_option("Folder for the run. Give it again to resume, or with more --steps to extend.")],
     option: OptionTexts = None,
-    steps: Annotated[int, typer.Option(help="Of all episodes together.")] = _DEFAULT.steps,
-    shaping: Annotated[float, typer.Option(help="The reward for covering a fresh instance's mean distance.")] = 0,
-    imitation: Annotated[float, typer.Option(help="The weight of a loss on the oracle's actions.")] = 0,
-    seed: int = 0,
+    steps: Annotated[
+        int | None, typer.Option(help="Of all episodes together.", show_default=f"{Hyperparameters().steps:,}")
+    ] = None,
+    shaping: Annotated[
+        float | None, typer.Option(help="The reward for covering a fresh instance's mean distance.")
+    ] = None,
+    imitation: Annotated[float | None, typer.Option(help="The weight of a loss on the oracle's actions.")] = None,
+    strategy: Annotated[
+        str | None, typer.Option(help="Learn only from the demonstrations of this solver strategy, or of `default`.")
+    ] = None,
+    curriculum: Annotated[
+        bool | None, typer.Option("--curriculum", help="Let each task's difficulty follow its recent success.")
+    ] = None,
+    seed: int | None = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help=f"Repeatable: {', '.join(_NAMES)}.")
     ] = None,
 ) -> None:
     """Train a small policy from pixels with PPO, and score it on the test split. The resolution is 128 unless set."""
     with reporting():
-        given = {"steps": steps, "shaping": shaping, "imitation": imitation, "seed": seed} | read_options(settings)
-        require_known("setting", given, _NAMES)
-        own = convert(given, Hyperparameters, "Invalid setting: ")
-        training = Training(
-            tasks=read_tasks(tasks), options={"resolution": 128} | read_options(option), hyperparameters=own
-        )
-        for module in ("flax", "optax", "matplotlib"):
+        for module in ("flax", "optax", "matplotlib", "tensorboardX"):
             import_extra(module, "train")
         from visgym_jax.training import loop
 
-        with progress_bar("Training", own.updates(len(training.tasks))) as advance:
+        flags = {"steps": steps, "shaping": shaping, "imitation": imitation, "strategy": strategy, "seed": seed}
+        given = {name: value for name, value in (flags | {"curriculum": curriculum}).items() if value is not None}
+        given |= read_options(settings)
+        require_known("setting", given, _NAMES)
+        stored = read_training(out) if loop.OUTPUTS.are_in(out) else None
+        if stored:  # A setting that is not given stays as it was, whatever its default has become.
+            given = structs.asdict(stored.hyperparameters) | given
+        training = Training(
+            version=stored.version if stored else VERSION,
+            tasks=read_tasks(tasks),
+            options={"resolution": 128} | read_options(option),
+            hyperparameters=convert(given, Hyperparameters, "Invalid setting: "),
+        )
+        with progress_bar("Training", training.hyperparameters.updates(len(training.tasks))) as advance:
             loop.train(training, out, advance, lambda line: print(line, flush=True))
-    print(f"Wrote curve.png, curve.json and checkpoints in {out}")
+    print(f"Wrote curve.png, curve.json, policy.gif, checkpoints and tensorboard in {out}")

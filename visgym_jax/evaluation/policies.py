@@ -1,6 +1,6 @@
 """The built-in players, as `(batch, step number, state) -> actions`."""
 
-import enum
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -9,11 +9,6 @@ from visgym_jax.core.actions import Action
 from visgym_jax.core.batch import Batch, BatchState
 from visgym_jax.core.draws import Draws
 from visgym_jax.evaluation.players import STOP_ONE_IN
-
-
-class Policy(enum.StrEnum):
-    ORACLE = "oracle"
-    RANDOM = "random"
 
 
 def oracle_actions(batch: Batch, number: int, state: BatchState) -> Action:
@@ -28,3 +23,6 @@ def random_actions(batch: Batch, number: int, state: BatchState) -> Action:
     actions = batch.sample_actions(jax.lax.optimization_barrier(draws.key()), state)
     stops = draws.integers(STOP_ONE_IN, actions.name.shape) == 0
     return actions._replace(name=jnp.where(stops, batch.env.actions.find("stop"), actions.name))
+
+
+PLAYERS: dict[str, Callable[..., Action]] = {"oracle": oracle_actions, "random": random_actions}

@@ -18,7 +18,7 @@ class Run(Struct, kw_only=True):
     """All that can move a score. The server's address and key are no part of it."""
 
     version: int = VERSION
-    player: str  # "model", "oracle", "random" or "blind".
+    player: str  # "model", "oracle", "random", "blind", or "policy", whose folder is then named in `model`.
     model: str | None = None
     parameters: dict[str, Any] = {}  # Further fields of each request.
     tools: bool = False

@@ -35,14 +35,14 @@ _OUTAGES_IN_A_ROW = 10  # Beyond the episodes in flight.
 
 
 class Evaluation:
-    """Making one checks the settings, before anything is written or played."""
+    """Making one checks the settings, before anything is written or played. `player` is a trained policy."""
 
-    def __init__(self, run: Run, folder: Path) -> None:
+    def __init__(self, run: Run, folder: Path, player: Player | None = None) -> None:
         if run.tools and any(protocol.reader == "strict" for protocol in run.protocols):
             raise ValueError("The strict reader cannot read tool calls: add --reader tolerant.")
         if outputs(run).are_in(folder) and _binds(folder, run):  # It goes on as it began.
             run = structs.replace(run, seeds=read_run(folder).seeds)
-        self.run, self.folder = run, folder
+        self.run, self.folder, self._player = run, folder, player
         self.counts = collections.Counter[str]()  # Of "won", "lost" and "error", and of "outgrew" among the lost.
         self.last_error: str | None = None
         self.last_refusal: str | None = None
@@ -115,7 +115,7 @@ class Evaluation:
                 advance(lacking)
             if task_id not in started:
                 write_json(self.folder / slug(task_id) / "task.json", facts_of(env, len(chosen), conditions))
-            player = player_for(run, env, server)
+            player = self._player or player_for(run, env, server)
             for protocol, condition in zip(protocols, conditions, strict=True):
                 pool = Pool(TextBatch(env, **protocol.knobs))
                 for instance in chosen:

@@ -1,1 +1,1 @@
-"""PPO from pixels. It needs the extra `train`."""
+"""PPO from pixels, and its policies. They need the extra `train`."""

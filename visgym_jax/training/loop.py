@@ -1,5 +1,6 @@
 """A training run: it updates, scores on the test split, saves, and goes on from its last checkpoint."""
 
+import contextlib
 import dataclasses
 import time
 from collections.abc import Callable
@@ -7,24 +8,33 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import msgspec
 import numpy as np
-from matplotlib.figure import Figure
+from jax.sharding import NamedSharding
 
-from visgym_jax.checkpoints import restore_checkpoint, save_checkpoint
+from visgym_jax.checkpoints import save_checkpoint
 from visgym_jax.core.batch import require_room, windowed
 from visgym_jax.core.env import Env
+from visgym_jax.core.instances import no_instance
 from visgym_jax.core.mixed import MixedBatch, MixedState
-from visgym_jax.files import replacing, require_same, write_json
+from visgym_jax.files import require_equal, write_json
 from visgym_jax.first_release import as_it_was, is_as_it_was
 from visgym_jax.folders import Outputs, claimed
 from visgym_jax.registry import make, options_for
-from visgym_jax.training.heads import Head
-from visgym_jax.training.ppo import PPO
-from visgym_jax.training.settings import VERSION, Training
+from visgym_jax.training.demonstrations import demonstrate, require_strategy
+from visgym_jax.training.history import Log, Report, Tally, write_curve
+from visgym_jax.training.learners import minibatches_of, ppo_for, resume
+from visgym_jax.training.policy import Policy
+from visgym_jax.training.ppo import PPO, SHARDED, Learner
+from visgym_jax.training.scoring import Scorer
+from visgym_jax.training.settings import RECORD, Training, read_training
 
-_REFRESH_EVERY = 16  # Updates.
-_STEPS_FOR_NEW_ITEMS, _STEPS_FOR_ALL_ITEMS = 4096, 2_000_000
-_OUTPUTS = Outputs("train.json", ("tasks", "hyperparameters"), ["curve.json", "curve.png", "checkpoints/**/*"])
+OUTPUTS = Outputs(
+    RECORD, ("tasks", "hyperparameters"), ["curve.json", "curve.png", "policy.gif", "checkpoints/**/*", "tensorboard/*"]
+)
+
+_REFRESH_EVERY, _LOG_EVERY = 16, 8  # Updates.
+_STEPS_FOR_NEW_ITEMS, _STEPS_FOR_ALL_ITEMS = 2048, 2_000_000
 
 
 def train(training: Training, folder: Path, advance: Callable[[int], object], tell: Callable[[str], object]) -> None:
@@ -37,14 +47,26 @@ def train(training: Training, folder: Path, advance: Callable[[int], object], te
     wide = {task: {"window": 2 * own.test_episodes} if env.bank else {} for task, env in zip(tasks, envs, strict=True)}
     tests = [make(task, split="test", **options[task] | wide[task]) for task in tasks]
     _require_fit(training, envs)
-    batch = MixedBatch(envs, [own.num_envs] * len(envs), pixels=False)
-    require_room(batch.groups, True, jax.random.key(0))
-    with claimed(folder, _OUTPUTS):
-        require_same(folder / _OUTPUTS.record, training, VERSION)
-        _run(training, folder, batch, tests, advance, tell)
+    batch = MixedBatch(envs, [own.num_envs] * len(envs))
+    # A rollout keeps its frames, and they are copied once on the way to the optimiser.
+    require_room(batch.groups * own.horizon, True, jax.random.key(0))
+    with claimed(folder, OUTPUTS):
+        _run(_stored(training, folder), training, folder, batch, tests, advance, tell)
+
+
+def _stored(training: Training, folder: Path) -> Training:
+    """The settings that the folder's run has had so far. Only `steps` may differ, and only by being more."""
+    if not (folder / RECORD).exists():
+        write_json(folder / RECORD, training)
+    stored = read_training(folder)
+    steps = min(stored.hyperparameters.steps, training.hyperparameters.steps)
+    own = msgspec.structs.replace(training.hyperparameters, steps=steps)
+    require_equal(folder / RECORD, stored, msgspec.structs.replace(training, hyperparameters=own))
+    return stored
 
 
 def _run(
+    stored: Training,
     training: Training,
     folder: Path,
     batch: MixedBatch,
@@ -52,36 +74,81 @@ def _run(
     advance: Callable[[int], object],
     tell: Callable[[str], object],
 ) -> None:
-    own, tasks = training.hyperparameters, training.tasks
-    ppo = PPO(own, tuple(Head(env.actions) for env in batch.envs))
-
-    total = own.updates(len(tasks))
-    stages = np.unique(np.linspace(0, total, own.reports + 1).round().astype(int)).tolist()
-    curve = {"seconds": np.zeros(len(stages)), "success": np.zeros((len(stages), len(tasks), 2))}
-    done, batch, (learner, curve) = restore_checkpoint(folder / "checkpoints", batch, (ppo.start(batch), curve))
+    own, tasks, ppo = training.hyperparameters, training.tasks, ppo_for(training, batch)
+    started, steps_per_update = time.perf_counter(), batch.num_envs * own.horizon
+    done, batch, learner, reports = resume(stored, ppo, batch, folder / "checkpoints")
+    started -= reports[-1].seconds if reports else 0
     tests = [as_it_was(test) if is_as_it_was(env) else test for env, test in zip(batch.envs, tests, strict=True)]
-    started, steps = time.perf_counter() - curve["seconds"].max(), [n * batch.num_envs * own.horizon for n in stages]
+    scorer, stages = Scorer(tests, own.test_episodes), [x for x in own.stages(len(tasks)) if x > done or not done]
+
+    def policy(temperature: float) -> Policy:
+        return Policy.of(training, jax.device_put(jax.device_get(learner.params)), temperature)
+
     advance(done)
-    for stage, until in enumerate(stages):
-        if until > done or not done:
-            for number in range(done, until):
+    if reports:
+        _publish(folder, tasks, reports, tell)
+    with contextlib.closing(Log(folder, tasks, done * steps_per_update)) as log:
+        for stage in stages:
+            since_report, since_logged = Tally(tasks), Tally(tasks)
+            for number in range(done, stage):
                 batch = _refreshed(batch, learner.state, number, own.num_envs * own.horizon)
-                learner = jax.block_until_ready(ppo.update(batch, learner))
+                learner, totals = _update(training, ppo, batch, learner, number)
+                since_report.add(totals)
+                since_logged.add(totals)
+                if (number + 1) % _LOG_EVERY == 0 or number + 1 == stage:
+                    log.scalars((number + 1) * steps_per_update, since_logged.means())
+                    since_logged = Tally(tasks)
                 advance(1)
-            params, done = jax.device_get(learner.params), until
-            curve["success"][stage] = [
-                [ppo.score(params, n, env, heat) for heat in (0.0, 1.0)] for n, env in enumerate(tests)
-            ]
-            curve["seconds"][stage] = time.perf_counter() - started
-            if until:
-                save_checkpoint(folder / "checkpoints", until, batch, (learner, curve))
-        if until == done:
-            scores = (
-                f"{task} {best:.1%} ({drawn:.1%} sampled)"
-                for task, (best, drawn) in zip(tasks, curve["success"][stage], strict=True)
-            )
-            tell(f"{steps[stage]:,} steps, {curve['seconds'][stage]:.0f} s: {', '.join(scores)}")
-            _write_curve(folder, tasks, steps[: stage + 1], curve)
+
+            done, means = stage, since_report.means()
+            if done and not any(name.startswith("train_success") for name in means):  # Only its teacher has played.
+                shares = Scorer(batch.envs, own.test_episodes).score(policy(1.0))
+                trained = {f"train_success/{task}": share for task, share in zip(tasks, shares, strict=True)}
+                log.scalars(done * steps_per_update, trained)
+                means |= trained
+            likeliest, sampled = (scorer.score(policy(temperature)) for temperature in (0.0, 1.0))
+            reports.append(Report(done * steps_per_update, time.perf_counter() - started, likeliest, sampled, means))
+            log.scores(reports[-1])
+            if done:
+                save_checkpoint(folder / "checkpoints", done, batch, learner, notes=msgspec.to_builtins(reports))
+                write_json(folder / RECORD, training)  # It has more steps, if the run is being extended.
+            _publish(folder, tasks, reports, tell)
+    scorer.animate(policy(0.0), folder / "policy.gif")
+
+
+def _update(training: Training, ppo: PPO, batch: MixedBatch, learner: Learner, number: int) -> tuple[Learner, Any]:
+    """One rollout, and the optimiser's steps on it. Also gives its totals and losses."""
+    own, totals = training.hyperparameters, {}
+    if own.strategy:
+        key, own_key = jax.random.split(learner.key)
+        loose_key = jax.random.key(int(jax.random.bits(own_key, dtype=np.uint32)))  # It is not tied to the mesh.
+        samples = demonstrate(batch, ppo.policy, loose_key, own.strategy)
+        learner, samples = learner._replace(key=key), jax.device_put(samples, NamedSharding(ppo.mesh, SHARDED))
+    else:
+        guided = np.interp(number / own.updates(len(training.tasks)), [0, 0.5], [own.guidance, own.final_guidance])
+        learner, samples, totals = ppo.collect(batch, learner, np.float32(guided))
+        totals["difficulty"] = [np.asarray(group.difficulty).mean() for group in learner.state.groups]
+        for task in np.flatnonzero(totals.pop("void")):
+            raise no_instance(training.tasks[task])
+
+    rng, slots = np.random.default_rng([own.seed, number]), batch.num_envs // jax.device_count()
+    orders = np.array([rng.permutation(slots) for _ in range(own.epochs)], np.int32)
+    params, optimiser, losses = learner.params, learner.optimiser, []
+    for picks in orders.reshape(own.epochs * minibatches_of(training), -1):
+        params, optimiser, own_losses = ppo.learn(params, optimiser, samples, picks)
+        losses.append(jax.device_get(own_losses) if jax.device_count() > 1 else own_losses)
+    totals |= jax.tree.map(lambda *values: np.mean(values), *jax.device_get(losses))
+    return learner._replace(params=params, optimiser=optimiser), totals
+
+
+def _publish(folder: Path, tasks: list[str], reports: list[Report], tell: Callable[[str], object]) -> None:
+    last, scores = reports[-1], []
+    for task, likeliest, sampled in zip(tasks, last.likeliest, last.sampled, strict=True):
+        training = last.training.get(f"train_success/{task}")
+        more = "" if training is None else f", {training:.1%} in training"
+        scores.append(f"{task} {likeliest:.1%} ({sampled:.1%} sampled{more})")
+    tell(f"{last.steps:,} steps, {last.seconds:.0f} s: {', '.join(scores)}")
+    write_curve(folder, tasks, reports)
 
 
 def _refreshed(batch: MixedBatch, state: MixedState, number: int, steps_per_update: int) -> MixedBatch:
@@ -102,28 +169,9 @@ def _require_fit(training: Training, envs: list[Env]) -> None:
     for env in envs:
         if env.settings.resolution is None or env.settings.resolution % own.patch:
             raise ValueError(f"The resolution must be a multiple of patch={own.patch}, not {env.settings.resolution}.")
-    if own.num_envs % devices or own.num_envs // devices * own.horizon % own.minibatches:
-        raise ValueError(f"num_envs must divide among {devices} devices, and each one's steps among the minibatches.")
-
-
-def _write_curve(folder: Path, tasks: list[str], steps: list[int], curve: dict[str, Any]) -> None:
-    success = curve["success"][: len(steps)]
-    kinds = {
-        kind: dict(zip(tasks, success[..., n].T.tolist(), strict=True))
-        for n, kind in enumerate(("likeliest", "sampled"))
-    }
-    write_json(
-        folder / "curve.json",
-        {"version": VERSION, "steps": steps, "seconds": curve["seconds"][: len(steps)].tolist(), **kinds},
-    )
-
-    figure = Figure((5, 3.2), dpi=90, layout="constrained")
-    axes = figure.subplots()
-    for number, task in enumerate(tasks):
-        axes.plot(steps, 100 * success[:, number, 0], f"C{number}o-", markersize=3, label=task)
-        axes.plot(steps, 100 * success[:, number, 1], f"C{number}:", label=None if number else "with sampled actions")
-    axes.set(xlabel="Steps", ylabel="Per cent won, test split", ylim=(0, 100))
-    axes.grid(alpha=0.3)
-    axes.legend(frameon=False)
-    with replacing(folder / "curve.png") as scratch:
-        figure.savefig(scratch, format="png")
+    if own.num_envs % devices:
+        raise ValueError(f"num_envs must divide among {devices} devices, which {own.num_envs} does not.")
+    if own.strategy:
+        require_strategy(envs, own.strategy)
+        if own.curriculum:
+            raise ValueError("With a strategy the policy plays no episodes, so there is no success for a curriculum.")

@@ -1,10 +1,17 @@
-"""What decides a training run. It is stored with the run, and must be the same on resuming."""
+"""What decides a training run. It is stored with the run, and but for `steps` must be the same on resuming."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from msgspec import Meta, Struct
 
-VERSION = 1
+from visgym_jax.files import read_json
+
+VERSION = 2
+"""A run of version 1 goes on with that release's network."""
+
+RECORD = "train.json"
 
 Count = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -13,13 +20,13 @@ Weight = Annotated[float, Meta(ge=0, le=1e6)]
 
 class Hyperparameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     steps: Count = 2_000_000  # Of all episodes together.
-    num_envs: Count = 256  # For each task.
-    horizon: Count = 8  # Steps of each slot in an update.
+    num_envs: Count = 128  # For each task.
+    horizon: Count = 8  # Steps of each slot in an update. Gradients flow back through the memory this far.
     epochs: Count = 1
-    minibatches: Count = 8
-    learning_rate: Weight = 1e-3  # It falls to 0.
+    minibatches: Count = 8  # Each takes whole slots, so this is rounded down to a number that divides a device's.
+    learning_rate: Weight = 3e-3  # It falls to 0.
     discount: Share = 0.9
-    trace_decay: Share = 0.7
+    trace_decay: Share = 0.7  # The lambda of generalised advantage estimation.
     clip: Weight = 0.2
     value_weight: Weight = 0.5
     exploration: Weight = 0.02
@@ -27,14 +34,24 @@ class Hyperparameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     imitation: Weight = 0  # Of the loss on the oracle's actions, in the states that the policy reaches.
     patch: Count = 8  # Pixels.
     channels: Count = 32
-    blocks: Annotated[int, Meta(ge=0)] = 1
-    width: Count = 256
-    reports: Count = 20  # Times that the policy is scored and saved.
+    blocks: Annotated[int, Meta(ge=0)] = 2
+    width: Count = 128
+    reports: Count = 10  # Times that the policy is scored and saved.
     test_episodes: Count = 512
     seed: Annotated[int, Meta(ge=0, lt=1 << 32)] = 0
+    memory: Count = 64  # The size of the recurrent state.
+    guidance: Share = 0.5  # With imitation: the share of slots that the oracle plays at first,
+    final_guidance: Share = 0  # and from the middle of the run on. With 1 for both, it is plain behaviour cloning.
+    strategy: str | None = None  # With one, the policy learns from that strategy's demonstrations alone.
+    curriculum: bool = False  # Whether each task's difficulty follows its recent success.
+    target_success: Share = 0.5  # The curriculum makes a task harder while the policy wins more than this.
 
     def updates(self, tasks: int) -> int:
         return -(-self.steps // (tasks * self.num_envs * self.horizon))
+
+    def stages(self, tasks: int) -> list[int]:
+        """The numbers of updates after which there is a report."""
+        return np.unique(np.linspace(0, self.updates(tasks), self.reports + 1).round().astype(int)).tolist()
 
 
 class Training(Struct, kw_only=True):
@@ -42,3 +59,9 @@ class Training(Struct, kw_only=True):
     tasks: list[str]
     options: dict[str, Any]
     hyperparameters: Hyperparameters
+
+
+def read_training(folder: Path) -> Training:
+    if not (folder / RECORD).is_file():
+        raise ValueError(f"{folder} has no {RECORD}, so it is not the --out folder of a training run.")
+    return read_json(folder / RECORD, Training, VERSION, oldest=1)

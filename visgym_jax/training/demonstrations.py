@@ -1,0 +1,74 @@
+"""Samples from the demonstrations of a solver's strategy, which are planned on the host and replayed in a batch."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial
+from jaxtyping import PRNGKeyArray
+
+from visgym_jax.core.actions import Action
+from visgym_jax.core.env import Env
+from visgym_jax.core.episode import Outcome
+from visgym_jax.core.interfaces import Move, NoSolutionError
+from visgym_jax.core.mixed import MixedBatch, MixedState
+from visgym_jax.core.rollout import rollout
+from visgym_jax.training.experience import Record, Samples, samples_of
+from visgym_jax.training.policy import Policy, groups_of
+from visgym_jax.validation import require_known
+
+_LENGTHS = 2  # Demonstrations are padded to a multiple of this, so that few programs are compiled.
+
+
+def require_strategy(envs: Sequence[Env], strategy: str) -> None:
+    if strategy == "reorder":
+        raise ValueError("A policy has no action that reorders. Use --strategy swap.")
+    known = [name for env in envs for name in env.solver.strategies]
+    require_known("strategy", [strategy], [*dict.fromkeys(known), "default"])
+
+
+def demonstrate(batch: MixedBatch, policy: Policy, key: PRNGKeyArray, strategy: str) -> Samples:
+    """One whole demonstration on a new instance in each slot. A task that lacks the strategy uses its default."""
+    state, _ = dataclasses.replace(batch, pixels=False).reset(key)
+    rng, plans = np.random.default_rng(np.asarray(jax.random.key_data(key))), []
+    for env, episodes in zip(batch.envs, jax.device_get(state.episodes), strict=True):
+        own = next((name for name in (strategy, "swap") if name in env.solver.strategies), None)
+        for slot in range(len(episodes.steps)):
+            episode = jax.tree.map(lambda leaf, slot=slot: leaf[slot], episodes)
+            plans.append((env, _plan(env, episode, own, int(rng.integers(1 << 62)))))
+
+    length = -(-max(len(plan) for _, plan in plans) // _LENGTHS) * _LENGTHS or _LENGTHS
+    names = np.full((length, len(plans)), -1, np.int32)
+    args = np.zeros((*names.shape, max(env.actions.width for env in batch.envs)), np.float32)
+    for slot, (env, plan) in enumerate(plans):
+        for step, (name, *values) in enumerate(plan):
+            names[step, slot], args[step, slot, : len(values)] = env.actions.find(name), values
+    return _replayed(batch, policy, state, Action(names, args))  # type: ignore[arg-type]
+
+
+def _plan(env: Env, episode: Any, strategy: str | None, seed: int) -> list[Move]:
+    try:
+        return env.solve(episode, strategy=strategy, seed=seed)
+    except NoSolutionError:  # The arm's solver drops the cube now and then.
+        return []
+
+
+@jax.jit
+def _replayed(batch: MixedBatch, policy: Policy, state: MixedState, actions: Action) -> Samples:
+    """A demonstration that does not win within the cap teaches nothing."""
+    still, length = dataclasses.replace(batch, auto_reset=False), len(actions.name)
+    *_, trajectory = rollout(still, Partial(_next, actions), state, jax.random.key(0), length, 0, keep_frames=True)
+    encode = functools.partial(jax.vmap(policy.head(batch.envs).encode), groups_of(state.episodes))
+    (choices, is_known), steps = jax.vmap(encode)(actions), trajectory.steps
+    is_taught = is_known & (actions.name >= 0) & (steps.outcome != int(Outcome.FINISHED)) & steps.reward.any(axis=0)
+    zeros = jnp.zeros_like(steps.reward)
+    record = Record(choices, zeros, zeros, jnp.zeros_like(is_taught), choices, is_taught)
+    return samples_of(batch, policy, policy.blank(batch.envs, zeros.shape[1]), trajectory, record, zeros, zeros)
+
+
+def _next(actions: Action, step: Any, *_: Any) -> tuple[Any, Action]:
+    return step + 1, jax.tree.map(lambda leaf: leaf[step], actions)

@@ -1,0 +1,96 @@
+"""Where a run's learner comes from: made anew, or restored from a checkpoint of any version."""
+
+import functools
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.sharding import NamedSharding
+
+from visgym_jax.checkpoints import latest_notes, restore_checkpoint
+from visgym_jax.core.mixed import MixedBatch, MixedState
+from visgym_jax.training import curriculum
+from visgym_jax.training.experience import distances_of
+from visgym_jax.training.history import Report, reports_from
+from visgym_jax.training.policy import Policy
+from visgym_jax.training.ppo import LAYOUT, PPO, Learner
+from visgym_jax.training.settings import Training
+
+_WARM_UP = 50  # Steps of the optimiser, or a tenth of them if that is fewer.
+
+
+class _FirstLearner(NamedTuple):
+    params: Any
+    optimiser: Any
+    key: Any
+    distances: Any
+    state: MixedState
+
+
+def minibatches_of(training: Training) -> int:
+    slots = len(training.tasks) * training.hyperparameters.num_envs // jax.device_count()
+    return max(count for count in range(1, min(slots, training.hyperparameters.minibatches) + 1) if slots % count == 0)
+
+
+def ppo_for(training: Training, batch: MixedBatch) -> PPO:
+    own, policy = training.hyperparameters, Policy.of(training)
+    count = own.updates(len(training.tasks)) * own.epochs * minibatches_of(training)
+    falling = optax.linear_schedule(own.learning_rate, 0, count)
+
+    def rate(step: Any) -> Any:
+        return falling(step) * jnp.minimum(1, (step + 1) / min(_WARM_UP, count / 10))
+
+    optimiser = optax.chain(optax.clip_by_global_norm(1), optax.adam(rate, eps=1e-6))
+    return PPO(own, policy, policy.head(batch.envs), optimiser)
+
+
+def resume(
+    training: Training, ppo: PPO, batch: MixedBatch, folder: Path
+) -> tuple[int, MixedBatch, Learner, list[Report]]:
+    """The updates made, and the batch, learner and reports as they then were. With no checkpoint, a new learner."""
+    learner, notes = _begin(ppo, batch), latest_notes(folder)
+    if training.version > 1 or notes is not None:
+        done, batch, learner = restore_checkpoint(folder, batch, learner)
+        return done, batch, learner, reports_from(notes or [])
+
+    # The first release kept its scores among the arrays, with a row for each report that it planned.
+    own, tasks = training.hyperparameters, training.tasks
+    stages = own.stages(len(tasks))
+    curve = {"seconds": np.zeros(len(stages)), "success": np.zeros((len(stages), len(tasks), 2))}
+    like = _FirstLearner(*learner[:4], learner.state), curve
+    done, batch, (first, curve) = restore_checkpoint(folder, batch, like)
+    reports = [
+        Report(stage * batch.num_envs * own.horizon, float(seconds), *success.T.tolist())
+        for stage, seconds, success in zip(stages, curve["seconds"], curve["success"], strict=True)
+        if stage <= done > 0
+    ]
+    return done, batch, learner._replace(**first._asdict()), reports
+
+
+def _begin(ppo: PPO, batch: MixedBatch) -> Learner:
+    keys = jax.random.split(jax.random.key(ppo.settings.seed), 3)
+    state, step = batch.reset(keys[0], difficulty=1.0)
+    learner = _initial(ppo, batch, state, step.observation, keys)
+    if ppo.settings.curriculum:
+        learner = learner._replace(state=batch.reset(keys[0], difficulty=0.0)[0], frontier=0 * learner.frontier)
+    return jax.device_put(learner, jax.tree.map(functools.partial(NamedSharding, ppo.mesh), LAYOUT))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _initial(ppo: PPO, batch: MixedBatch, state: MixedState, frames: Any, keys: Any) -> Learner:
+    recall = ppo.policy.blank(batch.envs, batch.num_envs)
+    inputs = ppo.policy.inputs(batch.envs, state.episodes, frames, recall.choices, recall.outcomes)
+
+    def every_layer(network: Any) -> Any:
+        _, features, _ = network(jax.tree.map(lambda leaf: leaf[:, None], inputs), recall.memory)
+        return network.logits(features[0, 0], ppo.head, inputs.groups[0], recall.choices[0])
+
+    # With JAX's default generator, a draw for each layer would take ten seconds to compile.
+    key = jax.random.wrap_key_data(jnp.tile(jax.random.key_data(keys[1]), 2)[:4], impl="unsafe_rbg")
+    params = ppo.policy.network.init(key, method=every_layer)["params"]
+    distances = distances_of(batch, state.episodes).reshape(len(batch.envs), -1).mean(axis=1) + 1e-6
+    frontier = jnp.full(len(batch.envs), curriculum.END, jnp.float32)
+    return Learner(params, ppo.optimiser.init(params), keys[2], distances, frontier, state, recall)
