@@ -12,6 +12,8 @@ from visgym_jax.runtime.indexing import followed, take
 from visgym_jax.solvers.padding import with_detours
 from visgym_jax.tasks.maze_3d import HEADINGS, TURNS, Maze3D, Walker
 
+_HOPS = 6  # The last long jumps are made from the agent's place alone, and not from every cell.
+
 
 def _left_turns(state: Walker) -> Int32[Array, ""]:
     """The fewest quarter turns to the left after which a move goes downhill. It takes NumPy or JAX arrays."""
@@ -45,7 +47,9 @@ def _jumped(state: Walker) -> tuple[Array, Array, Array]:
         link = (node // 4 + down * cols + across) * 4 + way + (turn > 0).astype(np.int32) * (1 << 16)
         links, fewest = jnp.where(better, link, links), jnp.where(better, turn, fewest)
     row, col = state.maze.agent - 1
-    end = take(followed(links.ravel(), rows * cols), (row * cols + col) * 4 + state.heading)
+    table, end = followed(links.ravel(), -(-rows * cols // _HOPS)), (row * cols + col) * 4 + state.heading
+    for _ in range(_HOPS):
+        end = (end & ~0xFFFF) + take(table, end & 0xFFFF)
     return state.maze.target, end & 3, end >> 16
 
 

@@ -73,7 +73,7 @@ def _mean(first: Array, second: Array) -> Array:
 
 
 def _key(inverse_depth: Array, number: Any, mask: int) -> Array:
-    return lax.bitcast_convert_type(inverse_depth, jnp.int32) & ~mask | mask - number
+    return (lax.bitcast_convert_type(inverse_depth, jnp.int32) | mask) ^ number
 
 
 def _spans(facets: Facet, rows: int, cols: int) -> tuple[UInt32[Array, "views facets rows"], ...]:

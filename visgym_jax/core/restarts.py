@@ -52,7 +52,7 @@ def restarted(
     bodies = functools.partial(_one_by_one, attempts, inputs), functools.partial(_side_by_side, attempts, inputs, lanes)
     instances, truncated = overwritten(
         lambda old: by_platform(*bodies, old, mask, kernels=env.settings.kernels),
-        (episodes.task, episodes.truncated),  # A new episode is truncated if its last attempt was rejected too.
+        (episodes.task, episodes.truncated & ~mask),  # A new episode is truncated if its last attempt was rejected too.
         mask,
     )
     return State(instances, jnp.where(mask, 0, episodes.steps), episodes.terminated & ~mask, truncated)

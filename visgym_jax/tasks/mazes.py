@@ -73,10 +73,11 @@ class MazeTask(Task[S]):
         return Maze(distances, agent, target)
 
     def ease_maze(self, maze: Maze, difficulty: Difficulty, draws: Draws) -> Maze:
-        """The agent starts on a random cell that is nearer to the target."""
-        moves = between(1, maze.distance_at(maze.agent), difficulty, draws)
-        cell = draws.choice(maze.distances.ravel() == moves)
-        return maze._replace(agent=jnp.stack(divided(cell, self.maze_width)))
+        """The agent starts on a random cell near the target, and no farther than the corners are in an open field."""
+        if not (farthest := self.maze_height + self.maze_width - 6):
+            return maze
+        cell = draws.choice(maze.distances.ravel() == between(1, farthest, difficulty, draws))
+        return maze._replace(agent=jnp.where(np.arange(2) == 0, *divided(cell, self.maze_width)))
 
     def edit_maze(self, maze: Maze, draws: Draws) -> Maze:
         """Moves one door: a room is opened to a neighbour, and closed to the one that it was reached from.

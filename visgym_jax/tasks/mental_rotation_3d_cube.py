@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from visgym_jax.core.draws import Draws
 from visgym_jax.tasks.chain_symmetry import has_symmetry
+from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.rotations import Entry, RotationTask, read_rotation, secrets_of
 from visgym_jax.validation import convert
 
@@ -62,14 +63,14 @@ class MentalRotation3DCube(RotationTask[Chain]):
     def _capacity(self) -> int:
         return max(self.num_segments, _MIN_CAPACITY)
 
-    def generate(self, key: PRNGKeyArray) -> Chain:
+    def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> Chain:
         draws, (shortest, longest), count = Draws.from_key(key), self.length_range, self.num_segments
         lengths, bends = shortest + draws.integers(longest - shortest + 1, (count,)), draws.integers(4, (count,))
         axes = (np.tri(count, dtype=np.int32) * (1 + bends // 2)).sum(axis=1) % 3  # Each differs from the one before.
         runs = jnp.pad(jnp.stack([lengths, 2 * axes + bends % 2]), ((0, 0), (0, self._capacity - count))).astype(
             jnp.int8
         )
-        return Chain(runs[0], runs[1], self.draw_rotation(draws))
+        return Chain(runs[0], runs[1], self.draw_rotation(draws, difficulty))
 
     def sight_suffices(self, state: Chain) -> Bool[Array, ""]:
         """A symmetric chain looks right in more than one pose, of which only one wins."""

@@ -13,6 +13,7 @@ from visgym_jax.core.draws import Draws
 from visgym_jax.data.lazy import LazyBank
 from visgym_jax.data.meshes import MeshSource, open_meshes
 from visgym_jax.tasks.photos import BankTask
+from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.rotations import Entry, RotationTask, from_angles, read_rotation, secrets_of
 from visgym_jax.validation import convert
 
@@ -55,9 +56,9 @@ class MentalRotation3DObjaverse(RotationTask[Exhibit], BankTask[Exhibit]):
     def item(self, state: Exhibit) -> Int32[Array, "..."]:
         return state.mesh
 
-    def generate(self, key: PRNGKeyArray) -> Exhibit:
+    def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> Exhibit:
         draws = Draws.from_key(key)
-        return Exhibit(self.choose_item(draws), self.draw_rotation(draws))
+        return Exhibit(self.choose_item(draws), self.draw_rotation(draws, difficulty))
 
     def load(self, init_state: dict[str, Any]) -> Exhibit:
         stored, catalog = convert(init_state, _Stored), self.bank.catalog

@@ -18,13 +18,16 @@ from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
 from visgym_jax.kernels.geometry import product
-from visgym_jax.tasks.easing import Difficulty, shrinkage
+from visgym_jax.tasks.easing import Difficulty
 
 S = TypeVar("S")
 Matrix = Float[Any, "3 3"]
 Entry = Annotated[float, Meta(ge=-2, le=2)]
 
 SECRETS = ("secret_yaw", "secret_pitch", "secret_roll")
+
+_NARROWEST = 1.5  # Of each angle at difficulty 0, in tolerances.
+_WIDEST = 0.75 * math.pi  # Just below difficulty 1. A wider range would not make the mean turn larger.
 
 
 def from_angles(radians: Float[Any, " 3"]) -> Matrix:
@@ -91,17 +94,20 @@ class RotationTask(Task[S]):
         angles = tuple(Argument(name, -180, 180, float) for name in ("yaw", "pitch", "roll"))
         return [ActionSpec("rotate", angles, as_list=True)]
 
-    def draw_rotation(self, draws: Draws) -> Float32[Array, "3 3"]:
-        """Three uniform angles, as in the reference, which is not uniform over rotations."""
-        return from_angles(draws.uniform((3,)) * (2 * math.pi))
+    def generate(self, key: PRNGKeyArray) -> S:
+        return self.generate_at(key, jnp.float32(1))
 
-    def ease(self, state: Any, difficulty: Difficulty, key: PRNGKeyArray) -> Any:
-        """The turn is smaller, about the same axis. This is Rodrigues' formula."""
-        skew, angle = state.rotation - state.rotation.T, angle_of(state.rotation)
-        cross = skew / jnp.maximum(_sine_and_cosine(state.rotation)[0], 1e-20)  # The axis, as a cross product's matrix.
-        angle *= shrinkage(angle, self.tolerance_radians, difficulty)
-        turn = np.eye(3, dtype=np.float32) + jnp.sin(angle) * cross + (1 - jnp.cos(angle)) * product(cross, cross)
-        return state._replace(rotation=turn)
+    @abc.abstractmethod
+    def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> S: ...
+
+    def draw_rotation(self, draws: Draws, difficulty: Difficulty) -> Float32[Array, "3 3"]:
+        """Three uniform angles, as in the reference, which is not uniform over rotations.
+
+        Below full difficulty, they come from a narrower range round 0.
+        """
+        shares, least = draws.uniform((3,)), min(_NARROWEST * self.tolerance_radians, _WIDEST)
+        eased = (2 * shares - 1) * (least + difficulty * (_WIDEST - least))
+        return from_angles(jnp.where(difficulty < 1, eased, shares * (2 * math.pi)))
 
     def apply(self, state: Any, action: Action) -> tuple[Any, int]:
         angles = {axis: sign * value for (axis, sign), value in zip(self.slots, jnp.deg2rad(action.args), strict=True)}

@@ -65,7 +65,7 @@ class PPO:
         return dataclasses.replace(self.policy, params=params)
 
     @functools.partial(jax.jit, static_argnums=0)
-    def collect(self, batch: MixedBatch, learner: Learner, guided: float) -> tuple[Learner, Samples, dict[str, Array]]:
+    def collect(self, batch: MixedBatch, learner: Learner, guided: Any) -> tuple[Learner, Samples, dict[str, Array]]:
         """A rollout's samples, and its totals for each task. The oracle plays the share `guided` of the slots."""
         specs: Any = {"in_specs": (WHOLE, LAYOUT, WHOLE), "out_specs": (LAYOUT, SHARDED, WHOLE)}
         return jax.shard_map(self._collect, mesh=self.mesh, check_vma=False, **specs)(batch, learner, guided)

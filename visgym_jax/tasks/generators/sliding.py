@@ -44,26 +44,26 @@ def _shuffle(phases: tuple[int, int, int], scenes: tuple[Array, Array]) -> Int8[
         pushes + wanders,
         [np.uint32(shape << int(corner)) for shape, corner in zip(SHAPES, START, strict=True)],
     )
-    board = _packed([jnp.full(len(seeds), mask) for mask in start], jnp.full(len(seeds), _NO_MOVE, jnp.uint32))
-    kept = board
+    # Each shuffle is made twice side by side, and the second halts early. To carry a copy of the board would add launches.
+    both = (2, len(seeds))
+    board = _packed([jnp.full(both, mask) for mask in start], jnp.full(both, _NO_MOVE, jnp.uint32))
     if steps:
         rounds = math.ceil(steps / _UNROLLED)
         length = math.ceil(steps / rounds)
 
-        def move(carry: tuple[Masks, Array, Masks], entry: tuple[Array, ...]) -> tuple[Masks, Array, Masks]:
-            (before, back, kept), (tickets, bars_return, step) = carry, entry
-            masks, made = _best_move(before, back, tickets)
-            back = jnp.where(bars_return, made ^ 2, np.uint32(_NO_MOVE))
-            return masks, back, _either((step <= wanted) & (step < steps), before, kept)
+        def move(carry: tuple[Masks, Array], entry: tuple[Array, Array, Array]) -> tuple[Masks, Array]:
+            tickets, bars_return, step = entry
+            halts = (coordinates(both)[0] == 1) & (step >= jnp.minimum(wanted, steps - 1))
+            masks, made = _best_move(*carry, tickets, halts)
+            return masks, jnp.where(bars_return, made ^ 2, np.uint32(_NO_MOVE))
 
-        def advance(boards: Any, entries: Any) -> tuple[Any, None]:
-            masks, back, kept = unrolled(move, (*_unpacked(boards[0]), _unpacked(boards[1])[0]), entries)
-            return (_packed(masks, back), _packed(kept, 0 * back)), None
+        def advance(board: tuple[Array, Array], entries: Any) -> tuple[tuple[Array, Array], None]:
+            return _packed(*unrolled(move, _unpacked(board), entries)), None
 
-        step = np.arange(rounds * length).reshape(rounds, length)
+        step = np.arange(rounds * length, dtype=np.int32).reshape(rounds, length)
         bars_return = (step >= pushes) & (step < steps - 1)  # Whether the step after it may not undo it.
         tickets = lax.optimization_barrier(_tickets(seeds, pushes, steps, rounds, length))
-        (board, kept), _ = lax.scan(advance, (board, kept), (tickets, bars_return, step.astype(np.int32)))
+        board, _ = lax.scan(advance, board, (tickets, bars_return, step))
 
     def dislodge(carry: tuple[Masks, Array, Masks], entry: tuple[Array, Array]) -> tuple[Masks, Array, Masks]:
         (masks, left, kept), (block, first) = carry, entry
@@ -73,7 +73,8 @@ def _shuffle(phases: tuple[int, int, int], scenes: tuple[Array, Array]) -> Int8[
         after = [jnp.where(block == k, moved, mask) for k, mask in enumerate(masks)]
         return after, left - (moved != own), _either((moved != own) & (steps + block <= wanted), masks, kept)
 
-    carry = _unpacked(board)[0], jnp.full(len(seeds), budget, jnp.int32), _unpacked(kept)[0]
+    whole, halted = (_unpacked((board[0][which], board[1][which]))[0] for which in range(2))
+    carry = whole, jnp.full(len(seeds), budget, jnp.int32), halted
     masks, _, earlier = unrolled(dislodge, carry, (jnp.arange(len(start)), np.array(start)))
     words = lax.optimization_barrier([_packed(each, jnp.zeros_like(masks[0])) for each in (masks, earlier)])
     _, which, block = coordinates((len(seeds), 2, len(masks)), jnp.uint32)
@@ -115,13 +116,13 @@ def _blocked(masks: Masks) -> Masks:
     return [_shifted(covered, -shift) & ~same | int(edge) for shift, same, edge in zip(SHIFTS, own, EDGES, strict=True)]
 
 
-def _best_move(masks: Masks, back: Array, tickets: UInt32[Array, "40 batch"]) -> tuple[Masks, Array]:
+def _best_move(masks: Masks, back: Array, tickets: UInt32[Array, "40 batch"], halts: Array) -> tuple[Masks, Array]:
     """Makes the legal move with the highest ticket, apart from `back`, which is made only if there is no other."""
     last = sum(jnp.where(back >> 2 == block, mask, 0) for block, mask in enumerate(masks))
     blocked = [jnp.where(back & 3 == way, cells | last, cells) for way, cells in enumerate(_blocked(masks))]
     offers = [jnp.where(masks[move // 4] & blocked[move % 4] == 0, tickets[move], 0) for move in range(_MOVES)]
     best = functools.reduce(jnp.maximum, offers)
-    move = jnp.where(best == 0, back, best & 63)
+    move = jnp.where(halts, np.uint32(_NO_MOVE), jnp.where(best == 0, back, best & 63))
     up = jnp.where(move & 3 == 1, 1, jnp.where(move & 3 == 2, COLS, np.uint32(0)))
     down = jnp.where(move & 3 == 3, 1, jnp.where(move & 3 == 0, COLS, np.uint32(0)))
     return [jnp.where(move >> 2 == block, mask << up >> down, mask) for block, mask in enumerate(masks)], move
