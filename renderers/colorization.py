@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from visgym_jax.core.interfaces import Frame, Renderer
-from visgym_jax.data.colours import PANEL
 from visgym_jax.data.images import shown_size
+from visgym_jax.data.photos.colours import PANEL
 from visgym_jax.kernels import BACKDROP, SHARP, Collage, Shape, shapes
 from visgym_jax.renderers.sprites import BLACK, flat
 from visgym_jax.tasks.colorization import Colorization, Colours

@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import visgym_jax as vg
-from visgym_jax.data.colours import to_hsv
+from visgym_jax.data.photos.colours import to_hsv
 
 EASY = "colorization/easy"
 

@@ -13,8 +13,8 @@ from pycocotools import mask as coco
 from scipy import ndimage
 
 import visgym_jax as vg
-from visgym_jax.data import annotations, counting, figures, lvis
-from visgym_jax.data.catalog import SkippedItemWarning
+from visgym_jax.data.banks.catalog import SkippedItemWarning
+from visgym_jax.data.labelled import annotations, counting, figures, lvis
 
 EASY = "counting/easy"
 

@@ -11,9 +11,9 @@ from helpers import TASKS, assert_same, fresh, keys, make, one, rows, run, small
 
 import visgym_jax as vg
 from visgym_jax.core import single
-from visgym_jax.data import cache
+from visgym_jax.data.banks.window import WindowedBank
+from visgym_jax.data.files import cache
 from visgym_jax.data.photos import Landscapes
-from visgym_jax.data.window import WindowedBank
 
 with_data = pytest.mark.parametrize("task", [task for task in TASKS if small_bank(f"{task}/easy")])
 JIGSAW = "jigsaw/easy"

@@ -14,7 +14,7 @@ from PIL import Image
 from samples import BEGUN, COMMANDS, REVISED, dumped, eased_batch, every_task_batch, pins, revised_pictures
 
 import visgym_jax as vg
-from visgym_jax.data.catalog import SkippedItemWarning
+from visgym_jax.data.banks.catalog import SkippedItemWarning
 from visgym_jax.first_release import as_it_was
 from visgym_jax.hashing import split_of
 

@@ -16,7 +16,7 @@ from helpers import (
 from PIL import Image
 
 import visgym_jax as vg
-from visgym_jax.data.catalog import SkippedItemWarning
+from visgym_jax.data.banks.catalog import SkippedItemWarning
 
 
 def test_targets_and_photos_are_uniform():

@@ -19,7 +19,7 @@ from proclimits import _cgroup, clear_cache
 
 import visgym_jax as vg
 from visgym_jax.core import batch as batch_module
-from visgym_jax.data import window
+from visgym_jax.data.banks import window
 from visgym_jax.runtime import limits
 
 MB = 10**6

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 from trimesh.visual.material import PBRMaterial
 
 import visgym_jax as vg
-from visgym_jax.data import gltf
-from visgym_jax.data.catalog import SkippedItemWarning
+from visgym_jax.data.banks.catalog import SkippedItemWarning
+from visgym_jax.data.meshes import gltf
 
 TASK = "mental_rotation_3d_objaverse/hard"
 RED, GREEN, BLUE, YELLOW = COLOURS = np.array([(255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0)], np.uint8)

@@ -12,11 +12,13 @@ from helpers import assert_same, difference, fresh, make, noise_photo, one, phot
 from PIL import Image
 
 import visgym_jax as vg
-from visgym_jax.data import cache, photos, window
-from visgym_jax.data.catalog import SkippedItemWarning
+from visgym_jax.data import photos
+from visgym_jax.data.banks import window
+from visgym_jax.data.banks.catalog import SkippedItemWarning
+from visgym_jax.data.files import cache
+from visgym_jax.data.files.sources import find_files
 from visgym_jax.data.images import SUFFIXES, read_image
-from visgym_jax.data.landscapes import draw_landscape
-from visgym_jax.data.sources import find_files
+from visgym_jax.data.photos.landscapes import draw_landscape
 from visgym_jax.kernels.colours import MISSING
 
 TASK = "mental_rotation_2d/easy"

@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 from helpers import fresh, make
 
-from visgym_jax.data import toys
-from visgym_jax.data.counting import CountingSource, GeneratedCounting, Wanted
-from visgym_jax.data.pointing import SCENE, GeneratedPointing, PointingSource
+from visgym_jax.data.labelled.counting import CountingSource, GeneratedCounting, Wanted
+from visgym_jax.data.labelled.pointing import SCENE, GeneratedPointing, PointingSource
+from visgym_jax.data.meshes import toys
 
 SCENES = 600
 levels = pytest.mark.parametrize("level", ["easy", "hard"])

@@ -24,10 +24,11 @@ from test_video_unshuffle import write_set
 
 import visgym_jax as vg
 from visgym_jax.core import single
-from visgym_jax.data import cache, contents, gltf
+from visgym_jax.data.clips.something import read_clip
+from visgym_jax.data.files import cache, contents
+from visgym_jax.data.files.names import canonical, escaped, origin_of
 from visgym_jax.data.images import read_image
-from visgym_jax.data.names import canonical, escaped, origin_of
-from visgym_jax.data.something import read_clip
+from visgym_jax.data.meshes import gltf
 from visgym_jax.hashing import split_of
 
 TURN, ZOOM, MESH = "mental_rotation_2d/easy", "zoom_in_puzzle/easy", "mental_rotation_3d_objaverse/hard"

@@ -8,9 +8,9 @@ import pytest
 from helpers import assert_share, assert_uniform, difference, fresh, make, reference_file, reference_frame
 
 import visgym_jax as vg
-from visgym_jax.data import figures
-from visgym_jax.data.catalog import SkippedItemWarning
-from visgym_jax.data.something import choose_frames
+from visgym_jax.data.banks.catalog import SkippedItemWarning
+from visgym_jax.data.clips.something import choose_frames
+from visgym_jax.data.labelled import figures
 
 EASY = "video_unshuffle/easy"
 

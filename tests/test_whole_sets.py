@@ -6,7 +6,7 @@ import pytest
 from helpers import fresh, keys, photo_folder, run
 
 import visgym_jax as vg
-from visgym_jax.data import catalog, window
+from visgym_jax.data.banks import catalog, window
 from visgym_jax.runtime.limits import host_memory
 
 TASK = "jigsaw/easy"

@@ -12,7 +12,7 @@ from visgym_jax.core.episode import Outcome, State, Step
 from visgym_jax.core.interfaces import NoSolutionError, Renderer, Solver, Task
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.core.rollout import Trajectory, rollout
-from visgym_jax.data.catalog import SkippedItemWarning
+from visgym_jax.data.banks.catalog import SkippedItemWarning
 from visgym_jax.registry import make, register, task_ids
 from visgym_jax.text.narrator import Narrator, Usage
 from visgym_jax.training.loading import load_policy

@@ -4,7 +4,7 @@ import dataclasses
 
 from visgym_jax.core.env import Env
 from visgym_jax.core.settings import Settings
-from visgym_jax.data.lazy import LazyBank
+from visgym_jax.data.banks.lazy import LazyBank
 
 REVISION = 2
 """Of the generated data, the split and the filter. A stored run that names none has the first."""

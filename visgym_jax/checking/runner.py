@@ -17,7 +17,7 @@ from visgym_jax.checking.records import Machine, Report, Row, Timing
 from visgym_jax.checking.table import markdown, percent
 from visgym_jax.checking.timing import Loop, headline
 from visgym_jax.core.batch import Batch, drawing_memory
-from visgym_jax.data.sources import GENERATED
+from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.files import replacing, write_json
 from visgym_jax.registry import describe, make, options_for
 from visgym_jax.runtime.devices import default_device, on_host

@@ -14,7 +14,7 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from visgym_jax.data.names import escaped
+from visgym_jax.data.files.names import escaped
 from visgym_jax.registry import presets_of
 from visgym_jax.training.loading import load_policy
 

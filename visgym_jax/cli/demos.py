@@ -19,7 +19,7 @@ from visgym_jax.cli.arguments import (
     read_tasks,
     reporting,
 )
-from visgym_jax.data.names import escaped
+from visgym_jax.data.files.names import escaped
 from visgym_jax.demos.export import export
 from visgym_jax.demos.recipe import Recipe
 from visgym_jax.first_release import REVISION

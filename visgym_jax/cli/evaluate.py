@@ -18,7 +18,7 @@ from visgym_jax.cli.arguments import (
     read_tasks,
     reporting,
 )
-from visgym_jax.data.names import escaped
+from visgym_jax.data.files.names import escaped
 from visgym_jax.evaluation.players import BuiltIn
 from visgym_jax.evaluation.records import Run
 from visgym_jax.evaluation.runner import Evaluation

@@ -15,7 +15,7 @@ from rich.progress import track
 from visgym_jax.cli.arguments import OptionTexts, path_option, read_options, read_player, reporting
 from visgym_jax.core.actions import Action
 from visgym_jax.core.batch import Batch, BatchState, windowed
-from visgym_jax.data.names import escaped
+from visgym_jax.data.files.names import escaped
 from visgym_jax.evaluation.policies import PLAYERS
 from visgym_jax.files import replacing, write_json
 from visgym_jax.folders import Outputs, claimed

@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from visgym_jax.core import single
-from visgym_jax.data.names import origin_of
-from visgym_jax.data.sources import on_disk
+from visgym_jax.data.files.names import origin_of
+from visgym_jax.data.files.sources import on_disk
 from visgym_jax.evaluation import records
 from visgym_jax.evaluation.instances import EmptySplitError, Instance, instances, open_task
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from visgym_jax.chat.protocol import Protocol
-from visgym_jax.data.sources import on_disk
+from visgym_jax.data.files.sources import on_disk
 from visgym_jax.evaluation import paper
 from visgym_jax.evaluation.instances import published
 from visgym_jax.evaluation.records import Run, TaskFacts, episode_files, read_run, started_tasks

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from visgym_jax.core.env import Env
-from visgym_jax.data.sources import on_disk
+from visgym_jax.data.files.sources import on_disk
 from visgym_jax.evaluation.distinct import distinct
 from visgym_jax.evaluation.records import Run, TaskFacts, slug
 from visgym_jax.files import differences

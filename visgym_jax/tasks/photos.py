@@ -8,8 +8,8 @@ from jaxtyping import Array, Int32
 
 from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
-from visgym_jax.data.lazy import LazyBank
-from visgym_jax.data.names import escaped
+from visgym_jax.data.banks.lazy import LazyBank
+from visgym_jax.data.files.names import escaped
 from visgym_jax.data.photos import PhotoFit, PhotoSource, open_photos
 
 S = TypeVar("S")

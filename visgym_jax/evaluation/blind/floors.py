@@ -9,7 +9,7 @@ import msgspec
 
 from visgym_jax.core.batch import windowed
 from visgym_jax.core.env import Env
-from visgym_jax.data.sources import GENERATED
+from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.evaluation.blind.search import effort_for, search, wins
 from visgym_jax.registry import describe, make
 from visgym_jax.runtime.devices import on_host

@@ -12,12 +12,12 @@ import numpy as np
 from jaxtyping import Float, Int8
 
 from visgym_jax.captions import caption_table
-from visgym_jax.data import figures, retired
-from visgym_jax.data.cache import Arrays
-from visgym_jax.data.catalog import Catalog
-from visgym_jax.data.generated import Generated
+from visgym_jax.data.banks.catalog import Catalog
+from visgym_jax.data.banks.generated import Generated
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.sources import GENERATED, Chunk, Location, Source, chunk_of
 from visgym_jax.data.images import Framing, fitted
-from visgym_jax.data.sources import GENERATED, Chunk, Location, Source, chunk_of
+from visgym_jax.data.labelled import figures, retired
 from visgym_jax.hashing import digest
 from visgym_jax.validation import require_known
 

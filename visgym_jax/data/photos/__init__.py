@@ -8,15 +8,16 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image
 
-from visgym_jax.data import cache, landscapes
-from visgym_jax.data.cache import Arrays
-from visgym_jax.data.catalog import Catalog
-from visgym_jax.data.contents import Files
-from visgym_jax.data.generated import Generated
+from visgym_jax.data.banks.catalog import Catalog
+from visgym_jax.data.banks.generated import Generated
+from visgym_jax.data.files import cache
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.contents import Files
+from visgym_jax.data.files.names import canonical
+from visgym_jax.data.files.sources import Location, Source, find_files, find_name, locate
 from visgym_jax.data.images import SUFFIXES, Framing, fitted, has_own_tones, pixels_digest, read_image
-from visgym_jax.data.names import canonical
-from visgym_jax.data.retired_scenes import draw_scene
-from visgym_jax.data.sources import Location, Source, find_files, find_name, locate
+from visgym_jax.data.photos import landscapes
+from visgym_jax.data.photos.retired_scenes import draw_scene
 
 _FAINT = 8  # Levels of colour. Noise and compression leave this much in a blank photo.
 _GLANCE = 64  # The side at which a photo is judged, which evens out its noise.

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import ClassVar, Self
 
-from visgym_jax.data import cache
-from visgym_jax.data.cache import Arrays
-from visgym_jax.data.catalog import DEFAULT_BYTES, FIRST_RELEASE_ITEMS, Catalog
-from visgym_jax.data.sources import GENERATED
+from visgym_jax.data.banks.catalog import DEFAULT_BYTES, FIRST_RELEASE_ITEMS, Catalog
+from visgym_jax.data.files import cache
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.sources import GENERATED
 
 DEFAULT_ITEMS = 50_000
 _FEWEST_FIRST, _FIRST_BYTES = 256, 128 << 20

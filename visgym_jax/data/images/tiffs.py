@@ -9,7 +9,7 @@ from jaxtyping import UInt8
 from PIL import Image
 from PIL.ExifTags import Base as Tag
 
-from visgym_jax.data.tones import eight_bits
+from visgym_jax.data.images.tones import eight_bits
 
 _STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _NEED_NO_CODEC = ("raw", "packbits", "tiff_adobe_deflate", "tiff_deflate")  # For tifffile.

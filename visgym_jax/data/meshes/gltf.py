@@ -16,9 +16,9 @@ import msgspec
 import numpy as np
 from PIL import Image
 
+from visgym_jax.data.files.names import Finder
 from visgym_jax.data.images import MAX_PIXELS, as_rgb
-from visgym_jax.data.names import Finder
-from visgym_jax.data.surfaces import Material, Surface
+from visgym_jax.data.meshes.surfaces import Material, Surface
 from visgym_jax.validation import import_extra
 
 SUFFIXES = (".glb", ".gltf")

@@ -13,12 +13,13 @@ from jaxtyping import UInt8
 from msgspec import Meta
 from PIL import Image
 
-from visgym_jax.data import annotations, cache
-from visgym_jax.data.annotations import all_texts, pack_texts, text_at
-from visgym_jax.data.cache import Arrays
 from visgym_jax.data.clips import SIDE, ClipCatalog, ClipSource, GeneratedClips
-from visgym_jax.data.contents import Files
-from visgym_jax.data.sources import locate
+from visgym_jax.data.files import cache
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.contents import Files
+from visgym_jax.data.files.sources import locate
+from visgym_jax.data.labelled import annotations
+from visgym_jax.data.labelled.annotations import all_texts, pack_texts, text_at
 from visgym_jax.files import decode_json
 from visgym_jax.validation import import_extra
 

@@ -9,14 +9,15 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from visgym_jax.data import baking, cache, gltf, toys
-from visgym_jax.data.cache import Arrays
-from visgym_jax.data.catalog import Catalog
-from visgym_jax.data.contents import Files
-from visgym_jax.data.generated import Generated
-from visgym_jax.data.names import canonical
-from visgym_jax.data.sources import Location, Source, find_files, find_name, locate
-from visgym_jax.data.surfaces import Surface
+from visgym_jax.data.banks.catalog import Catalog
+from visgym_jax.data.banks.generated import Generated
+from visgym_jax.data.files import cache
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.contents import Files
+from visgym_jax.data.files.names import canonical
+from visgym_jax.data.files.sources import Location, Source, find_files, find_name, locate
+from visgym_jax.data.meshes import baking, gltf, toys
+from visgym_jax.data.meshes.surfaces import Surface
 from visgym_jax.kernels.triangles import BACKGROUND, portrait
 from visgym_jax.runtime.dispatch import Kernels
 from visgym_jax.validation import import_extra

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from visgym_jax.data import cache
-from visgym_jax.data.progress import tracked
+from visgym_jax.data.files import cache
+from visgym_jax.data.files.progress import tracked
 from visgym_jax.hashing import digest
 from visgym_jax.runtime.limits import num_cores
 

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int, Int8, Int32, PRNGKeyArray, UInt32
 
-from visgym_jax.data.cache import Arrays
-from visgym_jax.data.catalog import Catalog
-from visgym_jax.data.names import escaped
+from visgym_jax.data.banks.catalog import Catalog
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.names import escaped
 from visgym_jax.hashing import digest
 from visgym_jax.runtime.devices import default_device
 from visgym_jax.runtime.entries import entry

@@ -11,12 +11,13 @@ from jaxtyping import Bool, Float, Int
 from msgspec import Meta
 
 from visgym_jax.captions import caption_table
-from visgym_jax.data import cache, figures, retired
-from visgym_jax.data.cache import Arrays
-from visgym_jax.data.catalog import Catalog
-from visgym_jax.data.generated import Generated
+from visgym_jax.data.banks.catalog import Catalog
+from visgym_jax.data.banks.generated import Generated
+from visgym_jax.data.files import cache
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.sources import GENERATED, Chunk, Location, Source, chunk_of
 from visgym_jax.data.images import Framing, fitted
-from visgym_jax.data.sources import GENERATED, Chunk, Location, Source, chunk_of
+from visgym_jax.data.labelled import figures, retired
 
 MAX_EDGES = 8191
 """The most times that a mask may change, read row by row."""

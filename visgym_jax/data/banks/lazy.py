@@ -7,8 +7,8 @@ import jax
 import numpy as np
 from jaxtyping import Int, PRNGKeyArray
 
-from visgym_jax.data.catalog import Catalog
-from visgym_jax.data.window import WindowedBank
+from visgym_jax.data.banks.catalog import Catalog
+from visgym_jax.data.banks.window import WindowedBank
 
 _KNOWN_WITHOUT_LOADING = frozenset(
     ("catalog", "source", "fingerprint", "content_fingerprint", "content", "options", "origin", "skipped", "holding")

@@ -9,8 +9,8 @@ import threading
 import numpy as np
 from jaxtyping import Float, Int
 
-from visgym_jax.data.cache import Arrays
-from visgym_jax.data.surfaces import Surface, areas, blend, facing, unit
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.meshes.surfaces import Surface, areas, blend, facing, unit
 from visgym_jax.kernels.triangles import FACE_MULTIPLE, pack_texels
 from visgym_jax.validation import import_extra
 

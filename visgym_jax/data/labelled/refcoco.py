@@ -11,13 +11,14 @@ import msgspec
 import numpy as np
 from jaxtyping import Bool
 
-from visgym_jax.data import annotations, cache
-from visgym_jax.data.annotations import Annotation, Id, Image, all_texts, index_by_id, pack_texts, text_at
-from visgym_jax.data.cache import Arrays
-from visgym_jax.data.contents import Files
+from visgym_jax.data.files import cache
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.contents import Files
+from visgym_jax.data.files.sources import chunk_of, locate
 from visgym_jax.data.images import Framing, has_own_tones, pixels_digest
-from visgym_jax.data.pointing import GeneratedPointing, PointingCatalog, PointingSource
-from visgym_jax.data.sources import chunk_of, locate
+from visgym_jax.data.labelled import annotations
+from visgym_jax.data.labelled.annotations import Annotation, Id, Image, all_texts, index_by_id, pack_texts, text_at
+from visgym_jax.data.labelled.pointing import GeneratedPointing, PointingCatalog, PointingSource
 from visgym_jax.files import decode_json
 from visgym_jax.validation import import_extra, require_known
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from visgym_jax.data.names import Finder, canonical
+from visgym_jax.data.files.names import Finder, canonical
 
 GENERATED = "generated"
 

@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 from PIL import Image
 
-from visgym_jax.data.cache import Arrays
+from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.images import fitted, shown_size
-from visgym_jax.data.landscapes import draw_colourful_landscape
 from visgym_jax.data.photos import Landscapes, PhotoCatalog, PhotoFit, PhotoFolder, PhotoSource, photo_folder
+from visgym_jax.data.photos.landscapes import draw_colourful_landscape
 
 PANEL = (336, 448)
 """The (height, width) into which a photo is scaled. Points are chosen, and lengths given, at this size."""

@@ -11,11 +11,11 @@ import numpy as np
 from jaxtyping import Bool
 from msgspec import Meta
 
-from visgym_jax.data import cache
-from visgym_jax.data.cache import Arrays
+from visgym_jax.data.files import cache
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.names import Finder
+from visgym_jax.data.files.sources import require_folder
 from visgym_jax.data.images import MAX_PIXELS, Framing, fitted, read_image
-from visgym_jax.data.names import Finder
-from visgym_jax.data.sources import require_folder
 from visgym_jax.validation import import_extra
 
 Id = Annotated[int, Meta(ge=0, le=2**63 - 1)]

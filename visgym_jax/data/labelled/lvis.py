@@ -9,13 +9,14 @@ import msgspec
 import numpy as np
 from jaxtyping import Float
 
-from visgym_jax.data import annotations, cache
-from visgym_jax.data.annotations import Annotation, Id, Image, all_texts, index_by_id, pack_texts, text_at
-from visgym_jax.data.cache import Arrays
-from visgym_jax.data.contents import Files
-from visgym_jax.data.counting import CountingCatalog, CountingSource, GeneratedCounting, Wanted
+from visgym_jax.data.files import cache
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.contents import Files
+from visgym_jax.data.files.sources import chunk_of, locate
 from visgym_jax.data.images import has_own_tones, pixels_digest
-from visgym_jax.data.sources import chunk_of, locate
+from visgym_jax.data.labelled import annotations
+from visgym_jax.data.labelled.annotations import Annotation, Id, Image, all_texts, index_by_id, pack_texts, text_at
+from visgym_jax.data.labelled.counting import CountingCatalog, CountingSource, GeneratedCounting, Wanted
 from visgym_jax.files import decode_json
 
 _INDEX_VERSION = 2

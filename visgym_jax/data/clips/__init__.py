@@ -10,13 +10,13 @@ from msgspec import Meta
 from PIL import Image, ImageDraw
 
 from visgym_jax.captions import caption_table
-from visgym_jax.data import figures
-from visgym_jax.data.cache import Arrays
-from visgym_jax.data.catalog import Catalog
-from visgym_jax.data.figures import Figure
-from visgym_jax.data.generated import Generated
+from visgym_jax.data.banks.catalog import Catalog
+from visgym_jax.data.banks.generated import Generated
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.sources import GENERATED, Location, Source
 from visgym_jax.data.images import fitted
-from visgym_jax.data.sources import GENERATED, Location, Source
+from visgym_jax.data.labelled import figures
+from visgym_jax.data.labelled.figures import Figure
 
 SIDE = 224
 MAX_FRAMES = 10_000

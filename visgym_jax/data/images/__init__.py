@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from visgym_jax.data import tiffs
-from visgym_jax.data.tones import eight_bits, in_srgb
+from visgym_jax.data.images import tiffs
+from visgym_jax.data.images.tones import eight_bits, in_srgb
 
 MAX_PIXELS = 80_000_000
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from visgym_jax.data.surfaces import Material, Surface, unit
+from visgym_jax.data.meshes.surfaces import Material, Surface, unit
 
 VERSION = 1
 

@@ -14,12 +14,12 @@ import numpy as np
 from jaxtyping import Int8
 
 from visgym_jax.captions import caption_table
-from visgym_jax.data import cache
-from visgym_jax.data.cache import Arrays
-from visgym_jax.data.contents import Files
-from visgym_jax.data.names import NameIndex, canonical, coco_name, origin_of
-from visgym_jax.data.progress import tracked
-from visgym_jax.data.sources import Source
+from visgym_jax.data.files import cache
+from visgym_jax.data.files.cache import Arrays
+from visgym_jax.data.files.contents import Files
+from visgym_jax.data.files.names import NameIndex, canonical, coco_name, origin_of
+from visgym_jax.data.files.progress import tracked
+from visgym_jax.data.files.sources import Source
 from visgym_jax.hashing import TEST_ONE_IN, digest, split_of
 from visgym_jax.runtime.devices import Device, default_device, using
 from visgym_jax.runtime.entries import entry

@@ -1,0 +1,1 @@
+"""The user's files and our own: finding and naming them, noticing copies, and caching what was decoded."""
