@@ -3,14 +3,16 @@
 from typing import NamedTuple
 
 FILL_RATE = 22e9
-"""Bytes per second on the machine where the reference was measured: one core of an AMD EPYC with AVX2."""
+"""The bytes per second at which the reference's machine fills memory: one core of an AMD EPYC with AVX2."""
 
 
 class Baseline(NamedTuple):
     steps_per_second: float  # The reference on the easy preset, with a frame every step and a reset every 20.
     without_resets: float
-    share_of_fill: float  # Our target in the README's loop, at the reference's frame size.
-    without_pixels: float  # Our target: lower where generation loops, and none for the arm.
+    # Our target for the README's loop at the reference's frame size: bytes of frames per second, over the fill rate.
+    share_of_fill: float
+    # Our target in steps per second. It is lower where generating an instance needs a loop, and 0 for the arm.
+    without_pixels: float
 
 
 BASELINES = {

@@ -1,4 +1,7 @@
-"""Measures the blind floors of the presets that are named, by default all, and stores them in the package."""
+"""Measures the blind floors: how often a fixed list of actions wins each preset, without seeing any frame.
+
+It takes the presets that are named, by default all, and stores the results in the package.
+"""
 
 import sys
 import time

@@ -30,7 +30,7 @@ _DATA = {
     "video_unshuffle": {"root_dir": "videos"},
 }
 
-AVX2 = {  # They hold both compilers to what most users' processors have.
+AVX2 = {  # These limit Numba and XLA to the instructions that most users' processors have.
     "NUMBA_CPU_NAME": "znver3",
     "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+lzcnt,+popcnt,+f16c",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",

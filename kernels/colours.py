@@ -10,7 +10,7 @@ MISSING = (255, 0, 255)
 
 
 def warn_of_missing(slots: Values) -> None:
-    """For host bodies, which alone can speak. `slots` has each scene's index into the bank."""
+    """Warns if any scene's index into the bank is negative. Only host bodies call it, since JAX bodies cannot warn."""
     if slots.min(initial=0) < 0:
         warnings.warn(
             "A frame is magenta, because its photo, clip or mesh is not in this environment's bank. Outside jit, take "
@@ -20,7 +20,7 @@ def warn_of_missing(slots: Values) -> None:
 
 
 def pack(red: Values, green: Values, blue: Values) -> Values:
-    """From three real levels of at least 0. It is a formula for both bodies of a kernel."""
+    """Rounds three float channels of at least 0, clips them to 255 and packs them. It works in JAX and in Numba."""
     return (
         to_int(minimum(red + 0.5, 255.0))
         | to_int(minimum(green + 0.5, 255.0)) << 8
@@ -29,6 +29,6 @@ def pack(red: Values, green: Values, blue: Values) -> Values:
 
 
 def packed(colour: Sequence[int]) -> int:
-    """From three whole levels."""
+    """Packs a colour that is given as three Python integers from 0 to 255."""
     red, green, blue = colour
     return red | green << 8 | blue << 16

@@ -13,7 +13,11 @@ formula(pack)
 
 
 def store_rgb(builder: Any, octets: Any, address: Any) -> None:
-    """Stores eight pixels of four bytes as 24 bytes, and four of junk after them."""
+    """Emits code that stores eight packed pixels as 24 bytes of RGB.
+
+    It uses two overlapping 16-byte stores, so it also overwrites the next four bytes with junk. The target must have
+    room for 28 bytes.
+    """
     picks = [lane for lane in range(16) if lane % 4 < 3] + [15] * 4
     for half in range(2):  # Halves stay within the 128-bit lanes that byte shuffles are confined to.
         part = shuffle(builder, octets, [16 * half + lane for lane in picks])
@@ -37,7 +41,7 @@ def mean_colour(_: Any, first: Any, second: Any) -> Any:
 
 @intrinsic
 def write_rgb(_: Any, target: Any, colours: Any) -> Any:
-    """Writes packed colours to an address as 24 bytes, and four of junk after them."""
+    """Writes eight packed colours to an address as RGB. It needs room for 28 bytes, as `store_rgb` explains."""
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
         store_rgb(builder, builder.bitcast(args[1], vector(8, 4 * LANES)), args[0])

@@ -20,5 +20,5 @@ def starts(widths: Row) -> Row:
 
 
 def tabled(fields: Sequence[Any], rows: tuple[int, ...]) -> Float32[Array, "*rows columns"]:
-    """Each field is a list of its columns, and each column is a number or an array that broadcasts to `rows`."""
+    """Stacks fields into a table. A field is a list of columns: numbers, or arrays that broadcast to `rows`."""
     return jnp.stack([jnp.broadcast_to(jnp.asarray(x, jnp.float32), rows) for field in fields for x in field], axis=-1)

@@ -1,4 +1,4 @@
-"""Products of small vectors and matrices. They are written out, since a GPU rounds the operands of a matrix product."""
+"""Products of small matrices, written out as sums, since a GPU's `matmul` rounds its operands (to TF32) by default."""
 
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike

@@ -15,6 +15,8 @@ Frame = UInt8[Array, "height width 3"]
 
 
 class Overlay(NamedTuple):
+    """Something to paint over another kernel's picture: a scene, and the two bodies that paint it."""
+
     scene: Any
     jax_body: Callable[[Picture, Any], Frames]  # It gets the picture beneath before that is written.
     numba_body: Callable[[], HostBody]  # It paints in place.
@@ -35,7 +37,8 @@ def draw(
     if over is None:
         return dispatch(lambda *args: picture(*args).frames(), numba_body, frame, scene, *shared, kernels=kernels)
 
-    own, paint, paint_in_place, to_host = over  # A program keeps the bodies, and must not keep the traced scene.
+    # The closures below outlive this trace, so they must not capture `over`, which holds the traced scene.
+    overlay_scene, paint, paint_in_place, to_host = over
 
     def jax_both(scenes: tuple[Any, Any], *shared: Array) -> Frames:
         return paint(picture(scenes[0], *shared), scenes[1])
@@ -52,4 +55,4 @@ def draw(
     def both_to_host(scenes: tuple[Any, Any]) -> tuple[Any, Any]:
         return scenes[0], to_host(scenes[1])
 
-    return dispatch(jax_both, load_both, frame, (scene, own), *shared, kernels=kernels, to_host=both_to_host)
+    return dispatch(jax_both, load_both, frame, (scene, overlay_scene), *shared, kernels=kernels, to_host=both_to_host)

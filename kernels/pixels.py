@@ -20,24 +20,26 @@ Frames = UInt8[Array, "batch height width 3"]
 
 
 class Pixels(NamedTuple):
-    """Some pixels of every frame of a batch. Their places are known when compiling, and broadcast against each other.
+    """The input of a shader: the same pixel coordinates in every frame of a batch.
 
-    A shader may do any NumPy arithmetic on the places. Its traced arrays come from `fixed` and `own`, and have an entry
-    for each pixel of each frame, in the shape of `as_gathered`.
+    The coordinates are NumPy constants that broadcast against each other, so a shader may do any NumPy arithmetic on
+    them at trace time. Its traced arrays come from `fixed` and `own`. These have an entry for each pixel of each frame,
+    in the shape of `as_gathered`.
     """
 
     shape: tuple[int, ...]  # Groups, rows and columns.
     y: Int32[np.ndarray, "_ _"]
     x: Int32[np.ndarray, "1 columns"]
-    # A group is usually one frame, but it is up to four where one does not fill a whole number of words.
+    # Which frame of its group a pixel is in. A group is usually one frame. If a frame's bytes are not a multiple of
+    # four, it is the two or four frames that together fill a whole number of 32-bit words.
     member: Int32[np.ndarray, "1 columns"] | int = 0
 
     def fixed(self, values: ArrayLike) -> Array:
-        """Values that depend on the place alone."""
+        """Broadcasts values that depend only on the pixel's coordinates to every frame of the batch."""
         return as_gathered(jnp.broadcast_to(values, self.shape))
 
     def own(self, table: Array, *index: Index) -> Array:
-        """`table[slot, *index]` for the slot of each pixel."""
+        """Looks up `table[slot, *index]` for each pixel, where `slot` is the position of its frame in the batch."""
         if all(isinstance(at, int) for at in (self.member, *index)):
             return self.fixed(table[:, *index, None, None])
         groups = table.reshape(self.shape[0], -1, *table.shape[1:])
@@ -53,10 +55,11 @@ class Picture(NamedTuple):
     shade: Callable[[Pixels], Array]  # It returns packed colours.
 
     def frames(self) -> Frames:
-        """Each word holds the end of one pixel and the start of the next.
+        """Runs the shader and writes the frames as 32-bit words.
 
-        Both are shaded for it. Sharing a pixel between two words would save a third of that, but XLA then stores the
-        shared pixels in a pass of their own, which costs more.
+        Each word holds the last bytes of one pixel and the first bytes of the next, and the shader runs on both pixels
+        for it. Sharing a pixel between two words would save a third of the shading, but XLA then stores the shared
+        pixels in a pass of their own, which costs more.
         """
         count, height, width = self.shape
         group = 4 // math.gcd(4, height * width)
@@ -65,7 +68,10 @@ class Picture(NamedTuple):
             colours = self.shade(Pixels(self.shape, y, x)).reshape(*self.shape, 1)
             return (colours >> 8 * coordinates((*self.shape, 3))[3]).astype(jnp.uint8)
 
-        rows = 1 if width % 4 else height  # Where rows end with a word, tables need only be a row or a column long.
+        # If each row is a whole number of words, y and x stay separate axes, and the constant tables of coordinates
+        # need only be a row or a column long.
+        rows = 1 if width % 4 else height
+        # For each word: the pixel in which it begins, and how many of that pixel's bytes are in the word before.
         first, skip = np.divmod(np.arange(0, 3 * group * height * width // rows, 4, dtype=np.int32)[None], 3)
         shape = (count // group, rows, first.size)
 
@@ -85,6 +91,6 @@ def pack_on_host(pixels: UInt8[np.ndarray, "*shape 3"]) -> Int32[np.ndarray, "*s
 
 
 def colour_at(images: UInt8[Array, "images height width 3"], image: Index, place: Index) -> Array:
-    """The packed colour of a pixel of a bank. `place` counts an image's pixels in reading order."""
+    """The packed colour of one pixel of `images[image]`. `place` is the pixel's row-major index, y * width + x."""
     red, green, blue = (x.astype(jnp.int32) for x in window(images.reshape(len(images), -1), image, 3 * place, 3))
     return red | green << 8 | blue << 16

@@ -17,7 +17,7 @@ from visgym_jax.tasks.arm_scene import FOCAL_LENGTH, MARKER_RADIUS, NARROWED, ey
 _SIDE = 480
 _SKY, _RED = (114, 219, 145), (255, 0, 0)
 
-# What a small frame's side view is fitted to: all cubes and goals.
+# The corners of a box that holds every cube and goal. A square frame's side view is zoomed to fit it.
 _ACTION = np.array(list(itertools.product((1.17, 1.51), (0.58, 0.92), (0.38, 0.9))), np.float32)
 
 
@@ -38,7 +38,8 @@ class ArmRenderer(Renderer[ArmTask, Arm]):
         focal = FOCAL_LENGTH * min(height, width / NARROWED / len(cameras))
         projections = axes * np.array([[focal], [focal], [1]], np.float32)
         if self.resolution is not None:
-            projections = projections.at[1:, 1].add(-0.15 * height * axes[1:, 2])  # Less wrist, and more table.
+            # Shift the hand's camera to show less wrist and more table.
+            projections = projections.at[1:, 1].add(-0.15 * height * axes[1:, 2])
             projections = projections.at[0].set(_fitted(eyes[0], axes[0], width / len(cameras), height))
         marker = Rods(*stacked([(state.goal, state.goal, MARKER_RADIUS, _RED)]))
         solids = *task.solids(state, state.bodies.positions[JOINTS]), marker
@@ -52,7 +53,7 @@ class ArmRenderer(Renderer[ArmTask, Arm]):
 
 
 def _fitted(eye: Array, axes: Array, width: float, height: float) -> Float32[Array, "3 3"]:
-    """The view from the same place, with a longer lens that is shifted onto the action."""
+    """The projection from the same camera, zoomed and shifted so that the box `_ACTION` just fits the view."""
     seen = product(_ACTION - eye, axes.T)
     spots = seen[:, :2] / jnp.maximum(seen[:, 2:], 0.05)
     low, high = spots.min(axis=0), spots.max(axis=0)

@@ -17,7 +17,7 @@ _GREY = (128, 128, 128)
 
 
 def _brightest(hue: Any, saturation: Any) -> list[Any]:
-    """Red, green and blue at full value, with the hue in steps of 2 degrees. It takes NumPy or JAX arrays."""
+    """HSV to RGB at full value, with the hue in steps of 2 degrees. It takes NumPy or JAX arrays."""
     sixths = hue // 2 / 30
     return [255 - saturation * (2 - abs((sixths + shift) % 6 - 2)).clip(0, 1) for shift in (5, 3, 1)]
 
@@ -62,7 +62,8 @@ class ColorizationRenderer(Renderer[Colorization, Colours]):
         outer = (self.task.region_radius or 0) * scale
         on_wheel: dict[str, Any] = look | {"clip": (0, 0, self._wheel, self._wheel)}
         size, line = (6.5, 3) if own_frame else (max(2.5, middle / 20), max(1.2, middle / 43))
-        most = max((side + 1) / own for side, own in zip(self.bank_view, PANEL, strict=True))  # Of `scale`.
+        # An upper bound on `scale` that is known when compiling, as `Shape.reach` must be.
+        most = max((side + 1) / own for side, own in zip(self.bank_view, PANEL, strict=True))
         region, disc = (self.task.region_radius or 0) * most, (self.task.circle_size + 1.5) * most + 0.4
         over = shapes(
             Shape(x, y, _GREY, outer, thickness=outer - radius, visible=outer > radius, reach=region, **look),

@@ -60,7 +60,7 @@ class DotsRenderer(Renderer[T, S]):
 
 @functools.lru_cache(maxsize=1024)
 def _extent(size: tuple[int, int], frame: tuple[int, int], framing: Framing) -> tuple[int, ...]:
-    """Gymnasium asks at every step."""
+    """It is cached, because the Gymnasium adapter asks for it at every step."""
     return tuple(shown_size(np.array(size), frame, framing).tolist()[::-1])
 
 

@@ -73,7 +73,7 @@ def _index(place: int) -> Image.Image:
 
 
 def _one_line(count: int, height: int, width: int) -> tuple[Layout, list[Sprite]]:
-    """As the reference: cells of 68, less 8 at the end, squeezed into the frame."""
+    """The reference's layout: cells 68 pixels wide, less 8 after the last, scaled to the frame's width."""
     scale, top = width / (_CELL * count - 8), round(height * _GLYPH_HEIGHT / _HEIGHT)
     widths = np.diff(np.minimum((np.arange(count + 1) * _CELL * scale).round(), width)).astype(int).tolist()
     cells = [(_glyph(symbol), top) for symbol in range(BLANK)] + [
@@ -104,7 +104,11 @@ def _in_lines(columns: int, lines: int, side: int) -> tuple[Layout, list[Sprite]
 
 @functools.lru_cache(maxsize=8)
 def _sheet(height: int, width: int, square: bool) -> tuple[TileSheet, np.ndarray, np.ndarray, np.ndarray]:
-    """The sheet, and by an equation's length: its layout, each cell's first sprite, and the symbol to add to that."""
+    """The tile sheet, and three tables that are indexed by an equation's length.
+
+    The first gives the layout. The second gives each cell's base sprite. The third gives the position in the equation
+    of the symbol whose number is added to that base, or -1 for a cell that shows no symbol.
+    """
     counts = [max(length, _NARROWEST) for length in range(LENGTH + 1)]
     columns = [math.ceil(math.sqrt(1.3 * count)) if square else count for count in counts]
     grids = [(across, math.ceil(count / across)) for across, count in zip(columns, counts, strict=True)]

@@ -46,7 +46,7 @@ def _sheet(rows: int, cols: int, height: int, width: int) -> TileSheet:
 
 
 def _dot(height: int, width: int) -> np.ndarray:
-    """In a cell of 25, the reference's 104 pixels. In a small cell it is larger in proportion, so as to be seen."""
+    """The agent's dot: the reference's 104 pixels in a cell of 25, and larger in proportion in a small one."""
     y, x = np.indices((height, width), sparse=True)
     if height == width == CELL:
         return np.maximum(abs(y - 11.5), 1.5) + np.maximum(abs(x - 11.5), 1.5) <= 7

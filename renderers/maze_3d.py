@@ -10,7 +10,7 @@ from visgym_jax.kernels.corridors import Corridors
 from visgym_jax.kernels.corridors.shading import Texture
 from visgym_jax.tasks.maze_3d import BALL_RADIUS, FIELD_OF_VIEW, Maze3D, Walker
 
-_TEXELS = 192  # Along a cell's side: a multiple of the four courses, and of the six half blocks.
+_TEXELS = 192  # Texels along a cell's side. It divides evenly into four courses of stone, and into six half blocks.
 
 
 class Maze3DRenderer(Renderer[Maze3D, Walker]):
@@ -48,7 +48,7 @@ def _corridors(size: tuple[int, int], reach: int) -> Corridors:
 
 
 def _grain(colour: tuple[int, int, int], deviation: float, blur: float, seed: int) -> Texture:
-    """Noise that repeats, with specks of about `blur` texels."""
+    """Tileable noise about `colour`: white noise under a Gaussian blur of `blur` texels, scaled to `deviation`."""
     waves = np.fft.fftfreq(_TEXELS) ** 2
     white = np.fft.fft2(np.random.RandomState(seed).standard_normal((_TEXELS, _TEXELS)))
     noise = np.fft.ifft2(white * np.exp(-2 * (np.pi * blur) ** 2 * (waves + waves[:, None]))).real

@@ -1,4 +1,7 @@
-"""The chain unturned and turned, each run as one box that is ruled into cubes. The camera moves, and not the chain."""
+"""The chain of cubes, unrotated and rotated. The camera moves, and not the chain.
+
+Each straight run of cubes is drawn as one box, with grid lines that mark its cubes.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -19,8 +22,9 @@ _CAMERA = np.array(
 _EYE = np.linalg.solve(_CAMERA[:, :3], -_CAMERA[:, 3]).astype(np.float32)
 _PROJECTION = (_CAMERA[:, :3] - np.outer([128, 128, 0], _CAMERA[2, :3])).astype(np.float32)
 _GREY, _LINE_WIDTH = 204, 0.55
-_ROUND_THE_EYE = 1e5  # A box is not seen from inside.
-_CUBE_REACH = 42  # In the picture, from a cube's centre to its outline, if its side is 1 in the camera's box.
+# The half size that hides an unused run: its box contains the eye, and a box is not drawn from inside.
+_ROUND_THE_EYE = 1e5
+_CUBE_REACH = 42  # Pixels from a cube's centre to its outline, for a cube whose side is 1 in the camera's box.
 
 
 class MentalRotation3DCubeRenderer(Renderer[MentalRotation3DCube, Chain]):
@@ -41,12 +45,17 @@ class MentalRotation3DCubeRenderer(Renderer[MentalRotation3DCube, Chain]):
         boxes = Boxes((starts + ends) / 2, np.tile(np.eye(3), (count, 1, 1)), half_sizes, np.full((count, 3), _GREY))
         rotations = jnp.stack([jnp.eye(3, dtype=jnp.float32), state.rotation])
         views = jax.vmap(lambda rotation: self._view(boxes, joints - middle, rotation))(rotations)
-        views = views._replace(eye=views.eye + middle)  # The boxes stay on their grid, where ties are exact.
+        # The boxes stay on their integer grid, where coplanar faces tie exactly in depth. The eye moves instead.
+        views = views._replace(eye=views.eye + middle)
         canvas = Canvas(*self.frame_shape[:2], WHITE, line_width=_LINE_WIDTH)
         return canvas.draw(views, kernels=self.task.kernels)
 
     def _view(self, boxes: Boxes, joints: Float32[Array, "runs+1 3"], rotation: Float32[Array, "3 3"]) -> View:
-        """The least and the greatest coordinate of any turned corner, on any axis, become the camera's -1 and 1."""
+        """The camera for one rotation of the chain.
+
+        The chain is scaled so that the least and the greatest coordinate of any rotated corner, over all three axes,
+        become -1 and 1 in the box of `_CAMERA`.
+        """
         turned, reach = product(joints, rotation.T), abs(rotation).sum(axis=1) / 2
         low, high = (turned - reach).min(), (turned + reach).max()
         eye, projection = (_EYE * (high - low) + high + low) / 2, _PROJECTION * 2 / (high - low)
@@ -66,14 +75,15 @@ class MentalRotation3DCubeRenderer(Renderer[MentalRotation3DCube, Chain]):
 
 
 def _joints(state: Chain) -> tuple[Float32[Array, "runs+1 3"], Float32[Array, " 3"]]:
-    """The cubes at the runs' ends, and the mean of all the chain's distinct cubes."""
+    """The centres of the cubes at the runs' ends, and the centroid of all the chain's distinct cubes."""
     count = len(state.lengths)
     ways = jnp.pad(state.directions[:-1], (1, 0)).astype(jnp.int32)[:, None]
     steps = jnp.where(ways // 2 == np.arange(3), 1 - 2 * (ways % 2), 0).astype(jnp.float32)
     joints = product(np.tri(count + 1, count, -1, np.float32), steps * state.lengths[:, None])
     low, high = jnp.minimum(joints[:-1], joints[1:]), jnp.maximum(joints[:-1], joints[1:])
 
-    # The places along a run that lie in another run form an interval. Sets of places are the bits of a number.
+    # A chain may cross itself, and a cube must count only once. The positions along run i that also lie in run j form
+    # the interval from `first[i, j]` to `last[i, j]`. As bit masks, those of earlier runs are removed from each run.
     first, last = jnp.zeros((count, count), jnp.float32), jnp.full((count, count), MAX_LENGTH, jnp.float32)
     for axis in range(3):
         step, (below, above) = (

@@ -38,7 +38,7 @@ class PatchReassemblyRenderer(Renderer[PatchReassembly, Patches]):
 
     @property
     def frame_shape(self) -> tuple[int, int, int]:
-        """The task's own frame is the reference's median one, for the presets."""
+        """For the presets, the task's own frame has the median size of the reference's frames, which vary."""
         (rows, cols), (most_rows, most_cols) = self.task.grid_size, self._extents
         height = max(CELL * (2 * rows + 5), _MIN_OWN_CELL * (most_rows + 2))
         width = max(CELL * (2 * cols + 4), _MIN_OWN_CELL * (most_cols + 2))
@@ -90,7 +90,8 @@ def _sheet(
 ) -> tuple[TileSheet, np.ndarray]:
     """The sheet, with a layout per scale from the largest down, and the rows and columns that each has room for."""
     border = 2 if own_frame else 0  # The reference leaves a cell free on each side.
-    room = np.array(frame_shape[:2]) - (not own_frame)  # Without that, a pixel is needed for the last line.
+    # A square frame has no free border, so it keeps one pixel for the last line.
+    room = np.array(frame_shape[:2]) - (not own_frame)
     smallest = (room // (np.array(extents) + border)).min()
     largest = CELL if own_frame else max(smallest, room.min() // (2 * max(grid_size)))
     cells = sorted({round(cell) for cell in np.geomspace(min(smallest, largest), largest, _MAX_SCALES)}, reverse=True)

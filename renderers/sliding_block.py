@@ -16,8 +16,8 @@ from visgym_jax.tasks.sliding_boards import COLOURS, COLS, ROWS, SIZES, Corners,
 _FILLS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "yellow": (255, 255, 0)}
 _SIDES = (np.s_[:1], np.s_[:, -1:], np.s_[-1:], np.s_[:, :1])  # Up, right, down, left.
 
-# Sprites: an empty cell by the sides on which a block's outline reaches into it; four quarters of each block;
-# the margin; and the strip of titles, cut at the columns.
+# The sprites, in order: 16 empty cells, indexed by a bit for each side on which a neighbouring block's outline reaches
+# in; the four quarters of each block; the margin; and the strip of titles, cut at the columns.
 _BLOCKS = 16
 _MARGIN = _BLOCKS + 4 * len(SIZES)
 _TITLES = _MARGIN + 1

@@ -47,7 +47,7 @@ class SlotsRenderer(Renderer[T, S]):
         Args:
             first: The number on the first tile. A tile numbered 0 has no label.
             label: The (height, width) of the box round a number, on a tile of the full size.
-            see_through: Whether the boxes are panels, after those of the tiles, or else black.
+            see_through: Whether the photo shows through the boxes. Box i is then panel `count + i`. Else it is black.
         """
         return _collage(self.count, self.columns, self.tile, self.frame_shape[:2], first, label, see_through)
 

@@ -15,7 +15,10 @@ class ZoomInPuzzleRenderer(SlotsRenderer[ZoomInPuzzle, Views]):
 
     @property
     def bank_view(self) -> tuple[int, int]:
-        """Twice a tile: close views keep their detail, and bilinear sampling still sees every pixel of wide ones."""
+        """Photos are kept at twice a tile's size.
+
+        Close views then keep their detail, and bilinear sampling still touches every pixel in wide ones.
+        """
         return 2 * self.tile[0], 2 * self.tile[1]
 
     def draw(self, state: Views) -> Frame:

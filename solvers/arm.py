@@ -12,13 +12,13 @@ from visgym_jax.core.episode import select
 from visgym_jax.core.interfaces import Move, NoSolutionError, Request, Solver
 from visgym_jax.tasks.arm import Arm, ArmTask
 
-FROM_REST, _AT_SPEED = 0.0305, 0.0335  # What a unit move covers.
+FROM_REST, _AT_SPEED = 0.0305, 0.0335  # The metres that a unit move carries the hand, from rest and at full speed.
 MAX_MOVES = 100
 _WAIT = ("move", 0.0, 0.0, 0.0)
 
 
 def strides_for(offset: Float32[Array, " 3"]) -> Float32[Array, " 3"]:
-    """A move, in hundredths, so that its text is exact."""
+    """The arguments of a move toward `offset`, rounded to hundredths so that their text is exact."""
     return jnp.round(100 * jnp.clip(offset / FROM_REST, -1, 1)) / 100
 
 

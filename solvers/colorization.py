@@ -13,7 +13,7 @@ from visgym_jax.tasks.colorization import Colorization, Colours, colour_distance
 
 class ColorizationSolver(Solver[Colorization, Colours]):
     def _best(self, state: Colours) -> tuple[Array, Array]:
-        """Whether turning leaves less error than saturating, and the error that the better of the two leaves."""
+        """Whether turning the hue leaves less error than changing the saturation, and the lesser of the two errors."""
         turn, change = state.remaining
         turned, saturated = colour_distance(turn - jnp.round(turn), change), colour_distance(turn, 0)
         return turned <= saturated, jnp.minimum(turned, saturated)

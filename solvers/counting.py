@@ -1,4 +1,4 @@
-"""The state holds the count."""
+"""The counting solver, which reads the true count from the state."""
 
 import numpy as np
 from jaxtyping import Array
@@ -16,7 +16,7 @@ class CountingSolver(Solver[Counting, Tally]):
         return self.task.actions.build("guess", state.answer)
 
     def distance(self, state: Tally) -> Array:
-        """The error of the guess. No guess is one worse than a guess of 0."""
+        """The absolute error of the guess. Having made no guess counts as one worse than a guess of 0."""
         return abs(state.answer - state.guess)
 
     def fits(self, state: Tally, moves: int) -> bool:

@@ -12,7 +12,13 @@ _TABLE_SIZES = [1 << bits for bits in range(12, 25, 4)]
 
 @compiled
 def _walk(equation: Symbols, most: int, path: Int64[np.ndarray, " moves"], seen: np.ndarray, trace: np.ndarray) -> int:
-    """Writes each move tried, and NONE for each undo, up to a true equation. Returns how many, or NONE or _FULL."""
+    """Searches depth first for a true equation, and writes to `trace` each move tried, and NONE for each undo.
+
+    Returns the number of entries, or NONE if the search fails, or _FULL if `trace` is too short.
+
+    `seen` is a set of hashes of equations, with linear probing. Its size must be a power of two and twice that of
+    `trace`. Each new equation takes an entry of `trace`, so the set never fills and each probe ends.
+    """
     depth, path[0], written = 0, NONE, 0
     while written + 2 < len(trace):
         code = 0
@@ -22,7 +28,7 @@ def _walk(equation: Symbols, most: int, path: Int64[np.ndarray, " moves"], seen:
         while seen[place] and seen[place] != code:
             place = place + 1 & len(seen) - 1
 
-        if path[depth] == NONE and seen[place]:  # Just arrived, where the walk has been before: unsay the move.
+        if path[depth] == NONE and seen[place]:  # The move led to an equation seen before, so drop it from the trace.
             written -= 1
         else:
             seen[place] = code

@@ -12,13 +12,13 @@ from visgym_jax.solvers.arm import FROM_REST, MAX_MOVES, ArmSolver, moves_to_cov
 from visgym_jax.tasks.arm import START_ANGLES, Arm
 from visgym_jax.tasks.fetch_pick_and_place import ON_TABLE
 
-_FINGERTIPS = model.FINGER[1][0] - model.GRIP  # Below the grip.
+_FINGERTIPS = model.FINGER[1][0] - model.GRIP  # How far the fingertips reach below the grip point.
 _COASTING = 0.004  # Seconds of its present speed that the hand will still cover.
 _START_GRIP = grip_pose(START_ANGLES).origin
-# From a search for the most wins within 20 steps, which the highest goals leave no move to spare in.
-_HALF_SPAN = 0.058  # Of the open fingers, and what they nudge into place.
+# The next five constants were tuned for the most wins within 20 steps. The highest goals leave no move to spare.
+_HALF_SPAN = 0.058  # Half the gap between the open fingers, plus the overlap that they nudge into place.
 _MARGIN = 0.009
-_HIGH = 0.4
+_HIGH = 0.4  # A goal this far above the cube leaves no time for a cautious grasp.
 _IN_REACH = 0.041  # How far off the cube may be when the fingers begin to close.
 _OFF_CENTRE = np.array([0.011, 0.023, 0.031], np.float32)  # How far toward the goal a grasp still holds.
 
@@ -47,7 +47,8 @@ class FetchPickAndPlaceSolver(ArmSolver):
         ready = (aside < -_MARGIN - 0.01 * caution) & (abs(ahead) < _IN_REACH - 0.012 * caution)
         ready &= (below < _IN_REACH) & (below > -0.02)
         closing = opening > 0.075
-        to_go = state.goal.at[2].max(ON_TABLE + 0.4 * self.task.distance_threshold) - cube  # Dragged, it would slip.
+        # The cube is lifted even for a goal on the table, since it would slip if it were dragged.
+        to_go = state.goal.at[2].max(ON_TABLE + 0.4 * self.task.distance_threshold) - cube
         carry = strides_for(jnp.where(closing, offset + jnp.clip(to_go, -_OFF_CENTRE, _OFF_CENTRE), to_go))
         within = jnp.where(closing, 0.06, _IN_REACH + 0.002)
         held = (state.command < 0) & (opening > 0.025) & (abs(jnp.stack([below, across, ahead])) < within).all()
@@ -61,12 +62,12 @@ class FetchPickAndPlaceSolver(ArmSolver):
         return self.oracle(state, jnp.int32(MAX_MOVES)), self.task.solved(state)
 
     def distance(self, state: Arm) -> Array:
-        """Metres from the grip to the cube, and from there to the threshold."""
+        """Metres from the grip to the cube, plus those by which the cube is outside the goal's threshold."""
         away = jnp.linalg.norm(self.task.carried(state) - state.grip.origin)
         return jnp.maximum(self.task.error(state) - self.task.distance_threshold, 1e-6) + away
 
     def fits(self, state: Arm, moves: int) -> Bool[Array, ""]:
-        """A bound that no player beats: the strides to the cube and the goal, and two gripper actions to lift it."""
+        """Tests a lower bound: the strides to the cube and to the goal, and two gripper actions to lift the cube."""
         cube, radius = self.task.carried(state), self.task.distance_threshold
         strides = moves_to_cover(cube - _START_GRIP, 0.045) + moves_to_cover(state.goal - cube, radius)
         return strides + 2 * (state.goal[2] - cube[2] > radius + 0.02) <= moves

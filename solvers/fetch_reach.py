@@ -9,12 +9,12 @@ from visgym_jax.physics.kinematics import reaching
 from visgym_jax.solvers.arm import ArmSolver, moves_to_cover, strides_for
 from visgym_jax.tasks.arm import Arm
 
-_LOWEST_GRIP = 0.4153  # Over the table.
+_LOWEST_GRIP = 0.4153  # The least height that the grip can reach over the table.
 
 
 class FetchReachSolver(ArmSolver):
     def _aim(self, state: Arm) -> Float32[Array, " 3"]:
-        """The goal, unless it is in the table."""
+        """The goal. One that is too low to reach is raised, by at most 90% of the distance threshold."""
         return state.goal.at[2].max(jnp.minimum(_LOWEST_GRIP, state.goal[2] + 0.9 * self.task.distance_threshold))
 
     def oracle(self, state: Arm, moves_left: Array) -> Action:

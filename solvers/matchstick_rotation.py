@@ -47,7 +47,10 @@ class MatchstickRotationSolver(Solver[MatchstickRotation, Sticks]):
         return [("move", *(value + 0.0 for value in move)) for move in [*moves, last.tolist()]]
 
     def _probes(self, state: Sticks, count: int) -> list[list[float]]:
-        """Shifts of falling whole length, each toward the target. Like the reference, it adds them up unscaled."""
+        """Moves of length `count` down to 1, each along whichever of eight headings is nearest to the target's.
+
+        Like the reference, it tracks the remaining offset without the hidden scale.
+        """
         probes, rest = [], np.array(state.target_mid - state.mid, float)
         for length in range(count, 0, -1):
             probe = length * _HEADINGS[int((math.degrees(math.atan2(rest[1], rest[0])) + 22.5) % 360 // 45) % 8]

@@ -12,7 +12,9 @@ from visgym_jax.runtime.indexing import followed, take
 from visgym_jax.solvers.padding import with_detours
 from visgym_jax.tasks.maze_3d import HEADINGS, TURNS, Maze3D, Walker
 
-_HOPS = 6  # The last long jumps are made from the agent's place alone, and not from every cell.
+# The last jumps are taken from the agent's node alone, which is cheaper than more rounds of pointer jumping over every
+# node.
+_HOPS = 6
 
 
 def _left_turns(state: Walker) -> Int32[Array, ""]:
@@ -36,7 +38,11 @@ def _walked(state: Walker) -> tuple[Array, Array, Array]:
 
 
 def _jumped(state: Walker) -> tuple[Array, Array, Array]:
-    """The same without a loop, for an accelerator: each heading in each inner cell links to the oracle's next."""
+    """The same as `_walked`, but by pointer jumping, so that an accelerator runs no data-dependent loop.
+
+    There is a node for each heading in each inner cell. It links to the node that the oracle's next move reaches, at a
+    cost of 1 if the oracle turns first. See `followed` for the form of a link.
+    """
     distances = state.maze.distances
     here, (rows, cols) = distances[1:-1, 1:-1, None], (side - 2 for side in distances.shape)
     node = np.arange(4 * rows * cols, dtype=np.int32).reshape(rows, cols, 4)
@@ -64,7 +70,7 @@ class Maze3DSolver(Solver[Maze3D, Walker]):
         return Action((code > 0).astype(jnp.int32), code[None])
 
     def distance(self, state: Walker) -> Array:
-        """Moves and turns."""
+        """The number of moves and turns that the oracle needs."""
         return state.maze.distance_at(state.maze.agent) + self._arrival(state)[2]
 
     def goal(self, state: Walker) -> Walker:

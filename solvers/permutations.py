@@ -46,6 +46,7 @@ class OrderSolver(Solver[T, S]):
         """The fewest swaps: the number of places less the number of cycles."""
         jump = self.order(state)
         places = lowest = jnp.arange(len(jump), dtype=jump.dtype)
+        # Pointer jumping finds the lowest place in each cycle. Every other place needs one swap.
         for _ in range((len(jump) - 1).bit_length()):
             lowest, jump = jnp.minimum(lowest, lowest[jump]), jump[jump]
         return (lowest != places).sum()

@@ -1,4 +1,4 @@
-"""The state holds a point on the object."""
+"""The pointing solver, which reads a point on the object from the state."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,7 +16,7 @@ class ReferringDotPointingSolver(Solver[ReferringDotPointing, Pointer]):
         return self.task.actions.build("mark", *fractions_for(state.aim, state.size))
 
     def distance(self, state: Pointer) -> Array:
-        """From the dot to the oracle's point, over the photo's diagonal; 1 with no dot."""
+        """The distance from the dot to the oracle's point, as a share of the photo's diagonal. With no dot it is 1."""
         return jnp.where(state.dot[0] < 0, 1, jnp.hypot(*(state.aim - state.dot)) / jnp.hypot(*state.size))
 
     def fits(self, state: Pointer, moves: int) -> bool:

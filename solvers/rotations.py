@@ -15,6 +15,8 @@ Angles = Float[np.ndarray, " 3"]
 """(a, b, c) in degrees."""
 
 _Z, _Y, _X = _QUARTERS = 90 * np.eye(3)
+# The turns that pad a demonstration, by the prefix of its strategy. Each list shows several sides of the object, and
+# ends in the orientation in which it began.
 _TOURS = {"": [], "pad1": [_Z, _Z, _Z, _Y, 2 * _Y, _Y, _Z], "pad3": [_Z] * 4 + [_Y] * 4 + [_X] * 4}
 _NO_TURN = 1e-6  # Radians: float32 cannot tell less from none.
 PADDED = ("pad1_by-axis", "pad1_axis-angle", "pad3_axis-angle")

@@ -27,12 +27,14 @@ def boards_within(start: Int8[np.ndarray, " 10"], depth: int) -> Int64[np.ndarra
 
 
 class Reach(NamedTuple):
-    """The boards' halves are in the order of their buckets."""
+    """A static hash set of packed boards. Each is split into a low and a high word, and they are sorted by bucket."""
 
     lows: UInt32[np.ndarray, " boards"]
     highs: UInt32[np.ndarray, " boards"]
-    starts: Int32[np.ndarray, " buckets"]  # From each of these on, `fullest` boards take in the whole bucket.
-    fullest: int
+    # Where to start reading each bucket. A look-up always reads `fullest` boards, which covers any bucket, and checks
+    # no bounds. So the last starts are moved back until those reads end within the arrays.
+    starts: Int32[np.ndarray, " buckets"]
+    fullest: int  # The size of the largest bucket.
 
     def holds(self, corners: Corners) -> Bool[Array, ""]:
         low, high = (sum(corners[first + k].astype(np.uint32) << 5 * k for k in range(5)) for first in (0, 5))

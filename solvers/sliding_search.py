@@ -15,6 +15,7 @@ _BOARD = (1 << _TAG_SHIFT) - 1
 _FROM_TARGET = 63
 _TABLE_FULL = -2
 _TABLE_SIZES = [1 << bits for bits in range(11, 28, 2)]  # Half of the largest holds every board.
+_HEAD, _TAIL = 0, 1  # The columns of `ends`.
 
 
 @inlined
@@ -27,22 +28,30 @@ def _place_of(table: Int64[np.ndarray, " size"], board: int) -> int:
 
 
 @inlined
-def _meet(start: int, target: int, table: np.ndarray, queues: np.ndarray, ends: np.ndarray) -> tuple[int, int]:
-    """Searches from both ends, a whole layer at a time. `ends` holds the head and the tail of each queue."""
+def _bidirectional_search(
+    start: int, target: int, table: np.ndarray, queues: np.ndarray, ends: np.ndarray
+) -> tuple[int, int]:
+    """Searches breadth first from both boards, and returns a shortest solution's length and lowest first move.
+
+    Each round expands a whole layer of the side with the smaller frontier, except that the start goes first. `ends`
+    holds the head and the tail of each side's queue.
+    """
     for place in range(len(table)):
         table[place] = 0
     queues[0, 0], queues[1, 0] = start, target | _FROM_TARGET << _TAG_SHIFT
     for side in range(2):
         table[_place_of(table, queues[side, 0] & _BOARD)] = queues[side, 0]
-        ends[side, 0], ends[side, 1] = 0, 1
+        ends[side, _HEAD], ends[side, _TAIL] = 0, 1
     length, best = 0, _FROM_TARGET
     while best == _FROM_TARGET:
-        side = 1 if length and ends[1, 1] - ends[1, 0] < ends[0, 1] - ends[0, 0] else 0
-        first, ends[side, 0] = ends[side, 0], ends[side, 1]
-        if first == ends[side, 0]:
+        side = 1 if length and ends[1, _TAIL] - ends[1, _HEAD] < ends[0, _TAIL] - ends[0, _HEAD] else 0
+        first, ends[side, _HEAD] = ends[side, _HEAD], ends[side, _TAIL]
+        if first == ends[side, _HEAD]:
             return UNREACHABLE, 0
-        for index in range(first, ends[side, 0]):
-            if ends[0, 1] + ends[1, 1] + 40 > queues.shape[1]:
+        for index in range(first, ends[side, _HEAD]):
+            # A board has at most 40 moves, and nothing checks bounds. This test keeps both queues within their arrays.
+            # It also keeps the table, which is twice as long as a queue, at most half full, so each probe ends.
+            if ends[0, _TAIL] + ends[1, _TAIL] + 40 > queues.shape[1]:
                 return _TABLE_FULL, 0
             entry = queues[side, index]
             moves = legal_moves(entry & _BOARD)
@@ -51,8 +60,8 @@ def _meet(start: int, target: int, table: np.ndarray, queues: np.ndarray, ends: 
                 board, tag = slide(entry & _BOARD, lowest(moves)), entry >> _TAG_SHIFT if length else lowest(moves)
                 place = _place_of(table, board)
                 if not table[place]:
-                    table[place] = queues[side, ends[side, 1]] = board | tag << _TAG_SHIFT
-                    ends[side, 1] += 1
+                    table[place] = queues[side, ends[side, _TAIL]] = board | tag << _TAG_SHIFT
+                    ends[side, _TAIL] += 1
                 elif (tag == _FROM_TARGET) != (table[place] >> _TAG_SHIFT == _FROM_TARGET):
                     best = min(best, tag, table[place] >> _TAG_SHIFT)
                 moves &= moves - 1
@@ -64,7 +73,7 @@ def _meet(start: int, target: int, table: np.ndarray, queues: np.ndarray, ends: 
 def _search_open(out: np.ndarray, pairs: np.ndarray, table: np.ndarray, queues: np.ndarray, ends: np.ndarray) -> None:
     for slot in range(len(out)):
         if out[slot, 0] == _TABLE_FULL:
-            out[slot, 0], out[slot, 1] = _meet(pairs[0, slot], pairs[1, slot], table, queues, ends)
+            out[slot, 0], out[slot, 1] = _bidirectional_search(pairs[0, slot], pairs[1, slot], table, queues, ends)
 
 
 def _are_boards(corners: Int8[np.ndarray, "*batch 10"]) -> np.ndarray:
@@ -76,11 +85,11 @@ def _are_boards(corners: Int8[np.ndarray, "*batch 10"]) -> np.ndarray:
 
 
 def shortest(out: Int32[np.ndarray, "batch 2"], boards: tuple[Int8[np.ndarray, "batch 10"], ...]) -> None:
-    """From starts and targets, writes each shortest solution's length, or UNREACHABLE, and its lowest first move."""
+    """For each start and target, writes a shortest solution's length (or UNREACHABLE) and its lowest first move."""
     corners = np.stack(boards)
     pairs = pack(corners)
     out[:, 0], out[:, 1] = np.where(pairs[0] == pairs[1], 0, _TABLE_FULL), 0
-    out[~_are_boards(corners).all(axis=0), 0] = UNREACHABLE  # A search from anything else would fill the memory.
+    out[~_are_boards(corners).all(axis=0), 0] = UNREACHABLE  # A search from an invalid board would fill the memory.
     for size in _TABLE_SIZES:  # Most searches are short, and a small table is quick to clear.
         if (out[:, 0] == _TABLE_FULL).any():
             _search_open(out, pairs, *(np.empty(shape, np.int64) for shape in (size, (2, size // 2), (2, 2))))

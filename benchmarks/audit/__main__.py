@@ -62,7 +62,7 @@ def figures(batch: vg.Batch, program: Program) -> dict[str, Any]:
 
 
 def misses(row: dict[str, Any], is_standard: bool) -> list[str]:
-    """Only the limit on open loops holds beyond the standard step, for which the budgets were set."""
+    """The budgets that a row misses. Only the limit on open loops applies to anything but the standard step."""
     met = {f"at most {MOST_OPEN_LOOPS} open loops": row["open_loops"] <= MOST_OPEN_LOOPS}
     if is_standard and (budget := BUDGETS.get(row["task"].split("/")[0])):
         met[f"at most {budget.most_launches:,} launches"] = row["launches"] <= budget.most_launches

@@ -5,11 +5,11 @@ from typing import NamedTuple
 SLOTS, RESOLUTION = 4096, 128
 
 MOST_OPEN_LOOPS = 2
-"""With any options."""
+"""The most loops with a data-dependent trip count that a step may have, whatever its options."""
 
 
 class Budget(NamedTuple):
-    least_ceiling: float  # Steps per second.
+    least_ceiling: float  # The least steps per second that the estimate of `model` may give.
     most_launches: int = 60
 
 

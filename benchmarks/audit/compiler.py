@@ -21,7 +21,8 @@ _INSTRUCTION = re.compile(r"^\s*(?:ROOT )?%([\w.-]+) = (.*?) ([a-z-]+)\((.*?)\)(
 
 class Program(NamedTuple):
     launches: list[Launch]
-    open_loops: int  # Those whose length depends on data. Their bodies are listed for one round.
+    # Loops whose trip count depends on data, and conditionals. The launches in their bodies are counted once.
+    open_loops: int
     temporary_bytes: int
     compile_seconds: float
 
@@ -89,7 +90,8 @@ def _traffic(hlo: str) -> Iterator[tuple[str, int]]:
         if kind not in ("fusion", "copy"):
             continue
         reads = [sizes.get(operand, 0) for operand in re.findall(r"%([\w.-]+)", operands)]
-        if "scatter" in name or "update_slice" in name:  # They touch only as much of their target as they are given.
+        # These touch only as much of their target as the update's size.
+        if "scatter" in name or "update_slice" in name:
             yield name, 2 * (sum(reads) - max(reads, default=0))
         elif "reduce" in name:
             yield name, sizes[name] + sum(reads)

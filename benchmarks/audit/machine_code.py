@@ -27,7 +27,7 @@ _MOST_STEPS = 10_000_000
 
 
 def instruction_counts(folder: Path) -> dict[str, int]:
-    """By symbol, for the kernels in a dump. A loop inside a kernel counts as often as it runs."""
+    """The instructions that one thread runs in each kernel of a dump, by symbol. A loop counts as often as it runs."""
     counts = {}
     for path in folder.glob("*.ptx"):
         entries = dict(re.findall(r"(?ms)\.entry (\w+)\(.*?^\{$(.*?)^\}$", path.read_text()))
@@ -36,7 +36,8 @@ def instruction_counts(folder: Path) -> dict[str, int]:
         binary = path.with_suffix(".cubin")
         _run("ptxas", "-arch=sm_90a", path, "-o", binary)
         for symbol, code in re.findall(r"(?ms)^\.text\.(\w+):$(.*?)(?=^\.text\.|\Z)", _run("nvdisasm", "-c", binary)):
-            written = len(re.findall(r"/\*[0-9a-f]{4,}\*/", code[: code.rfind("EXIT")]))  # Rare slow paths follow it.
+            # What follows the last EXIT is rare slow paths, which are not counted.
+            written = len(re.findall(r"/\*[0-9a-f]{4,}\*/", code[: code.rfind("EXIT")]))
             counts[symbol] = round(written * repetition(entries[symbol]))
     return counts
 

@@ -1,4 +1,4 @@
-"""The time that a compiled program would take at best. It is an estimate for comparing designs, and no measurement."""
+"""A roofline model of the least time that a compiled program could take. It compares designs, and measures nothing."""
 
 from typing import NamedTuple
 
@@ -32,14 +32,14 @@ WAIT_SECONDS = 10e-6  # For the host to learn whether an open loop goes on.
 
 class Launch(NamedTuple):
     name: str
-    times: int  # In one run of the program.
+    times: int  # How often it is launched in one run of the program.
     threads: int
     instructions: int  # Of each thread.
     bytes: int
 
     @property
     def seconds(self) -> float:
-        """Each time, the launch takes as long as the slowest of four limits."""
+        """Each launch takes the longest of four times: launch overhead, one thread's latency, arithmetic and memory."""
         arithmetic = self.threads * self.instructions / (_CORES * _LANES * _HERTZ)
         limits = LAUNCH_SECONDS, self.instructions * INSTRUCTION_SECONDS, arithmetic, self.bytes / _BYTES_PER_SECOND
         return self.times * max(limits)

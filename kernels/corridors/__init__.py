@@ -1,8 +1,9 @@
 """The grid ray caster: a first-person view of a grid of walls, one cell high, with a ball in one cell.
 
-The viewer stands in a cell and looks along the grid, from half the walls' height and one cell further back. So the ray
-of each pixel column crosses the same cell borders wherever the viewer is, and can end in only a few ways. Each way is
-shaded once, and a frame is cast by finding each column's first wall and copying. The two bodies agree exactly.
+The viewer stands in a cell and faces along a grid axis. The camera is one cell behind the viewer, at half the walls'
+height. So the ray of each pixel column crosses the same sequence of cell borders wherever the viewer is, and must end
+at one of those crossings. The wall at each crossing is shaded in advance, into an atlas. Drawing a frame then only
+means finding each column's first wall and copying from the atlas. The two bodies agree exactly.
 """
 
 import functools
@@ -43,15 +44,16 @@ class Corridors:
         # Neighbouring columns that enter the same cells are cast as one beam.
         starts = np.flatnonzero((np.diff(rays.cells, axis=0, prepend=-1) != 0).any(axis=(1, 2)))
 
+        # The atlas begins with the ceiling and the floor. Then, for each crossing, come the rows that its wall covers.
         halves = (ceiling, -down[: height // 2 + 1]), (floor, down[height // 2 :])
-        backdrop = np.vstack([shading.level(texture, slopes, across) for texture, slopes in halves])
+        backdrop = np.vstack([shading.floor_rows(texture, slopes, across) for texture, slopes in halves])
         strips = [backdrop.round().astype(np.uint8)]
         rows = np.tile(np.arange(height, dtype=np.int32), (rays.depths.shape[1], 1))
         for crossing, depths in enumerate(rays.depths.T):
             top = max(0, math.floor(height / 2 - focal_length / 2 / depths.min()))
             bottom = height - top
             rows[crossing, top:bottom] = sum(map(len, strips)) + np.arange(bottom - top)
-            strips.append(shading.upright(wall, depths, across, down[top : bottom + 1], backdrop[top:bottom]))
+            strips.append(shading.wall_rows(wall, depths, across, down[top : bottom + 1], backdrop[top:bottom]))
         ball_row = sum(map(len, strips))
         strips.append(np.full((1, width, 3), ball_colour, np.uint8))
         # The Numba body copies in blocks of 32 bytes, so it may read up to 31 bytes past the end of the last strip.

@@ -18,7 +18,10 @@ def picture(strips: Strips, scenes: Outlook) -> Picture:
     atlas, discs = pack_on_host(strips.atlas), strips.discs.astype(np.int32) @ np.array([1, 1 << 16], np.int32)
 
     def columns(scene: Outlook) -> Array:
-        """For each column, the place of its crossing in `strips.rows`; and its x if it can see the ball, or else -1."""
+        """For each column: the offset of its crossing in the flattened `strips.rows`, and its x if it sees the ball.
+
+        A column that cannot see the ball has an x of -1, which is outside every span of the ball.
+        """
         ends, sees_ball = cast(strips.cells, scene.walls, scene.pose)
         return jnp.stack([height * ends[beams], jnp.where(sees_ball[beams], np.arange(width, dtype=np.int32), -1)])
 

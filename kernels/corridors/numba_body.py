@@ -8,9 +8,13 @@ from visgym_jax.runtime.compiling import compiled, inlined
 from visgym_jax.runtime.memory import LINE
 from visgym_jax.runtime.moves import LONG_RUN, address, copy, copy_roughly, emit_row, finish_rows, send_run
 
+_FIRST, _STOP, _CROSSING, _SEES_BALL = range(4)  # The columns of `runs`.
+
 
 def draw(strips: Strips, out: UInt8[np.ndarray, "batch height width 3"], scenes: Outlook) -> None:
     width = out.shape[2]
+    # A run has at least one column, so there are at most `width` runs. The row buffer has `LINE` bytes before the row,
+    # which `emit_row` needs, and slack after it, since `copy_roughly` writes up to 31 bytes too many.
     _draw(out, *scenes, *strips, np.empty((width, 4), np.int64), np.empty(3 * width + 3 * LINE, np.uint8))
 
 
@@ -22,7 +26,7 @@ def _cast(
     cells: Int32[np.ndarray, "beams crossings 2"],
     edges: Int32[np.ndarray, " beams+1"],
 ) -> int:
-    """Lists runs of columns as (first, past the last, crossing, whether the ball is in sight). Returns their number."""
+    """Casts every beam, merges neighbours that end alike into `runs` of columns, and returns the number of runs."""
     count, down, across = 0, pose[1, 0], pose[1, 1]
     for beam in range(len(cells)):
         row, col, sees_ball, crossing = np.int64(pose[0, 0]), np.int64(pose[0, 1]), False, 0
@@ -32,10 +36,10 @@ def _cast(
             col = pose[0, 1] + cells[beam, crossing, 0] * across - cells[beam, crossing, 1] * down
             if walls[min(max(row, 0), walls.shape[0] - 1), min(max(col, 0), walls.shape[1] - 1)]:
                 break
-        if count == 0 or runs[count - 1, 2] != crossing or runs[count - 1, 3] != sees_ball:
-            runs[count, 0], runs[count, 2], runs[count, 3] = edges[beam], crossing, sees_ball
+        if count == 0 or runs[count - 1, _CROSSING] != crossing or runs[count - 1, _SEES_BALL] != sees_ball:
+            runs[count, _FIRST], runs[count, _CROSSING], runs[count, _SEES_BALL] = edges[beam], crossing, sees_ball
             count += 1
-        runs[count - 1, 1] = edges[beam + 1]
+        runs[count - 1, _STOP] = edges[beam + 1]
     return count
 
 
@@ -61,9 +65,9 @@ def _draw(
         spans, paint = discs[balls[slot, 0], balls[slot, 1]], strips + ball_row * size
         for row in range(out.shape[1]):
             for run in range(count):
-                first, last = runs[run, 0], runs[run, 1]
-                source, length = strips + rows[runs[run, 2], row] * size + 3 * first, 3 * (last - first)
-                has_ball = runs[run, 3] and spans[row, 0] < spans[row, 1]
+                first, last = runs[run, _FIRST], runs[run, _STOP]
+                source, length = strips + rows[runs[run, _CROSSING], row] * size + 3 * first, 3 * (last - first)
+                has_ball = runs[run, _SEES_BALL] and spans[row, 0] < spans[row, 1]
                 if length >= LONG_RUN and not has_ball and cursor > start:
                     sent = send_run(cursor, line, sent, 3 * first, source, length)
                     continue

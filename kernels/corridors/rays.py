@@ -18,7 +18,10 @@ class Rays(NamedTuple):
 
     @classmethod
     def through(cls, slopes: Float[np.ndarray, " rays"], reach: int) -> "Rays":
-        """For rays that go `slopes` to the right per cell ahead, until `reach` cells ahead of the viewer."""
+        """Traverses the grid along rays that go `slopes` to the right per cell ahead, for at least `reach` cells.
+
+        This gives the order that a DDA would, by sorting each ray's crossings of the two families of grid lines.
+        """
         count = reach + math.ceil(abs(slopes).max() * (reach + 0.5))
         ahead = np.broadcast_to(np.arange(count) + 1.5, (len(slopes), count))
         depths = np.hstack([ahead, (ahead - 1) / np.maximum(abs(slopes), 1e-9)[:, None]])

@@ -7,13 +7,15 @@ from jaxtyping import Array, Bool, Int16, Int32, UInt8
 
 
 class Outlook(NamedTuple):
+    """One scene: the maze, and where the viewer and the ball are in it."""
+
     walls: Bool[Array, "*batch rows cols"]
     pose: Int32[Array, "*batch 3 2"]  # As `cast` takes it.
     ball: Int32[Array, "*batch 2"]  # An index into `Strips.discs`.
 
 
 class Strips(NamedTuple):
-    """What all scenes share."""
+    """Precomputed tables that all scenes share. A beam is a run of pixel columns whose rays enter the same cells."""
 
     cells: Int32[np.ndarray, "beams crossings 2"]  # As in `Rays`.
     edges: Int32[np.ndarray, " beams+1"]  # The first column of each beam, and then the frame's width.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from jaxtyping import Array, Int32
 
 MAX_RADIUS = 2000
-"""Enough for one dot to cover any frame. Below its square, float32 tells the roots of any two integers apart."""
+"""Enough for one dot to cover any frame. Up to its square, distinct integers have distinct float32 square roots."""
 
 
 class Dots(NamedTuple):

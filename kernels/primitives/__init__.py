@@ -26,8 +26,10 @@ class Canvas(NamedTuple):
     height: int
     width: int
     background: tuple[int, int, int]
-    oversampled: bool = False  # Four samples inside each pixel, and not the four corners that neighbours share.
-    # In pixels, of the black lines that rule boxes into squares of `View.pitch`. With lines, views are oversampled.
+    # Whether each pixel has four samples of its own (2 x 2 supersampling). Otherwise it averages its four corners,
+    # which it shares with its neighbours.
+    oversampled: bool = False
+    # The width in pixels of the black grid lines on boxes, `View.pitch` apart. Any width above 0 implies oversampling.
     line_width: float = 0
 
     def draw(self, views: View, *, kernels: Kernels) -> Frame:

@@ -1,8 +1,9 @@
 """The primitive kernel's JAX body. Each sample finds its nearest surface in registers, and shades that one alone.
 
-A surface's key at a sample holds the bits of its inverse depth, since positive floats sort as integers do. The lowest
-bits count down through the surfaces instead, so the greatest key names the first of the nearest, and one with no
-higher bit names none. The facets come first. Then each rod has two surfaces: its side, and its end.
+The depth test is a maximum over int32 keys. A key's high bits are those of the surface's inverse depth, since positive
+floats sort as integers do. Its low bits, `mask`, hold the complement of the surface's number, so the lowest number wins
+a tie. A key of at most `mask` means that nothing was hit. The facets are numbered first. Then each rod has two numbers:
+one for its side, and one for its end cap.
 """
 
 import functools
@@ -27,8 +28,9 @@ from visgym_jax.runtime.indexing import as_gathered, columns, coordinates, take
 Samples = Int32[Array, "views rows cols"]
 
 _TOGETHER = 4  # Samples of a row that one thread computes.
-_MOST_SOLIDS = 31  # In one pass. XLA reduces a longer axis across threads, and writes each key to memory for that.
-_FLAT = 1e-12  # An edge that lies along the rows is given this slope, so that it crosses them somewhere.
+# The most in one pass. XLA reduces a longer axis across threads, and writes each key to memory for that.
+_MOST_SOLIDS = 31
+_FLAT = 1e-12  # A horizontal edge is given this slope, so that it crosses each row somewhere.
 
 
 def draw(style: Style, scenes: View) -> Frames:
@@ -68,7 +70,7 @@ def _passes(solids: range) -> list[range]:
 
 
 def _mean(first: Array, second: Array) -> Array:
-    """Of two packed colours, rounded up."""
+    """The mean of two packed colours in each channel, rounded up."""
     return (first | second) - ((first ^ second) >> 1 & 0x7F7F7F)
 
 
@@ -125,13 +127,17 @@ def _nearest_rod(
 
     def key_at(rod: Array, x: Any, y: Array) -> Array:
         x, number = x.astype(np.float32), 2 * rod + (first_rod + 2 * own.start)
-        found, on_end = (formulas.meet_capsule(row, x, y), False) if rounded else formulas.meet_cylinder(row, x, y)
-        return _key(found, number + on_end, mask)  # That of a miss is at most `mask`.
+        found, on_end = (
+            (formulas.intersect_capsule(row, x, y), False) if rounded else formulas.intersect_cylinder(row, x, y)
+        )
+        return _key(found, number + on_end, mask)  # The key of a miss is at most `mask`.
 
     return _greatest(key_at, len(own), shape)
 
 
 def _shade(style: Style, facets: Facet, rods: Rod | None, keys: Samples, mask: int) -> Samples:
+    """Deferred shading: decodes the winning surface from each sample's key, and computes its packed colour."""
+
     def look_up(fields: list[list[Array]], count: int, row: Array) -> list[Array]:
         table = tabled([[column.reshape(len(keys), -1) for column in field] for field in fields], (len(keys), count))
         return columns(lax.optimization_barrier(table), jnp.clip(row, 0, count - 1))

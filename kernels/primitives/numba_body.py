@@ -1,4 +1,7 @@
-"""The primitive kernel's CPU body. It works in bands of eight sample rows, and visits only each solid's samples."""
+"""The primitive kernel's CPU body: a scanline rasteriser with a buffer of inverse depths.
+
+It works in bands of eight sample rows, and visits only the spans of samples that each solid may cover.
+"""
 
 import numpy as np
 from jaxtyping import Float32, Int32, UInt8
@@ -7,9 +10,9 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 from visgym_jax.kernels.colours import pack
 from visgym_jax.kernels.colours_numba import mean_colour, write_rgb
 from visgym_jax.kernels.primitives.formulas import (
+    intersect_capsule,
+    intersect_cylinder,
     linear,
-    meet_capsule,
-    meet_cylinder,
     off_line,
     ray,
     rod_colour,
@@ -23,31 +26,39 @@ from visgym_jax.runtime.lanes import LANES, bits_of, doubled, evens, formula, ra
 from visgym_jax.runtime.memory import LINE, aligned
 from visgym_jax.runtime.moves import address, copy_roughly, emit_row, finish_rows
 
-for _function in (linear, meet_capsule, meet_cylinder, off_line, ray, rod_colour, ruled_colour):
+for _function in (linear, intersect_capsule, intersect_cylinder, off_line, ray, rod_colour, ruled_colour):
     formula(_function)
 
 _FAR = 1e9
-_ROWS = 16  # In an outline: the first and the last row, with one to spare.
+# An outline has four columns for each of four edges: the slope and the offset of x against y as a left limit, and the
+# same as a right limit. The last two columns hold the solid's first and last row, each with a margin of one.
+_TOP, _BOTTOM, _OUTLINE_COLUMNS = 16, 17, 18
 
 
 def draw(style: Style, out: UInt8[np.ndarray, "batch height width 3"], scenes: tuple[np.ndarray, np.ndarray]) -> None:
     (facets, rods), stride, background = scenes, style.stride, style.background
     views, solids, width = facets.shape[1], facets.shape[2] + rods.shape[2], out.shape[2]
+    # Nothing below checks bounds, and loops run in whole vectors. Filling and `_resolve` touch up to 16 samples past
+    # the last one that they need, so each row of a band has at least four spare vectors.
     columns = (stride * -(-width // views) // LANES + 5) * LANES
+    # A row of background, with slack because `copy_roughly` reads up to 31 bytes too many.
     blank = np.tile(np.array([background], "<i4").view(np.uint8)[:3], width + LINE)
-    outlines = np.empty((views, solids, 18), np.float32), np.empty((views, 2), np.int64)
+    outlines = np.empty((views, solids, _OUTLINE_COLUMNS), np.float32), np.empty((views, 2), np.int64)
     bands = aligned((LANES, columns), np.float32), aligned((views, LANES, columns), np.int32)
+    # `_list_spans` uses one entry after those of the solids. The row buffer has `LINE` bytes before the row, for
+    # `emit_row`. The slack after it takes what `_resolve` and `copy_roughly` write past their ends (under 32 bytes),
+    # and the extra pixels of the last view if the views do not divide the width.
     scratch = aligned((solids + 1, 3, LANES), np.int32), np.empty(3 * width + 3 * LINE, np.uint8)
     _draw(stride, background, np.float32(style.line_width), out, facets, rods, blank, *outlines, *bands, *scratch)
 
 
 @inlined
 def _outline(outline: Float32[np.ndarray, " 18"], solid: Float32[np.ndarray, " _"], last: int) -> None:
-    """Solves each edge for x, as a slope and an offset on the left and the same on the right. Then come `_ROWS`."""
+    """Fills `outline` from the solid's edge functions. Each edge limits x on one side, and leaves the other open."""
     for edge in range(4):
         a, b, c = float(solid[3 * edge]), solid[3 * edge + 1], solid[3 * edge + 2]
         if not np.isfinite(a + b + c):
-            outline[_ROWS], outline[_ROWS + 1] = _FAR, -_FAR
+            outline[_TOP], outline[_BOTTOM] = _FAR, -_FAR
             return
         least = 1e-12 * (abs(b) + abs(c)) + 1e-30
         scale, at = -1 / (a if abs(a) > least else least), 4 * edge
@@ -60,18 +71,22 @@ def _outline(outline: Float32[np.ndarray, " 18"], solid: Float32[np.ndarray, " _
             closing, gap = outline[left] - outline[right], outline[right + 1] - outline[left + 1]
             row = (gap + 1e-9) / (closing or 1e-30)
             top, bottom = max(top, row if closing < 0 else top), min(bottom, row if closing >= 0 else bottom)
-    outline[_ROWS], outline[_ROWS + 1] = top - 1, bottom + 1
+    outline[_TOP], outline[_BOTTOM] = top - 1, bottom + 1
 
 
 @inlined
 def _list_spans(
     spans: Int32[np.ndarray, "solids+1 3 8"], outlines: Float32[np.ndarray, "solids 18"], top: int, last: int
 ) -> tuple[int, int, int]:
-    """For each solid in a band, its first and last samples in each row, and its number. Counts and bounds them."""
+    """Lists the solids that reach into the band that begins at row `top`.
+
+    An entry of `spans` has three rows: the first sample in each row of the band, the last, and the solid's number.
+    Returns the number of entries, and the first and the last sample column that any of them covers.
+    """
     count, y, left, right = 0, ramp() + top, to_float(last), to_float(-1)
     for solid in range(len(outlines)):
         outline = outlines[solid]
-        if top + LANES > outline[_ROWS] and top <= outline[_ROWS + 1]:
+        if top + LANES > outline[_TOP] and top <= outline[_BOTTOM]:
             low, high = to_float(0), to_float(last)
             for at in range(0, 16, 4):
                 low = maximum(y * outline[at] + outline[at + 1], low)
@@ -95,16 +110,21 @@ def _list_spans(
 
 @inlined
 def _row(spans: Int32[np.ndarray, "3 8"], row: int, top: int, pitch: int) -> tuple[Values, ...]:
-    """Aligned lanes of x and y that begin a span, its bounds in x, and the indices of those lanes and of its end."""
+    """Sets up the loop over one row's span, which starts at a multiple of `LANES`.
+
+    Returns x and y for the first vector, the span's first and last x, and the flat indices in the band of that vector
+    and of the span's last sample.
+    """
     first, last = spans[0, row], spans[1, row]
     start = first & -LANES
     return ramp() + start, to_float(top + row), to_float(first), to_float(last), row * pitch + start, row * pitch + last
 
 
 @inlined
-def _put(
+def _depth_test(
     nearest: np.ndarray, colours: np.ndarray, at: int, inside: Values, inverse_depth: Values, colour: Values
 ) -> None:
+    """Writes the colour and the inverse depth in those lanes that are `inside` and nearer than what is there."""
     before = read(nearest, at)
     wins = inside & (inverse_depth > before)
     write(nearest, at, where(wins, inverse_depth, before))
@@ -128,15 +148,15 @@ def _fill_facet(
                 for own in range(row, row + 2):
                     low, high, y = to_float(spans[0, own]), to_float(spans[1, own]), to_float(top + own)
                     x, at = ramp() + first, own * nearest.shape[1] + first
-                    _put(nearest, colours, at, (x >= low) & (x <= high), linear(plane, 0, x, y), left)
+                    _depth_test(nearest, colours, at, (x >= low) & (x <= high), linear(plane, 0, x, y), left)
                     x = x + LANES
-                    _put(nearest, colours, at + LANES, (x >= low) & (x <= high), linear(plane, 0, x, y), right)
+                    _depth_test(nearest, colours, at + LANES, (x >= low) & (x <= high), linear(plane, 0, x, y), right)
                 first += 2 * LANES
     else:
         for row in range(LANES):
             x, y, low, high, at, end = _row(spans, row, top, nearest.shape[1])
             while at <= end:
-                _put(nearest, colours, at, (x >= low) & (x <= high), linear(plane, 0, x, y), plain)
+                _depth_test(nearest, colours, at, (x >= low) & (x <= high), linear(plane, 0, x, y), plain)
                 x, at = x + LANES, at + LANES
 
 
@@ -144,18 +164,21 @@ def _fill_facet(
 def _fill_rod(
     nearest: np.ndarray, colours: np.ndarray, rod: np.ndarray, spans: np.ndarray, top: int, rounded: bool
 ) -> None:
-    """Samples are passed over where something is nearer than the plane that touches the rod's front."""
-    own, gap = rod, to_float(0.999 * (1 - rod[ROD.away]))
+    """Draws a rod, with an early depth test against the plane that is tangent to its side and faces the eye.
+
+    A vector of samples is skipped if every one of them already has something nearer than that plane.
+    """
+    to_plane = to_float(0.999 * (1 - rod[ROD.away]))  # A ray's x over this is the plane's inverse depth, with a margin.
     never = ramp() < 0.0
     for row in range(LANES):
         x, y, _, _, at, end = _row(spans, row, top, nearest.shape[1])
         while at <= end:
             before = read(nearest, at)
-            if own[ROD.away] < 1.01 or bits_of(linear(own, ROD.ray, x, y) < before * gap):
-                found, on_end = (meet_capsule(own, x, y), never) if rounded else meet_cylinder(own, x, y)
+            if rod[ROD.away] < 1.01 or bits_of(linear(rod, ROD.ray, x, y) < before * to_plane):
+                found, on_end = (intersect_capsule(rod, x, y), never) if rounded else intersect_cylinder(rod, x, y)
                 wins = found > before
                 if bits_of(wins):
-                    colour = rod_colour(own, x, y, found, on_end, rounded)
+                    colour = rod_colour(rod, x, y, found, on_end, rounded)
                     write(nearest, at, where(wins, found, before))
                     write(colours, at, where(wins, colour, read(colours, at)))
             x, at = x + LANES, at + LANES
@@ -165,7 +188,10 @@ def _fill_rod(
 def _resolve(
     target: int, upper: Int32[np.ndarray, " _"], lower: np.ndarray, first: int, last: int, stride: int
 ) -> None:
-    """Writes the pixels from `first` up to `last`, and some junk after them."""
+    """Averages four samples into each pixel from `first` up to `last`, and writes them to the row at `target`.
+
+    It works on eight pixels at a time, so it overwrites up to 25 bytes after the last pixel with junk.
+    """
     for col in range(first, last, LANES):
         at = stride * col
         left = mean_colour(read(upper, at), read(lower, at))

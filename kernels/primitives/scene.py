@@ -33,12 +33,13 @@ class Light(NamedTuple):
 
 class View(NamedTuple):
     eye: Float[ArrayLike, " 3"]
-    projection: Float[ArrayLike, "3 3"]  # From a point less the eye to (x w, y w, w): pixels from the view's centre.
+    # Maps point - eye to homogeneous (x w, y w, w), with x and y in pixels from the view's centre.
+    projection: Float[ArrayLike, "3 3"]
     light: Light
     boxes: Boxes
     cylinders: Rods | None = None
     capsules: Rods | None = None
-    pitch: Float[ArrayLike, ""] = 1.0  # The side of the squares into which boxes are ruled, from a corner.
+    pitch: Float[ArrayLike, ""] = 1.0  # The spacing of the grid lines drawn on boxes, which start at a corner.
 
 
 class Style(NamedTuple):

@@ -1,8 +1,9 @@
-"""Turns a view into the tables that the bodies read, in the coordinates of its samples.
+"""Geometry setup: turns a view into the tables that the bodies read, in the coordinates of its samples.
 
-Many fields are linear functions `a x + b y + c` of a sample, in three columns. A field is a list of its columns, and a
-vector a list of three arrays with an entry for each solid. So all of this is elementwise, and fuses into few launches.
-A CPU pays for each column instead. For it, a linear function is a list of one array, with the terms on a first axis.
+Many fields are linear functions `a x + b y + c` of a sample's position, and take three columns. A field is a list of
+its columns, and a vector is a list of three arrays with an entry for each solid. So all of the work is elementwise, and
+on a GPU it fuses into few launches. On CPU each separate array has a cost, so with `terms_together` a linear function
+is a list of one array, which has a, b and c along its first axis.
 """
 
 from typing import Any, NamedTuple
@@ -19,30 +20,33 @@ Vector = list[Any]
 
 
 class Facet(NamedTuple):
-    """The face of a box, across one of its axes, that is nearer to the eye. A box has three rows in the table."""
+    """Of a box's two faces that are perpendicular to one of its axes, the one nearer the eye. A box has three."""
 
-    edges: Any  # Four linear functions, all at least 0 where the facet shows.
+    edges: Any  # Four linear edge functions, all at least 0 where the facet shows.
     inverse_depth: Any  # A linear function.
     colour: Any
-    # Only if boxes are ruled: the squares along each of two sides, times the inverse depth, as linear functions; and
-    # the pixels between the lines of each side, and between the diagonals.
+    # The grid lines, or nothing if there are none. First come two linear functions: the grid coordinates u and v, in
+    # squares, times the inverse depth. Then come the spacings in pixels of the u lines, the v lines and the diagonals.
     ruling: Any
 
 
 class Rod(NamedTuple):
-    """A rod in a frame where it has radius 1 and runs up the z axis from the origin, and the eye has y = 0."""
+    """A cylinder or a capsule, in a local frame where it has radius 1 and runs up the z axis from the origin.
+
+    The frame is rotated about that axis so that the eye is at (`away`, 0, `up`).
+    """
 
     edges: Any  # Four linear functions, all at least 0 where the rod may show.
-    ray: Any  # A linear function for each axis.
-    away: Any  # The eye's x,
-    up: Any  # and its z.
+    ray: Any  # The direction of a sample's ray: a linear function for each local axis.
+    away: Any  # The eye's distance from the axis.
+    up: Any  # The eye's height along the axis.
     length: Any
     rounded: Any  # 1 for a capsule, and 0 for a cylinder.
     side_scale: Any  # 1 / (away^2 - 1), or 0 if the side cannot be seen.
-    end_scale: Any  # From a ray's z to the inverse depth of the end that faces the eye, or 0 if none does.
+    end_scale: Any  # A ray's z times this is the inverse depth of the end cap that faces the eye; 0 if none does.
     albedo: Any
-    levels: Any  # Of the ambient light and of the two lamps.
-    lamps: Any  # The two directions.
+    levels: Any  # The strengths of the ambient light and of the two lamps.
+    lamps: Any  # The directions toward the two lamps, in the local frame.
 
 
 _ROD_WIDTHS = Rod(
@@ -51,7 +55,8 @@ _ROD_WIDTHS = Rod(
 FACET = starts(Facet(edges=12, inverse_depth=3, colour=3, ruling=9))
 ROD, ROD_WIDTH = starts(_ROD_WIDTHS), sum(_ROD_WIDTHS)
 
-_OVERLAP = 2e-6  # Of the view's size: how far a facet reaches past its edges, so that no sample slips between two.
+# How far a facet reaches past its edges, as a share of the view's size, so that no crack opens between two.
+_OVERLAP = 2e-6
 
 
 def solids(style: Style, view: View, *, terms_together: bool = False) -> tuple[Facet, Rod | None]:
@@ -75,7 +80,7 @@ def solids(style: Style, view: View, *, terms_together: bool = False) -> tuple[F
 
 
 def tables(style: Style, views: View) -> tuple[Float32[Array, "views facets columns"], Float32[Array, "views rods _"]]:
-    """The same, as the Numba body reads them."""
+    """The fields of `solids` as two tables with a row for each solid, which is how the Numba body reads them."""
 
     def table(fields: Facet | Rod) -> Array:
         rows = fields.edges[0].shape[1:]
@@ -91,7 +96,7 @@ def tables(style: Style, views: View) -> tuple[Float32[Array, "views facets colu
 
 
 def bounded(facets: Facet) -> Facet:
-    """With finite edges, which enclose nothing if the facet does not show."""
+    """Replaces the edges of hidden facets, which are not finite, by finite ones that enclose nothing."""
     return facets._replace(edges=_chosen(jnp.isfinite(sum(facets.edges)), facets.edges, [0, 0, -1] * 4))
 
 
@@ -122,10 +127,11 @@ def _chosen(condition: Any, if_true: Vector, if_false: Vector) -> Vector:
 
 
 def _terms(function: Vector) -> Vector:
+    """The a, b and c of a linear function, in either of its two forms."""
     return function if len(function) == 3 else list(function[0])
 
 
-def _raised(function: Vector, amount: Any) -> Vector:
+def _plus_constant(function: Vector, amount: Any) -> Vector:
     """A linear function, plus a constant."""
     if len(function) == 3:
         return [*function[:2], function[2] + amount]
@@ -133,6 +139,7 @@ def _raised(function: Vector, amount: Any) -> Vector:
 
 
 def _bounds(edges: list[Vector], shown: Any) -> Vector:
+    """The columns of the edge functions, with a NaN in the first where the solid is not `shown`."""
     first, *others = (column for edge in edges for column in edge)
     return [jnp.where(shown, first, jnp.nan), *others]
 
@@ -140,8 +147,8 @@ def _bounds(edges: list[Vector], shown: Any) -> Vector:
 def _facets(rays: list[Vector], overlap: float, ruled: bool, view: View) -> Facet:
     centres, axes, half_sizes, colours = map(jnp.asarray, view.boxes)
 
-    # Arrays have an entry for each box and each of its axes. The first of each list is across the facet, and the other
-    # two run along its sides.
+    # Arrays have an entry for each box and each of its three facets. In each list, the first item is for the axis
+    # normal to the facet, and the other two are for the axes along its sides.
     orders = [(np.arange(3) + turn) % 3 for turn in range(3)]
     own, half = [[axes[:, order, k] for k in range(3)] for order in orders], [half_sizes[:, order] for order in orders]
     slopes = [[_dot(axis, ray) for ray in rays] for axis in own]
@@ -149,7 +156,9 @@ def _facets(rays: list[Vector], overlap: float, ruled: bool, view: View) -> Face
     offset = _combined([1, -1], [viewer, centre])
     eye = [_dot(axis, offset) for axis in own]
     side = jnp.where(eye[0] < 0, -1, 1).astype(jnp.float32)
-    # Facets in one plane of a whole-numbered grid get the very same gap. Then both bodies draw the first of them.
+    # `gap` is the eye's distance from the facet's plane. Computed in this order, it is bit for bit the same for
+    # coplanar facets on an integer grid. Their depths then tie exactly, and both bodies draw the first: there is no
+    # z-fighting.
     gap = side * _dot(own[0], viewer) - (side * _dot(own[0], centre) + half[0])
     inverse_depth = _scaled(slopes[0], -side / gap)
 
@@ -157,7 +166,7 @@ def _facets(rays: list[Vector], overlap: float, ruled: bool, view: View) -> Face
     u, v = (_combined([(eye[k] + half[k]) / (2 * half[k]), 0.5 / half[k]], [inverse_depth, slopes[k]]) for k in (1, 2))
     edges = [u, _combined([1, -1], [inverse_depth, u]), v, _combined([1, -1], [inverse_depth, v])]
     reaches = [overlap * (abs(a) + abs(b)) for a, b, _ in map(_terms, edges)]
-    edges = [_raised(edge, reach) for edge, reach in zip(edges, reaches, strict=True)]
+    edges = [_plus_constant(edge, reach) for edge, reach in zip(edges, reaches, strict=True)]
 
     ambient, strengths, directions = map(jnp.asarray, view.light)
     lamps = [strengths[lamp] * jnp.maximum(side * _dot(own[0], _split(directions[lamp])), 0) for lamp in range(2)]
@@ -175,7 +184,7 @@ def _facets(rays: list[Vector], overlap: float, ruled: bool, view: View) -> Face
 
 
 def _unit(vector: Vector, other: Vector) -> Vector:
-    """The direction of `vector`; where it has none, one that is square to `other`."""
+    """Normalises `vector`. If it is nearly zero, returns some unit vector perpendicular to `other`."""
     spare = _chosen(abs(other[0]) > abs(other[2]), [other[1], -other[0], 0], [0, other[2], -other[1]])
     vector = _chosen(_dot(vector, vector) > 1e-8, vector, spare)
     return _scaled(vector, 1 / jnp.sqrt(_dot(vector, vector)))
@@ -195,13 +204,14 @@ def _rods(rays: list[Vector], view: View) -> Rod | None:
     away, up, length = _dot(axes[0], eye), _dot(z, eye), _dot(z, run)
     dx, dy, dz = ([_dot(axis, ray) / radii for ray in rays] for axis in axes)
 
-    # Two planes through the eye touch the rod's sides, and two pass beyond its ends. From over an end, there are none.
+    # Four planes through the eye bound the rod on screen: two are tangent to its side, and two pass beyond its ends. If
+    # the eye is within about a radius of the axis there are no such planes, and every sample is a candidate.
     outside, low, high = away**2 - 1, -rounded - up, length + rounded - up
     spread = jnp.sqrt(jnp.maximum(outside, 0))
     lowest, highest = low / (away + jnp.sign(low)), high / (away - jnp.sign(high))
     edges = [_combined([-1, spread], [dx, dy]), _combined([-1, -spread], [dx, dy])]
     edges += [_combined([-highest, -1], [dx, dz]), _combined([lowest, 1], [dx, dz])]
-    edges = [_chosen(away > 1.01, edge, _raised([0] * len(edge), 1)) for edge in edges]
+    edges = [_chosen(away > 1.01, edge, _plus_constant([0] * len(edge), 1)) for edge in edges]
 
     above = up - jnp.clip(up, 0, length)
     ambient, strengths, directions = map(jnp.asarray, view.light)

@@ -1,7 +1,7 @@
 """The shape kernel: discs, rings, capsules and rectangles, solid or dashed, painted over another kernel's frame.
 
-Every shape is a box with rounded corners, and a pixel's coverage follows from its distance to the outline. The two
-bodies work in float32, and agree to within one level of 255.
+Every shape is a box with rounded corners, and a pixel's coverage follows from its signed distance to the outline. The
+two bodies work in float32, and agree to within one level of 255.
 """
 
 import functools
@@ -27,12 +27,13 @@ def shapes(*drawn: Shape) -> Overlay:
 
 
 def _table(rows: list[Row]) -> Float32[Array, "shapes columns"]:
+    """The table for the Numba body. A shape that is not visible becomes a row of zeros, whose clip is empty."""
     table = jnp.concatenate([tabled([row], (1,)) for row in rows])
     return jnp.where((abs(table) <= FAR).all(axis=1, keepdims=True), table, 0)
 
 
 def _margin(shape: Shape) -> int:
-    """The pixels on each side of the one nearest to the centre. Anti-aliasing reaches half a pixel past the outline."""
+    """How many pixels may be painted on each side of the centre. Anti-aliasing adds half a pixel to the outline."""
     return math.ceil(min(shape.reach + 1, FAR))
 
 

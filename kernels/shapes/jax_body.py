@@ -16,19 +16,19 @@ from visgym_jax.kernels.shapes.scene import FAR, ON_OUTLINE, Row
 class Stamp(NamedTuple):
     """What is known of a shape when it is compiled."""
 
-    side: int  # Of a square of pixels that holds its clip.
+    side: int  # The side of a square window that is large enough for all that the shape paints.
     tint: bool
 
 
 def paint(stamps: Sequence[Stamp], beneath: Picture, scenes: Sequence[Row]) -> Frames:
     frames = beneath.frames()
-    for stamp, shape in zip(stamps, lax.optimization_barrier(list(map(_tamed, scenes))), strict=True):
+    for stamp, shape in zip(stamps, lax.optimization_barrier(list(map(_sanitised, scenes))), strict=True):
         frames = jax.vmap(functools.partial(_paint, stamp))(frames, shape)
     return frames
 
 
-def _tamed(shape: Row) -> Row:
-    """Clipped to its margin. One that is not visible becomes finite, and has an empty clip."""
+def _sanitised(shape: Row) -> Row:
+    """Narrows the clip rectangle to the shape's margin. A shape that is not visible becomes zeros: an empty clip."""
     visible = functools.reduce(jnp.logical_and, [abs(column) <= FAR for column in shape])
     x, y = jnp.round(shape.x), jnp.round(shape.y)
     shape = shape._replace(
@@ -48,7 +48,7 @@ def _paint(stamp: Stamp, frame: UInt8[Array, "height width 3"], shape: Row) -> A
     before = lax.dynamic_slice(frame, corner, (height, width, 3), allow_negative_indices=False).astype(jnp.float32)
 
     down, across, channel = jnp.indices(before.shape, jnp.int32, sparse=True)
-    cover = _cover(shape, (top + down).astype(jnp.float32), (left + across).astype(jnp.float32))
+    cover = _coverage(shape, (top + down).astype(jnp.float32), (left + across).astype(jnp.float32))
     colour = jnp.where(channel == 0, shape.red, jnp.where(channel == 1, shape.green, shape.blue))
     if stamp.tint:
         colour *= before.max(axis=-1, keepdims=True) / 255
@@ -56,7 +56,7 @@ def _paint(stamp: Stamp, frame: UInt8[Array, "height width 3"], shape: Row) -> A
     return lax.dynamic_update_slice(frame, after, corner, allow_negative_indices=False)
 
 
-def _cover(shape: Row, y: Array, x: Array) -> Array:
+def _coverage(shape: Row, y: Array, x: Array) -> Array:
     """The share of each pixel that the shape covers."""
     dx, dy = x - shape.x, y - shape.y
     along, across = dx * shape.cos + dy * shape.sin, dy * shape.cos - dx * shape.sin

@@ -16,6 +16,7 @@ _LANES = 8
 
 
 def paint(out: UInt8[np.ndarray, "batch height width 3"], tables: Float32[np.ndarray, "batch shapes columns"]) -> None:
+    # `_coverage` rounds the length of a run up to whole vectors, so its buffer is `_LANES` longer than a row.
     _paint(out, tables, np.empty((out.shape[1], 2), np.int64), np.empty(out.shape[2] + _LANES, np.float32))
 
 
@@ -36,7 +37,7 @@ def _columns(shape: Row, row: int, left: int, right: int) -> tuple[int, int]:
 
 
 @inlined
-def _measure(covers: Float32[np.ndarray, " columns"], shape: Row, row: int, first: int, count: int) -> None:
+def _coverage(covers: Float32[np.ndarray, " columns"], shape: Row, row: int, first: int, count: int) -> None:
     """How much of each pixel of a run the shape covers. It has no branches and works in whole vectors."""
     x, dy, cos, sin = shape.x, np.float32(row) - shape.y, shape.cos, shape.sin
     radius, length, width = shape.radius, shape.half_length, shape.half_width
@@ -65,7 +66,8 @@ def _paint(out: np.ndarray, tables: np.ndarray, spans: Int64[np.ndarray, "height
             top = max(math.ceil(shape.y - reach), int(shape.top), y - margin, 0)
             bottom = min(math.floor(shape.y + reach) + 1, int(shape.bottom), y + margin + 1, out.shape[1])
 
-            for row in range(top, bottom):  # The frame was streamed to memory, so fetch all that is needed at once.
+            # Non-temporal stores have left the frame out of the cache, so prefetch all that the shape needs at once.
+            for row in range(top, bottom):
                 spans[row, 0], spans[row, 1] = _columns(shape, row, left, right)
                 for byte in range(3 * spans[row, 0], 3 * spans[row, 1] + LINE, LINE):
                     prefetch(address(out[slot, row]) + min(byte, 3 * spans[row, 1]))
@@ -73,7 +75,7 @@ def _paint(out: np.ndarray, tables: np.ndarray, spans: Int64[np.ndarray, "height
             red, green, blue, tinted = shape.red, shape.green, shape.blue, shape.tint > 0
             for row in range(top, bottom):
                 first, count = spans[row, 0], spans[row, 1] - spans[row, 0]
-                _measure(covers, shape, row, first, count)
+                _coverage(covers, shape, row, first, count)
                 pixels = out[slot, row, first:]
                 for col in range(count):
                     cover = covers[col]

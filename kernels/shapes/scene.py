@@ -21,10 +21,10 @@ class Shape(NamedTuple):
     radius: ArrayLike = 0  # How far the outline lies outside the box.
     half_length: ArrayLike = 0
     half_width: ArrayLike = 0
-    angle: ArrayLike = 0  # Of the length, in radians from +x toward +y.
+    angle: ArrayLike = 0  # The direction of the length, in radians from +x toward +y.
     thickness: ArrayLike = FAR  # How far in from the outline the paint goes.
-    dash: ArrayLike = FAR  # Along the length, from its negative end: this much paint,
-    gap: ArrayLike = 0  # then this much without, and so on.
+    dash: ArrayLike = FAR  # The length of each dash. The first starts at the box's negative end.
+    gap: ArrayLike = 0  # The length of the gaps between dashes. With 0 the shape is solid.
     sharpness: ArrayLike = 1
     tint: bool = False  # Whether the colour is dimmed to the brightness (the largest channel) of what it covers.
     visible: ArrayLike = True
@@ -35,7 +35,7 @@ class Shape(NamedTuple):
 
 
 class Row(NamedTuple):
-    """The columns of a shape in the table that the bodies read. A shape with one past `FAR`, or NaN, is not visible."""
+    """A shape's columns in the table that the bodies read. If any is NaN or beyond `FAR`, the shape is not visible."""
 
     x: Any
     y: Any

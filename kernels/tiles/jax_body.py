@@ -17,12 +17,12 @@ def picture(sheet: Sheet, scenes: Tiles) -> Picture:
     atlas, (height, width) = pack_on_host(sheet.atlas).ravel(), (rows.shape[1], cols.shape[1])
 
     def starts(grid: Array, layout: Array) -> Array:
-        """For each row of cells and each column of pixels, the place in the atlas of the topmost pixel."""
+        """For each row of cells and each column of pixels, the flat index in the atlas of the topmost pixel."""
         col, across = (table[0] if len(table) == 1 else jnp.asarray(table)[layout] for table in (cols, acrosses))
         row = np.arange(len(grid), dtype=np.int32)[:, None] + 0 * layout
         return take(grid, row, col[None]) * (sprite_height * sprite_width) + across[None]
 
-    # The barriers keep the compiler from working out the grid again for every column, and this for every row.
+    # The barriers keep XLA from recomputing the grid for every column, and `tops` for every row.
     tops = lax.optimization_barrier(jax.vmap(starts)(*lax.optimization_barrier(scenes)))
 
     def shade(pixels: Pixels) -> Array:

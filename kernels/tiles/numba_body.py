@@ -8,8 +8,13 @@ from visgym_jax.runtime.compiling import compiled
 from visgym_jax.runtime.memory import LINE
 from visgym_jax.runtime.moves import address, copy, emit_row, finish_rows
 
+# The columns of `active`: a bit mask of the rows in which to copy, and the copy's addresses and size in bytes.
+_WHEN, _TARGET, _SOURCE, _SIZE = range(4)
+
 
 def draw(sheet: Sheet, out: np.ndarray, scenes: Tiles) -> None:
+    # The row buffer has `LINE` bytes before the row, for `emit_row`. It needs none after it, since `copy` is exact.
+    # Sprite and layout numbers are used unchecked: `TileSheet.draw` has clipped them.
     scratch = np.empty(LINE + 3 * out.shape[2], np.uint8), np.empty((scenes.grid.shape[2], 4), np.int64)
     _draw(out, *scenes, *sheet, *scratch)
 
@@ -25,7 +30,7 @@ def _draw(
     changes: Int64[np.ndarray, "bands sprites"],
     spans: Int64[np.ndarray, "sprites 2"],
     scratch: UInt8[np.ndarray, " bytes"],
-    active: Int64[np.ndarray, "cols 4"],  # For each cell that changes within a band: when, target, source and size.
+    active: Int64[np.ndarray, "cols 4"],  # A row for each cell whose sprite changes within the band.
 ) -> None:
     row, row_size = address(scratch) + LINE, 3 * out.shape[2]
     sprite_size, sprite_row_size = atlas.strides[0], atlas.strides[1]
@@ -45,16 +50,18 @@ def _draw(
                     if when:
                         skip = min(spans[sprite, 0], size)
                         length = min(spans[sprite, 1], size) - skip
-                        # Copying a short span costs less than a wrong guess at whether it has changed.
-                        active[count, 0], active[count, 1] = when if length > 2 * LINE else -1, target + skip
-                        active[count, 2], active[count, 3] = source + skip, length
+                        # A short span is copied in every row (mask -1), which costs less than a mispredicted branch.
+                        active[count, _WHEN], active[count, _TARGET] = when if length > 2 * LINE else -1, target + skip
+                        active[count, _SOURCE], active[count, _SIZE] = source + skip, length
                         count += 1
                         any_change |= when
                     target += size
 
                 for y in range(min(BAND, heights[layout, r] - top)):
                     for cell in range(count if any_change >> y & 1 else 0):
-                        if active[cell, 0] >> y & 1:
-                            copy(active[cell, 1], active[cell, 2] + y * sprite_row_size, active[cell, 3])
+                        if active[cell, _WHEN] >> y & 1:
+                            copy(
+                                active[cell, _TARGET], active[cell, _SOURCE] + y * sprite_row_size, active[cell, _SIZE]
+                            )
                     cursor = emit_row(start, cursor, row, row_size)
     finish_rows(start, cursor, row)

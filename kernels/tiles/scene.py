@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Int32, Int64, UInt8
 
 BAND = 63
-"""Rows of a sprite that one int64 has a bit for."""
+"""A sprite's rows are taken in bands of this many, so that a bit mask over a band fits in a positive int64."""
 
 
 class Tiles(NamedTuple):
@@ -20,9 +20,9 @@ class Sheet(NamedTuple):
     atlas: UInt8[np.ndarray, "sprites sprite_height sprite_width 3"]
     heights: Int32[np.ndarray, "layouts rows"]
     widths: Int32[np.ndarray, "layouts cols"]
-    # A bit for each row of a sprite, past the first of its band, that differs from the row above.
+    # Bit y is set if row y of the band differs from the row above. Bit 0 is never set, as a first row is always copied.
     changes: Int64[np.ndarray, "bands sprites"]
-    # The bytes of a sprite's rows, first and last + 1, outside which all of its rows are the same.
+    # The range of bytes within a row (start and stop) outside which all rows of the sprite are the same.
     spans: Int64[np.ndarray, "sprites 2"]
 
     @classmethod

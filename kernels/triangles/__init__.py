@@ -1,8 +1,9 @@
-"""The triangle kernel: a turned mesh, depth-buffered and lit, beside a portrait of it that was drawn once.
+"""The triangle kernel: a rotated mesh, depth-buffered and lit, beside its portrait, a cached unrotated view.
 
-Each face has its own patch of texels, which hold colour, finish and normal. So any mix of materials, textures and
-normals is drawn by one look-up a pixel. The camera looks along -z, and stands as near as the turned mesh allows. The
-bodies agree to within two levels of 255, except where a pixel's centre lies on the edge of a face or of a texel.
+Each face has its own patch of texels, which hold colour, metalness, roughness and normal. So any mix of materials,
+textures and normals is drawn with one look-up for each pixel. The camera looks along -z, and stands as near as the
+rotated mesh allows. The bodies agree to within two levels of 255, except where a pixel's centre lies on the edge of a
+face or of a texel.
 """
 
 import functools
@@ -26,7 +27,7 @@ __all__ = ["BACKGROUND", "FACE_MULTIPLE", "draw_mesh", "pack_texels", "portrait"
 def draw_mesh(
     meshes: Mapping[str, Any], mesh: Int32[Array, ""], rotation: Float32[Array, "3 3"], width: int, *, kernels: Kernels
 ) -> Frame:
-    """One of a stack of `Meshes`: its portrait at the left, and itself turned at the right. Mesh -1 gives `MISSING`."""
+    """Draws one of a stack of `Meshes`: its portrait at the left, and rotated at the right. Mesh -1 gives `MISSING`."""
     shared = Meshes(*(meshes[name] for name in Meshes._fields))
     _require_fit(shared, rotation, width)
     result = jax.ShapeDtypeStruct((shared.portrait.shape[1], width, 3), jnp.uint8)
@@ -36,7 +37,11 @@ def draw_mesh(
 
 
 def _require_fit(meshes: Meshes, rotation: Array, width: int) -> None:
-    """The CPU body takes these shapes on trust."""
+    """Checks every dtype and shape, because the CPU body checks no bounds.
+
+    It reads the faces in whole vectors and copies the portrait's rows by address, so arrays of any other shape would
+    make it read or write outside its buffers.
+    """
     count, faces, (_, height, half, *_) = len(meshes.corners), meshes.corners.shape[-1], meshes.portrait.shape
     found = [(x.dtype, x.shape) for x in meshes]
     texels = (np.int32, (count, max(1, meshes.texels.shape[1]), 2))
@@ -51,6 +56,6 @@ def _require_fit(meshes: Meshes, rotation: Array, width: int) -> None:
 @entry  # Loaders call it from threads of their own, which have the user's settings.
 @functools.partial(jax.jit, static_argnums=(1, 2))
 def portrait(mesh: Mapping[str, Any], size: tuple[int, int], kernels: Kernels) -> UInt8[Array, "height width 3"]:
-    """A panel of (height, width) with one mesh unturned. The mesh has the arrays of `Meshes`, but for its portrait."""
+    """Draws one mesh unrotated, in a panel of (height, width). `mesh` has every array of `Meshes` except `portrait`."""
     meshes = {name: array[None] for name, array in mesh.items()} | {"portrait": np.zeros((1, *size, 3), np.uint8)}
     return draw_mesh(meshes, jnp.int32(0), jnp.eye(3), 2 * size[1], kernels=kernels)[:, size[1] :]

@@ -1,15 +1,15 @@
-"""The arithmetic of one face and of one pixel, for both bodies."""
+"""The arithmetic of one face and of one pixel, for both bodies. `pack_texels` describes a texel's two words."""
 
 import math
 
 from visgym_jax.kernels.colours import pack
 from visgym_jax.runtime.elementwise import Values, floor, maximum, minimum, sqrt, to_float, where
 
-_OVERLAP = 1e-4  # Of a face's size, so that no pixel slips between two faces.
-_SLACK = 0.05  # Pixels round a face's corners, which takes in that overlap.
+_OVERLAP = 1e-4  # How far below 0 a barycentric coordinate may be, so that no crack opens between two faces.
+_SLACK = 0.05  # Pixels added round a face's bounding box, to take in that overlap.
 
 
-def turned(rotation: Values, x: Values, y: Values, z: Values) -> tuple[Values, Values, Values]:
+def rotated(rotation: Values, x: Values, y: Values, z: Values) -> tuple[Values, Values, Values]:
     return (
         x * rotation[0, 0] + y * rotation[0, 1] + z * rotation[0, 2],
         x * rotation[1, 0] + y * rotation[1, 1] + z * rotation[1, 2],
@@ -17,8 +17,8 @@ def turned(rotation: Values, x: Values, y: Values, z: Values) -> tuple[Values, V
     )
 
 
-def stand_back(low: Values, high: Values, focal: Values, height: int, width: int) -> tuple[Values, Values, Values]:
-    """The eye from which the front of the box between two corners just fills the panel."""
+def framing_eye(low: Values, high: Values, focal: Values, height: int, width: int) -> tuple[Values, Values, Values]:
+    """The camera position from which the front of the bounding box from `low` to `high` just fills the panel."""
     reach = maximum((high[0] - low[0]) * focal[0] / width, (high[1] - low[1]) * focal[1] / height)
     return (high[0] + low[0]) / 2, (high[1] + low[1]) / 2, high[2] + maximum(reach, 1e-3)
 
@@ -31,7 +31,10 @@ def projected(point: Values, eye: Values, focal: Values, height: int, width: int
 
 
 def gradients(a: Values, b: Values, c: Values, two_sided: Values) -> tuple[Values, Values, Values, Values, Values]:
-    """Whether a projected face is drawn, and how its second and third corners' weights grow with column and row."""
+    """Whether a projected face survives culling, and the screen gradients of its barycentric coordinates.
+
+    The gradients are along x and along y for the second corner, and then the same for the third.
+    """
     area = (b[0] - a[0]) * (c[1] - a[1]) - (c[0] - a[0]) * (b[1] - a[1])
     shown = where(two_sided > 0.0, abs(area), -area) > 1e-5
     scale = 1.0 / where(shown, area, 1.0)
@@ -48,28 +51,32 @@ def bounding_box(a: Values, b: Values, c: Values, height: int, width: int) -> tu
     )
 
 
-def meet_face(face: Values, x: Values, y: Values) -> tuple[Values, Values, Values, Values]:
-    """Whether a face covers a pixel, the inverse depth there, and the second and third corners' parts of that.
+def intersect_face(face: Values, x: Values, y: Values) -> tuple[Values, Values, Values, Values]:
+    """Whether a face covers a pixel, the inverse depth there, and the second and third corners' terms of it.
 
-    `face` holds its first corner's column and row, its four gradients, and its corners' inverse depths.
+    Those terms, divided by the inverse depth, are the perspective-correct barycentric coordinates. `face` holds the
+    first corner's column and row, the four `gradients`, and the three corners' inverse depths.
     """
-    dx, dy = x - face[0], y - face[1]
-    second, third = dx * face[2] + dy * face[3], dx * face[4] + dy * face[5]
+    col, row, bx, by, cx, cy, a_inverse_depth, b_inverse_depth, c_inverse_depth = face
+    dx, dy = x - col, y - row
+    second, third = dx * bx + dy * by, dx * cx + dy * cy
     first = 1.0 - second - third
     covers = minimum(first, minimum(second, third)) >= -_OVERLAP
-    second, third = second * face[7], third * face[8]
-    return covers, first * face[6] + second + third, second, third
+    second, third = second * b_inverse_depth, third * c_inverse_depth
+    return covers, first * a_inverse_depth + second + third, second, third
 
 
 def texel_at(patch: Values, inverse_depth: Values, second: Values, third: Values) -> Values:
+    """The index, as a float, of the texel at a pixel, from the results of `intersect_face`. There is no filtering."""
+    first_texel, cols, rows = patch
     depth = 1.0 / inverse_depth
-    col = minimum(floor(maximum(second * depth, 0.0) * patch[1]), patch[1] - to_float(1))
-    row = minimum(floor(maximum(third * depth, 0.0) * patch[2]), patch[2] - to_float(1))
-    return row * patch[1] + col + patch[0]
+    col = minimum(floor(maximum(second * depth, 0.0) * cols), cols - to_float(1))
+    row = minimum(floor(maximum(third * depth, 0.0) * rows), rows - to_float(1))
+    return row * cols + col + first_texel
 
 
-def encoded(light: Values) -> Values:
-    """255 light^(1/2.2), to within three quarters of a level."""
+def gamma_encoded(light: Values) -> Values:
+    """Gamma encoding: approximates 255 light^(1/2.2) to within three quarters of a level."""
     light = minimum(light, 1.0)
     root = sqrt(light)
     return root * 249.97 + sqrt(root) * 21.2 - light * 16.58
@@ -81,29 +88,40 @@ def shade(low: Values, high: Values, rotation: Values, across: Values, up: Value
 
 
 def cosines(high: Values, rotation: Values, across: Values, up: Values) -> tuple[Values, Values, Values]:
-    """Of a texel's normal to the eye and to the lamp, and the square of that to the direction halfway between."""
+    """The cosines |n.v|, n.l and (n.h)^2.
+
+    Here n is the texel's normal, v and l point to the eye and to the lamp, and h is the half vector between those two.
+    """
     x, y, z = to_float(high >> 8 & 255) - 128.0, to_float(high >> 16 & 255) - 128.0, to_float(high >> 24 & 255) - 128.0
-    x, y, z = turned(rotation, x, y, z)
-    unit, lean = 1.0 / sqrt(x * x + y * y + z * z + 1e-6), 1.0 / sqrt(across * across + up * up + 1.0)
-    to_eye, to_lamp = (z - x * across - y * up) * (unit * lean), z * unit
-    between = maximum(to_eye + to_lamp, 0.0)
-    between = minimum(between * between / (2.0 + 2.0 * lean), 1.0)
-    return abs(to_eye), maximum(to_lamp, 0.001), between
+    x, y, z = rotated(rotation, x, y, z)
+    normal_scale, ray_scale = 1.0 / sqrt(x * x + y * y + z * z + 1e-6), 1.0 / sqrt(across * across + up * up + 1.0)
+    to_eye, to_lamp = (z - x * across - y * up) * (normal_scale * ray_scale), z * normal_scale
+    to_half_squared = maximum(to_eye + to_lamp, 0.0)
+    to_half_squared = minimum(to_half_squared * to_half_squared / (2.0 + 2.0 * ray_scale), 1.0)
+    return abs(to_eye), maximum(to_lamp, 0.001), to_half_squared
 
 
-def lighting(low: Values, high: Values, to_eye: Values, to_lamp: Values, between: Values) -> tuple[Values, Values]:
-    """A factor for the texel's colour, and white light to add: the GGX model, with Schlick's shadowing."""
+def lighting(
+    low: Values, high: Values, to_eye: Values, to_lamp: Values, to_half_squared: Values
+) -> tuple[Values, Values]:
+    """Cook-Torrance shading, with the GGX distribution and Schlick's approximation of the shadowing term.
+
+    Returns a factor for the texel's base colour, and the white specular light to add to that.
+    """
     metal, rough = to_float(low >> 24 & 255) * (1 / 255), maximum(to_float(high & 255) * (1 / 255), 0.04)
-    fourth, shade = rough * rough * rough * rough, (rough + 1.0) * (rough + 1.0) * 0.125
-    spread = between * fourth + (1.0 - between)
-    shadowing = (to_eye * (1.0 - shade) + shade) * (to_lamp * (1.0 - shade) + shade)
-    highlight = fourth * to_lamp / (spread * spread * shadowing * (2 * math.pi))
+    alpha_squared, k = rough * rough * rough * rough, (rough + 1.0) * (rough + 1.0) * 0.125
+    spread = to_half_squared * alpha_squared + (1.0 - to_half_squared)
+    shadowing = (to_eye * (1.0 - k) + k) * (to_lamp * (1.0 - k) + k)
+    highlight = alpha_squared * to_lamp / (spread * spread * shadowing * (2 * math.pi))
     gain = (0.25 + 0.59 * (1.0 - metal) * to_lamp + metal * highlight) * (1 / 255**2)
     return gain, 0.04 * (1.0 - metal) * highlight
 
 
 def tinted(low: Values, gain: Values, gloss: Values) -> Values:
+    """Applies the results of `lighting` to the texel's base colour, and returns it gamma-encoded and packed."""
     red, green, blue = to_float(low & 255), to_float(low >> 8 & 255), to_float(low >> 16 & 255)
     return pack(
-        encoded(red * red * gain + gloss), encoded(green * green * gain + gloss), encoded(blue * blue * gain + gloss)
+        gamma_encoded(red * red * gain + gloss),
+        gamma_encoded(green * green * gain + gloss),
+        gamma_encoded(blue * blue * gain + gloss),
     )

@@ -21,18 +21,18 @@ from visgym_jax.kernels.triangles.scene import BACKGROUND, Meshes, Pose, focal_l
 from visgym_jax.runtime.indexing import as_gathered, columns, coordinates, divided, take, window
 
 _TILE = 4  # Pixels along a side.
-# A round of the loop makes this many tests of a face in a tile, for each face and for each tile of the panel. Meshes
-# with many long, thin faces take more rounds than one.
+# A test rasterises one face in one tile. Each round of the loop has room for this many tests for each face of the mesh,
+# plus this many for each tile of the panel. Meshes with many long, thin faces take more than one round.
 _TESTS_PER_FACE, _TESTS_PER_TILE = 2, 8
-_MOST_FACES = 2048  # That a round makes room for. A larger mesh takes more rounds, and not more memory for each.
+_MOST_FACES = 2048  # The most faces that a round makes room for. A larger mesh takes more rounds, not more memory.
 
 
 class _Faces(NamedTuple):
     """One scene's projected faces."""
 
-    planes: list[Float32[Array, " faces"]]  # As `meet_face` takes them.
-    boxes: Int32[Array, " faces"]  # In tiles, with ten bits for each of left, top and width.
-    ends: Int32[Array, " faces"]  # The tests of each face and of all before it.
+    planes: list[Float32[Array, " faces"]]  # As `intersect_face` takes them.
+    boxes: Int32[Array, " faces"]  # Bounding boxes in tiles, with ten bits for each of left, top and width.
+    ends: Int32[Array, " faces"]  # The cumulative sum of the faces' numbers of tests.
     depths: Float32[Array, " 2"]  # The least inverse depth, and the greatest.
 
 
@@ -54,10 +54,10 @@ def draw(frame_width: int, scenes: Pose, *shared: Array) -> Frames:
     panels = lax.optimization_barrier(_shade(meshes, scenes, planes, keys))
 
     def compose(pixels: Pixels) -> Array:
-        mesh, y, x, turned_x = pixels.own(scenes.mesh), pixels.y, pixels.x, pixels.x - (frame_width - width)
+        mesh, y, x, rotated_x = pixels.own(scenes.mesh), pixels.y, pixels.x, pixels.x - (frame_width - width)
         still = colour_at(meshes.portrait, jnp.maximum(mesh, 0), pixels.fixed(y * width + x.clip(0, width - 1)))
-        turned = jnp.where(pixels.fixed(turned_x < 0), BACKGROUND, pixels.own(panels, y, turned_x.clip(0)))
-        colour = jnp.where(pixels.fixed(x < width), still, turned)
+        rotated = jnp.where(pixels.fixed(rotated_x < 0), BACKGROUND, pixels.own(panels, y, rotated_x.clip(0)))
+        colour = jnp.where(pixels.fixed(x < width), still, rotated)
         return jnp.where(mesh < 0, packed(MISSING), colour)
 
     return Picture((len(panels), height, frame_width), compose).frames()
@@ -66,10 +66,10 @@ def draw(frame_width: int, scenes: Pose, *shared: Array) -> Frames:
 def _project(meshes: Meshes, scene: Pose) -> _Faces:
     (_, height, width, _), mesh = meshes.portrait.shape, jnp.maximum(scene.mesh, 0)
     focal, corners = focal_lengths(width), meshes.corners[mesh]
-    points = [formulas.turned(scene.rotation, *corners[3 * corner : 3 * corner + 3]) for corner in range(3)]
+    points = [formulas.rotated(scene.rotation, *corners[3 * corner : 3 * corner + 3]) for corner in range(3)]
     low = [functools.reduce(jnp.minimum, axis).min() for axis in zip(*points, strict=True)]
     high = [functools.reduce(jnp.maximum, axis).max() for axis in zip(*points, strict=True)]
-    eye = formulas.stand_back(low, high, focal, height, width)
+    eye = formulas.framing_eye(low, high, focal, height, width)
 
     a, b, c = (formulas.projected(point, eye, focal, height, width) for point in points)
     shown, *slopes = formulas.gradients(a, b, c, meshes.patches[mesh, 3])
@@ -86,13 +86,14 @@ def _project(meshes: Meshes, scene: Pose) -> _Faces:
 
 
 def _number_bits(faces: int) -> int:
-    """A key holds `faces` less the face's number. So the first of two equally near faces wins, and 0 means none."""
+    """How many low bits of a key name the face. They hold `faces` - its index: the first wins a tie, and 0 is none."""
     return faces.bit_length()
 
 
 def _rasterise(
     across: int, tests: Int32[Array, " tests"], keys: UInt32[Array, "tiles pixels"], faces: _Faces, planes: Array
 ) -> Array:
+    """Runs one round of tests into the depth buffer `keys`. Tests past the last get a tile out of range, and drop."""
     count = len(faces.ends)
     face = jnp.zeros_like(tests)
     for power in reversed(range(count.bit_length())):  # A binary search for the face that each test belongs to.
@@ -105,7 +106,7 @@ def _rasterise(
 
     (row, col), (y, x) = divided(tile[:, None], across), divided(jnp.arange(_TILE * _TILE, dtype=jnp.int32), _TILE)
     x, y = (_TILE * col + x).astype(jnp.float32), (_TILE * row + y).astype(jnp.float32)
-    covers, inverse_depth, _, _ = formulas.meet_face(
+    covers, inverse_depth, _, _ = formulas.intersect_face(
         [take(planes, face, column)[:, None] for column in range(planes.shape[1])], x, y
     )
     bits, (farthest, nearest) = _number_bits(count), faces.depths
@@ -117,6 +118,7 @@ def _rasterise(
 
 
 def _shade(meshes: Meshes, scenes: Pose, planes: Array, keys: Array) -> Int32[Array, "batch height width"]:
+    """Deferred shading: decodes each pixel's face from its key, finds the texel there, and lights it."""
     (_, height, width, _), count = meshes.portrait.shape, planes.shape[1]
     shape, across = (len(keys), height, width), -(-width // _TILE)
     keys = keys.reshape(len(keys), -1, across, _TILE, _TILE).swapaxes(2, 3).reshape(len(keys), -1, across * _TILE)
@@ -128,7 +130,7 @@ def _shade(meshes: Meshes, scenes: Pose, planes: Array, keys: Array) -> Int32[Ar
     plane = columns(planes, face)
     patches = meshes.patches.reshape(len(meshes.patches), -1)
     patch = as_gathered([window(patches, mesh, face + field * count, 1)[0] for field in range(3)])
-    texel = formulas.texel_at(patch, *formulas.meet_face(plane, x, y)[1:]).astype(jnp.int32)
+    texel = formulas.texel_at(patch, *formulas.intersect_face(plane, x, y)[1:]).astype(jnp.int32)
     texel = lax.optimization_barrier(jnp.where(as_gathered(keys) > 0, texel, -1).reshape(shape))
 
     texels = meshes.texels.reshape(len(meshes.texels), -1)

@@ -8,15 +8,15 @@ from visgym_jax.kernels.colours_numba import write_rgb
 from visgym_jax.kernels.triangles.formulas import (
     bounding_box,
     cosines,
-    encoded,
+    framing_eye,
+    gamma_encoded,
     gradients,
+    intersect_face,
     lighting,
-    meet_face,
     projected,
-    stand_back,
+    rotated,
     texel_at,
     tinted,
-    turned,
 )
 from visgym_jax.kernels.triangles.scene import BACKGROUND, Meshes, Pose, focal_lengths
 from visgym_jax.runtime.compiling import compiled, inlined
@@ -25,20 +25,31 @@ from visgym_jax.runtime.lanes import LANES, bits_of, formula, gather, ramp, read
 from visgym_jax.runtime.memory import LINE, aligned
 from visgym_jax.runtime.moves import address, copy, emit_row, finish_rows
 
-for _function in (bounding_box, gradients, meet_face, projected, stand_back, texel_at, turned):
+for _function in (bounding_box, gradients, intersect_face, projected, framing_eye, texel_at, rotated):
     formula(_function)
-for _stage in (cosines, encoded, lighting, tinted):
+for _stage in (cosines, gamma_encoded, lighting, tinted):
     formula(_stage)
+
+# The rows of `faces`, which has a lane for each of eight faces. The first nine are what `intersect_face` takes, and the
+# bounding box follows.
+_LEFT, _RIGHT, _TOP, _BOTTOM, _FACE_FIELDS = range(9, 14)
+# The rows of `words`. For each vector of pixels that shows the mesh: its first column, and its texels' two words. The
+# last row has the finished colour of every pixel.
+_COLUMN, _LOW, _HIGH, _COLOUR = range(4)
 
 
 def draw(out: UInt8[np.ndarray, "batch height _ 3"], scenes: Pose, *meshes: np.ndarray) -> None:
     warn_of_missing(scenes.mesh)
     _, height, width, _ = Meshes(*meshes).portrait.shape
+    # Nothing below checks bounds. `_fill` works in whole vectors from any column, so it touches up to seven entries
+    # past the panel's width. Each row is therefore rounded up to whole vectors, and has one more.
     panel = (height, width + -width % LANES + LANES)
-    buffers = aligned(panel, np.float32), aligned(panel, np.float32), aligned((13, LANES), np.float32)
+    buffers = aligned(panel, np.float32), aligned(panel, np.float32), aligned((_FACE_FIELDS, LANES), np.float32)
     stages = aligned((4, panel[1]), np.int32), aligned((3, panel[1]), np.float32)
     order = scenes.mesh.argsort()  # Frames of one mesh are drawn together, while its texels are in the cache.
     missing = np.tile(np.array(MISSING, np.uint8), out.shape[2])
+    # The row buffer has `LINE` bytes before the row, for `emit_row`, and slack after it for the junk that `_light_row`
+    # writes past the last pixel (up to 25 bytes).
     line = np.full(len(missing) + 3 * LINE, 255, np.uint8)
     _draw(out, order, *scenes, *meshes, focal_lengths(width), *buffers, *stages, missing, line)
 
@@ -46,11 +57,12 @@ def draw(out: UInt8[np.ndarray, "batch height _ 3"], scenes: Pose, *meshes: np.n
 @inlined
 def _corner(corners: Float32[np.ndarray, "9 faces"], rotation: np.ndarray, corner: int, face: int) -> Values:
     at, step = 3 * corner * corners.shape[1] + face, corners.shape[1]
-    return turned(rotation, read(corners, at), read(corners, at + step), read(corners, at + 2 * step))
+    return rotated(rotation, read(corners, at), read(corners, at + step), read(corners, at + 2 * step))
 
 
 @inlined
 def _least(values: Values, scratch: np.ndarray) -> Values:
+    """The minimum over the lanes, in every lane."""
     write(scratch, 0, values)
     for lane in range(LANES):
         values = minimum(values, scratch[0, lane])
@@ -59,6 +71,7 @@ def _least(values: Values, scratch: np.ndarray) -> Values:
 
 @inlined
 def _bounds(corners: np.ndarray, rotation: np.ndarray, scratch: np.ndarray) -> tuple[Values, Values]:
+    """The low and high corners of the rotated mesh's bounding box. The low z is a placeholder, which nothing reads."""
     left, bottom, back = right, top, front = _corner(corners, rotation, 0, 0)
     for corner in range(3):
         for face in range(0, corners.shape[1], LANES):
@@ -73,15 +86,15 @@ def _bounds(corners: np.ndarray, rotation: np.ndarray, scratch: np.ndarray) -> t
 def _fill(
     nearest: np.ndarray, chosen: np.ndarray, faces: np.ndarray, lane: int, patches: np.ndarray, face: int
 ) -> None:
-    """Draws one of the eight `faces`: its inverse depths, and the numbers of its texels."""
+    """Rasterises one of the eight `faces`: its inverse depths into `nearest`, and its texels' indices into `chosen`."""
     own = faces[:, lane]
     plane = own[0], own[1], own[2], own[3], own[4], own[5], own[6], own[7], own[8]
     patch = patches[0, face], patches[1, face], patches[2, face]
-    left, right = int(own[9]), int(own[10])
-    for row in range(int(own[11]), int(own[12]) + 1):
+    left, right = int(own[_LEFT]), int(own[_RIGHT])
+    for row in range(int(own[_TOP]), int(own[_BOTTOM]) + 1):
         x, y = ramp() + left, to_float(row)
         for at in range(row * nearest.shape[1] + left, row * nearest.shape[1] + right + 1, LANES):
-            (covers, inverse_depth, second, third), before = meet_face(plane, x, y), read(nearest, at)
+            (covers, inverse_depth, second, third), before = intersect_face(plane, x, y), read(nearest, at)
             wins = covers & (inverse_depth > before)
             write(nearest, at, where(wins, inverse_depth, before))
             write(chosen, at, where(wins, texel_at(patch, inverse_depth, second, third), read(chosen, at)))
@@ -103,7 +116,7 @@ def _rasterise(
     for at in range(0, nearest.size, LANES):
         write(nearest, at, 0.0)
     low, high = _bounds(corners, rotation, faces)
-    eye = stand_back(low, high, focal, height, width)
+    eye = framing_eye(low, high, focal, height, width)
     for first in range(0, corners.shape[1], LANES):
         a = projected(_corner(corners, rotation, 0, first), eye, focal, height, width)
         b = projected(_corner(corners, rotation, 1, first), eye, focal, height, width)
@@ -129,34 +142,39 @@ def _light_row(
     up: float,
     focal: float,
     width: int,
-    words: Int32[np.ndarray, "4 _"],  # The column and the texels of each set of lanes that shows the mesh; the colours.
+    words: Int32[np.ndarray, "4 _"],
     reals: Float32[np.ndarray, "3 _"],
 ) -> None:
-    """Each stage has a loop of its own. In one loop, the processor would wait on a single long chain of roots."""
+    """Shades one row of the panel, and writes it to `target`.
+
+    Each stage has a loop of its own. In a single loop the processor would stall on one long dependency chain of square
+    roots.
+    """
     end = 0
     for col in range(0, width, LANES):
-        words[0, end] = col
+        words[_COLUMN, end] = col
         end += LANES * (bits_of(read(nearest, col) > 0.0) != 0)
-        write(words[3], col, BACKGROUND)
+        write(words[_COLOUR], col, BACKGROUND)
     for at in range(0, end, LANES):
-        texel = to_int(minimum(maximum(read(chosen, words[0, at]), 0.0), len(texels) - 1)) << 1
-        write(words[1], at, gather(texels, texel))
-        write(words[2], at, gather(texels, texel + 1))
+        # `gather` checks no bounds, and lanes that show no face hold stale indices. So each index is clamped.
+        texel = to_int(minimum(maximum(read(chosen, words[_COLUMN, at]), 0.0), len(texels) - 1)) << 1
+        write(words[_LOW], at, gather(texels, texel))
+        write(words[_HIGH], at, gather(texels, texel + 1))
     for at in range(0, end, LANES):
-        across = (ramp() + (words[0, at] - (width - 1) / 2)) * (1 / focal)
-        found = cosines(read(words[2], at), rotation, across, to_float(up))
+        across = (ramp() + (words[_COLUMN, at] - (width - 1) / 2)) * (1 / focal)
+        found = cosines(read(words[_HIGH], at), rotation, across, to_float(up))
         for stage in range(3):
             write(reals[stage], at, found[stage])
     for at in range(0, end, LANES):
         angles = read(reals[0], at), read(reals[1], at), read(reals[2], at)
-        gain, gloss = lighting(read(words[1], at), read(words[2], at), angles[0], angles[1], angles[2])
+        gain, gloss = lighting(read(words[_LOW], at), read(words[_HIGH], at), angles[0], angles[1], angles[2])
         write(reals[0], at, gain)
         write(reals[1], at, gloss)
     for at in range(0, end, LANES):
-        colours, col = tinted(read(words[1], at), read(reals[0], at), read(reals[1], at)), words[0, at]
-        write(words[3], col, where(read(nearest, col) > 0.0, colours, to_int(BACKGROUND)))
+        colours, col = tinted(read(words[_LOW], at), read(reals[0], at), read(reals[1], at)), words[_COLUMN, at]
+        write(words[_COLOUR], col, where(read(nearest, col) > 0.0, colours, to_int(BACKGROUND)))
     for col in range(0, width, LANES):
-        write_rgb(target + 3 * col, read(words[3], col))
+        write_rgb(target + 3 * col, read(words[_COLOUR], col))
 
 
 @compiled

@@ -1,7 +1,8 @@
-"""Vector code that blends RGB bytes, for the warp kernel's CPU body. LLVM does not find these forms by itself.
+"""SIMD bilinear interpolation of RGB bytes, for the warp kernel's CPU body. LLVM does not find these forms itself.
 
-Arguments are raw addresses. A point has an int32 offset in bytes. A weight from 0 to 256 is held times -128 in 16 bits,
-which is what `_mix` takes.
+Arguments are raw addresses, and nothing checks bounds. A sample point is located by an int32 offset in bytes. A weight
+from 0 to 256 is stored times -128, as the Q15 fixed-point number that `_mix` takes. It is negated because 256 times
++128 would not fit in an int16.
 """
 
 from typing import Any
@@ -18,10 +19,13 @@ PIXELS = 8
 """Pixels blended by one call, which also writes four bytes of junk after them."""
 
 PLAN_BYTES = 160
-"""What `locate_across` writes for `PIXELS` points: their offsets, and then the picks and the weights of each half."""
+"""The size of the plan that `locate_across` writes for `PIXELS` points.
+
+It has 32 bytes of offsets. Then, for each of `_HALVES`, it has 32 bytes of shuffle indices and 32 of weights.
+"""
 
 WIDEST_STEP = 3
-"""The most pixels of a row by which neighbouring points may differ in `blend_across`."""
+"""The largest step between points, in pixels, at which `blend_across` finds two of them in one 16-byte load."""
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _HALVES = ((0, 1, 4, 5), (2, 3, 6, 7))  # The pixels in each of two vectors, in the order that suits `_narrowed`.
@@ -31,13 +35,14 @@ def _spread(builder: Any, value: Any, bits: int, lanes: int) -> Any:
     return splat(builder, builder.trunc(value, ir.IntType(bits)), lanes)
 
 
-def _held(builder: Any, weights: Any) -> Any:
+def _to_q15(builder: Any, weights: Any) -> Any:
+    """Turns weights from 0 to 256 into the negated Q15 form that `_mix` takes."""
     return builder.mul(weights, weights.type([-128] * weights.type.count))
 
 
-def _mix(builder: Any, first: Any, second: Any, held: Any) -> Any:
+def _mix(builder: Any, first: Any, second: Any, negated_weight: Any) -> Any:
     """`(256 first + (second - first) weight + 128) >> 8`."""
-    return builder.add(first, rounded_product(builder, builder.sub(first, second), held))
+    return builder.add(first, rounded_product(builder, builder.sub(first, second), negated_weight))
 
 
 def _widened(builder: Any, octets: Any) -> list[Any]:
@@ -47,8 +52,10 @@ def _widened(builder: Any, octets: Any) -> list[Any]:
 
 
 def _narrowed(builder: Any, low: Any, high: Any) -> Any:
+    """Packs two vectors of 16-bit numbers into 32 bytes, with saturation. It undoes `_widened`."""
     both = shuffle(builder, low, [start + lane for start in (0, 16, 8, 24) for lane in range(8)], high)
-    for comparison, bound in ((">", both.type(None)), ("<", both.type([255] * 32))):  # One instruction, with these.
+    # With these clamps, LLVM emits a single pack instruction.
+    for comparison, bound in ((">", both.type(None)), ("<", both.type([255] * 32))):
         both = builder.select(builder.icmp_signed(comparison, both, bound), both, bound)
     return builder.trunc(both, vector(8, 32))
 
@@ -97,9 +104,10 @@ def _split(builder: Any, start: Any, step: Any, size: Any) -> tuple[Any, Any]:
 
 @intrinsic
 def locate_across(_: Any, plan: Any, start: Any, step: Any, width: Any) -> Any:
-    """Plans `PIXELS` points of a row for `blend_across`, which reads 16 bytes at every other point.
+    """Plans `PIXELS` points of a row for `blend_across`, which loads 16 bytes at every other point.
 
-    The picks say where in those bytes each colour of each point is. Both they and the weights are four to a point.
+    The shuffle indices (`picks`) say where in those bytes each channel of each point is. Both they and the weights take
+    four lanes for each point.
     """
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
@@ -112,21 +120,21 @@ def locate_across(_: Any, plan: Any, start: Any, step: Any, width: Any) -> Any:
             picks, weights = (shuffle(builder, builder.trunc(x, vector(16, PIXELS)), lanes) for x in (gaps, weight))
             picks = builder.add(picks, picks.type([-0x8000, -0x7FFF, -0x7FFE, -0x7FFE] * 4))  # As `look_up` takes them.
             store(builder, picks, builder.add(args[0], _I64(32 + 64 * half)))
-            store(builder, _held(builder, weights), builder.add(args[0], _I64(64 + 64 * half)))
+            store(builder, _to_q15(builder, weights), builder.add(args[0], _I64(64 + 64 * half)))
 
     return numba.void(*[numba.int64] * 4), generate
 
 
 @intrinsic
 def locate(_: Any, offsets: Any, weights: Any, u: Any, du: Any, width: Any, v: Any, dv: Any, height: Any) -> Any:
-    """Plans `PIXELS` points anywhere in a photo for `blend_points`. Each has its weight across, and then down."""
+    """Writes the offsets of `PIXELS` points anywhere in a photo, and their weights in x and y, for `blend_points`."""
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
         (col, across), (row, down) = _split(builder, *args[2:5]), _split(builder, *args[5:])
         pixel = builder.add(builder.mul(row, _spread(builder, args[4], 32, PIXELS)), col)
         both = builder.or_(across, builder.shl(down, down.type([16] * PIXELS)))
         store(builder, builder.mul(pixel, pixel.type([3] * PIXELS)), opaque(builder, args[0]))
-        store(builder, _held(builder, builder.bitcast(both, vector(16, 2 * PIXELS))), args[1])
+        store(builder, _to_q15(builder, builder.bitcast(both, vector(16, 2 * PIXELS))), args[1])
 
     return numba.void(*[numba.int64] * 8), generate
 
@@ -137,7 +145,7 @@ def blend_rows(_: Any, target: Any, above: Any, below: Any, weight: Any) -> Any:
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
         rows = [_widened(builder, load(builder, row, vector(8, 32))) for row in args[1:3]]
-        weight = _held(builder, _spread(builder, args[3], 16, 16))
+        weight = _to_q15(builder, _spread(builder, args[3], 16, 16))
         store(
             builder,
             _narrowed(builder, *(_mix(builder, a, b, weight) for a, b in zip(*rows, strict=True))),
@@ -153,7 +161,7 @@ def dim(_: Any, target: Any, weight: Any) -> Any:
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
         halves, weight = _widened(builder, load(builder, args[0], vector(8, 32))), _spread(builder, args[1], 16, 16)
-        mixed = (_mix(builder, half.type(None), half, _held(builder, weight)) for half in halves)
+        mixed = (_mix(builder, half.type(None), half, _to_q15(builder, weight)) for half in halves)
         store(builder, _narrowed(builder, *mixed), args[0])
 
     return numba.void(numba.int64, numba.int64), generate
@@ -161,7 +169,10 @@ def dim(_: Any, target: Any, weight: Any) -> Any:
 
 @intrinsic
 def blend_across(_: Any, target: Any, row: Any, plan: Any) -> Any:
-    """Samples `PIXELS` points of one row, which must have 16 spare bytes at its end."""
+    """Interpolates `PIXELS` points along one row, by a plan from `locate_across`.
+
+    It loads 16 bytes from a point's offset, even at the end of the row, so the row must have 16 spare bytes after it.
+    """
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
         (target, row, plan), halves = args, []
@@ -180,7 +191,11 @@ def blend_across(_: Any, target: Any, row: Any, plan: Any) -> Any:
 
 @intrinsic
 def blend_points(_: Any, target: Any, photo: Any, stride: Any, offsets: Any, weights: Any) -> Any:
-    """Samples `PIXELS` points anywhere in a photo, reading nothing outside it."""
+    """Samples `PIXELS` points anywhere in a photo, bilinearly, and reads nothing outside the photo.
+
+    Each load takes eight bytes for the six of two pixels. In the upper row the two extra bytes come after the pair, and
+    in the lower row before it, so they are inside the photo even at its first and last pixel.
+    """
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
         target, photo, stride, offsets, weights = args

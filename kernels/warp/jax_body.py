@@ -16,11 +16,11 @@ from visgym_jax.runtime.indexing import coordinates, window
 _RED_AND_BLUE = 0xFF00FF  # They lie 16 bits apart, so one multiplication serves both.
 
 Sampler = Callable[[Pixels, np.ndarray], Array]
-"""From pixels, and the panel that each is in, to the photo's packed colours there."""
+"""Takes pixels and the panel that each is in, and returns the photo's packed colours there."""
 
 
 def picture(layout: Layout, blend: bool, dim: bool, scenes: Panels, photos: Photos) -> Picture:
-    """Without `blend` the maps are whole shifts, and without `dim` the gains are all 1."""
+    """Without `blend` the maps are integer translations, and without `dim` the gains are all 1."""
     backdrop, photo = pack_on_host(layout.backdrop), jnp.maximum(scenes.photo, 0)
     sample = (_blended if blend else _shifted)(layout, scenes.maps, photo, photos)
 
@@ -39,7 +39,7 @@ def picture(layout: Layout, blend: bool, dim: bool, scenes: Panels, photos: Phot
 
 
 def _shifted(layout: Layout, maps: Array, photo: Array, photos: Photos) -> Sampler:
-    """A shift is one number to add to a pixel's place."""
+    """Samples under integer translations, each of which is one offset to add to a pixel's flat index."""
     width = photos.shape[2]
     shifts = lax.optimization_barrier((maps[..., 1, 2] >> FRACTION_BITS) * width + (maps[..., 0, 2] >> FRACTION_BITS))
 
@@ -51,7 +51,7 @@ def _shifted(layout: Layout, maps: Array, photo: Array, photos: Photos) -> Sampl
 
 
 def _blended(layout: Layout, maps: Array, photo: Array, photos: Photos) -> Sampler:
-    """Each panel's bounding box is drawn beforehand, in a pass in which no pixel has to look its map up."""
+    """Samples bilinearly. A first pass draws each panel's whole bounding box, so no pixel has to look up its map."""
     (_, height, width, _), (left, top, right, bottom) = photos.shape, layout.boxes.T
     rows, cols = (bottom - top).max(), -(-(right - left).max() // 4) * 4  # A thread writes four pixels at once.
     _, _, y, x = coordinates((*maps.shape[:2], rows, cols))
@@ -87,5 +87,8 @@ def _split(coordinate: Array, size: int) -> tuple[Array, Array]:
 
 
 def _mix(first: Any, second: Array, weight: Array, mask: int) -> Array:
-    """`(first (256 - weight) + second weight + 128) >> 8` in the channels of `mask`, which hold all that is not 0."""
+    """Interpolates the channels of `mask`, as `(first (256 - weight) + second weight + 128) >> 8`.
+
+    Both colours must be 0 outside `mask`.
+    """
     return first * (256 - weight) + second * weight + (0x808080 & mask) >> 8 & mask

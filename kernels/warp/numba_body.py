@@ -1,4 +1,8 @@
-"""The warp kernel's CPU body. It draws run by run, in the cheapest of three ways that give the same bytes."""
+"""The warp kernel's CPU body. It draws run by run, with the cheapest of three methods that give the same bytes.
+
+An integer translation is a copy. An axis-aligned scaling is separable: two rows are blended, and the result is
+interpolated along x. Any other affine map is sampled point by point.
+"""
 
 import numpy as np
 from jaxtyping import Int32, Int64, UInt8
@@ -21,13 +25,15 @@ from visgym_jax.runtime.memory import LINE, aligned
 from visgym_jax.runtime.moves import LONG_RUN, address, copy, copy_roughly, emit_row, finish_rows, prefetch, send_run
 
 # How a panel is drawn in the present frame.
-_MISSING, _SHIFTED, _UPRIGHT, _TURNED = range(4)
+_MISSING, _SHIFTED, _AXIS_ALIGNED, _GENERAL = range(4)
 _ROWS_AHEAD = 4
 
 
 def draw(layout: Layout, out: np.ndarray, scenes: Panels, photos: np.ndarray) -> None:
     warn_of_missing(scenes.photo)
-    # Runs are written with some junk after them. The next run covers that, or the slack at the end of the row.
+    # Runs are written in whole vectors, which leaves up to 31 bytes of junk after each. The next run overwrites that,
+    # and after the last one it falls in the padding of the row buffer. That buffer also has `LINE` bytes before the
+    # row, for `emit_row`. The buffer of two blended rows has the 16 spare bytes that `blend_across` reads.
     padded, panels = out.shape[2] + 2 * PIXELS, len(layout.boxes)
     rows = np.empty(LINE + 3 * padded, np.uint8), np.zeros(3 * photos.shape[2] + 16, np.uint8)
     plans = aligned((panels, padded // PIXELS, PLAN_BYTES // 4), np.int32), aligned((2, padded), np.int32)
@@ -38,26 +44,30 @@ def draw(layout: Layout, out: np.ndarray, scenes: Panels, photos: np.ndarray) ->
 
 
 @inlined
-def _way(
+def _method(
     index: int, affine: Int32[np.ndarray, "2 3"], box: Int32[np.ndarray, " 4"], photo_width: int, height: int
 ) -> int:
-    """The cheapest way to draw a panel that has this box."""
+    """The cheapest method that can draw a panel with this bounding box.
+
+    Memory safety rests on these tests. `_SHIFTED` copies without clamping, so the whole box must map into the photo.
+    `_AXIS_ALIGNED` needs photo rows of at least 32 bytes, and x coordinates that never fall or overflow an int32.
+    """
     left, top, right, bottom = box[0], box[1], box[2], box[3]
     du, u = affine[0, 0], affine[0, 0] * left + affine[0, 2]
     if index < 0:
         return _MISSING
     if affine[0, 1] or affine[1, 0] or du < 0 or abs(u) + du * (right - left + PIXELS) >= 1 << 31:
-        return _TURNED
+        return _GENERAL
     whole = du == affine[1, 1] == ONE and (u | affine[1, 2]) & (ONE - 1) == 0
     fits_down = 0 <= affine[1, 2] + top * ONE <= (height - bottom + top) * ONE
     if whole and fits_down and 0 <= u <= (photo_width - right + left) * ONE:
         return _SHIFTED
-    return _UPRIGHT if 3 * photo_width >= 32 and du <= WIDEST_STEP * ONE else _TURNED
+    return _AXIS_ALIGNED if 3 * photo_width >= 32 and du <= WIDEST_STEP * ONE else _GENERAL
 
 
 @inlined
 def _read_ahead(source: int, stride: int, size: int) -> None:
-    """Asks for the same bytes some rows further down. The processor does not foresee such short, scattered reads."""
+    """Prefetches the same bytes some rows further down. The hardware prefetcher misses such short, scattered reads."""
     line = source + _ROWS_AHEAD * stride
     end = line + size
     while line < end:
@@ -76,7 +86,7 @@ def _blend_span(target: int, above: int, below: int, size: int, weight: int) -> 
 
 
 @inlined
-def _draw_upright(
+def _draw_axis_aligned(
     target: int,
     photo: int,
     height: int,
@@ -101,7 +111,7 @@ def _draw_upright(
 
 
 @inlined
-def _draw_turned(
+def _draw_general(
     target: int,
     photo: int,
     height: int,
@@ -134,9 +144,10 @@ def _draw(
     missing: UInt8[np.ndarray, " row_bytes"],
     scratch: UInt8[np.ndarray, " line_and_row_bytes"],  # The row being drawn.
     blended: UInt8[np.ndarray, " photo_bytes"],  # Two rows of a photo, blended.
-    plans: Int32[np.ndarray, "panels groups words"],  # For each upright panel's columns, from its left.
-    points: Int32[np.ndarray, "2 padded"],  # The offsets and the weights of a turned run.
-    ways: Int64[np.ndarray, "panels 2"],  # And for a shifted panel, the address that the frame's corner would show.
+    plans: Int32[np.ndarray, "panels groups words"],  # For the columns of each axis-aligned panel, from its left.
+    points: Int32[np.ndarray, "2 padded"],  # The offsets and the weights of a run in `_draw_general`.
+    # Each panel's method and, if it is shifted, the address in the photo that the frame's pixel (0, 0) would show.
+    methods: Int64[np.ndarray, "panels 2"],
 ) -> None:
     width, height, photo_width = out.shape[2], photos.shape[1], photos.shape[2]
     stride, row = 3 * photo_width, address(scratch) + LINE
@@ -144,11 +155,11 @@ def _draw(
     for slot in order:
         start = cursor = address(out[slot])
         photo = address(photos) + indices[slot] * height * stride
-        for panel in range(len(ways)):
+        for panel in range(len(methods)):
             left, right, affine = boxes[panel, 0], boxes[panel, 2], maps[slot, panel]
-            ways[panel, 0] = _way(indices[slot], affine, boxes[panel], photo_width, height)
-            ways[panel, 1] = photo + (affine[1, 2] >> FRACTION_BITS) * stride + 3 * (affine[0, 2] >> FRACTION_BITS)
-            for x in range(left, right if ways[panel, 0] == _UPRIGHT else left, PIXELS):
+            methods[panel, 0] = _method(indices[slot], affine, boxes[panel], photo_width, height)
+            methods[panel, 1] = photo + (affine[1, 2] >> FRACTION_BITS) * stride + 3 * (affine[0, 2] >> FRACTION_BITS)
+            for x in range(left, right if methods[panel, 0] == _AXIS_ALIGNED else left, PIXELS):
                 plan = address(plans[panel, (x - left) // PIXELS])
                 locate_across(plan, affine[0, 0] * x + affine[0, 2], affine[0, 0], photo_width)
 
@@ -159,22 +170,22 @@ def _draw(
             if runs[run, 3] == BACKDROP:
                 copy_roughly(target, colours, size)
                 colours += size
-            elif ways[shown, 0] == _SHIFTED:
-                source = ways[shown, 1] + y * stride + 3 * first
+            elif methods[shown, 0] == _SHIFTED:
+                source = methods[shown, 1] + y * stride + 3 * first
                 _read_ahead(source, stride, size)
                 if size >= LONG_RUN and gain >= 256 and cursor - start >= LINE:
                     sent = send_run(cursor, row, sent, 3 * first, source, size)
                 else:
                     copy(target, source, size)
-            elif ways[shown, 0] == _MISSING:
+            elif methods[shown, 0] == _MISSING:
                 copy_roughly(target, address(missing), size)
-            elif ways[shown, 0] == _UPRIGHT and (first - boxes[shown, 0]) % PIXELS == 0:
+            elif methods[shown, 0] == _AXIS_ALIGNED and (first - boxes[shown, 0]) % PIXELS == 0:
                 own, left = plans[shown], boxes[shown, 0]
-                _draw_upright(
+                _draw_axis_aligned(
                     target, photo, height, stride, maps[slot, shown], y, own, first - left, stop - left, blended
                 )
             else:
-                _draw_turned(target, photo, height, photo_width, maps[slot, shown], y, first, stop - first, points)
+                _draw_general(target, photo, height, photo_width, maps[slot, shown], y, first, stop - first, points)
             for offset in range(0, size if gain < 256 else 0, 32):
                 dim(target + offset, gain)
             if stop == width:

@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     backdrop: UInt8[np.ndarray, "height width 3"]
     runs: Int32[np.ndarray, "runs 4"]  # Runs of pixels of one panel, in reading order: y, first x, last x + 1, panel.
     boxes: Int32[np.ndarray, "panels 4"]  # Each panel's left, top, right and bottom; the last two exclusive.
-    run_colours: UInt8[np.ndarray, " bytes"]  # Those of the backdrop's runs, end to end.
+    run_colours: UInt8[np.ndarray, " bytes"]  # The RGB bytes of the backdrop's runs, end to end.
 
     @classmethod
     def of(cls, panels: Int[np.ndarray, "height width"], backdrop: UInt8[np.ndarray, "height width 3"]) -> "Layout":

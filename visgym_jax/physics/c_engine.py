@@ -20,7 +20,8 @@ def _model(scene: Scene) -> mujoco.MjModel:
         log.logto_file = False
         log.set()
     model = mujoco.MjModel.from_xml_string(scene.mjcf)
-    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET  # It would pass off a reset as a step.
+    # MuJoCo's automatic reset after a divergence would look like a normal step to the caller.
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
     return model
 
 

@@ -21,7 +21,7 @@ from visgym_jax.runtime.dispatch import Kernels, dispatch, late
 Engine = Literal["auto", "jax", "mjx", "mujoco"]
 """`auto` is the C engine on CPU, and `jax` elsewhere or when the task's `kernels` is `jax`."""
 
-MAX_SPEED = 1000.0  # Of any joint, or of the cube. The physics has broken down long before.
+MAX_SPEED = 1000.0  # A joint or a cube that moves faster than this means that the simulation has diverged.
 _REMEDY = "--xla_cpu_use_fusion_emitters=false"
 _COST = 3 << 20  # A step takes as long as writing this many bytes.
 

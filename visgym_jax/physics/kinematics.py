@@ -1,4 +1,4 @@
-"""Where the links are for some joint angles, and back. All but `reaching` take NumPy arrays as well as JAX's."""
+"""Forward and inverse kinematics of the arm. All but `reaching` take NumPy arrays as well as JAX's."""
 
 import functools
 from typing import Any, NamedTuple
@@ -25,8 +25,8 @@ def _is_zero(length: Any) -> bool:
 
 
 def link_poses(angles: Float[Any, "7 *batch"]) -> list[Pose]:
-    """Those of the seven links, and then the hand's. Any batch axes stay last."""
-    if isinstance(angles, np.ndarray) and angles.ndim == 1:  # One step through Gymnasium asks six times.
+    """The poses of the seven links, and then the hand's. Any batch axes stay last."""
+    if isinstance(angles, np.ndarray) and angles.ndim == 1:  # Cached, since one step through Gymnasium asks six times.
         return list(_last_poses(angles.tobytes(), angles.dtype))
     return _poses(angles)
 
@@ -74,7 +74,10 @@ def quaternion_axes(quaternion: Float[Any, " 4"]) -> Float[Any, "3 3"]:
 
 
 def reaching(point: Float32[Array, " 3"]) -> Float32[Array, " 7"]:
-    """Angles that put the grip at a point, with the elbow up and the hand as upright as the arm's length allows."""
+    """Inverse kinematics: joint angles that put the grip at `point`.
+
+    The elbow is up, and the hand points as nearly straight down as the arm's length allows.
+    """
     x, y, z = point - np.add(TORSO, LINKS[0].offset, dtype=np.float32)
     upper, fore = (LINKS[link].offset[0] + LINKS[link + 1].offset[0] for link in (2, 4))
     hand, tilts = LINKS[6].offset[0] + HAND + GRIP, np.linspace(0, np.pi / 2, 46, dtype=np.float32)

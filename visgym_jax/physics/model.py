@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float32
 
 STEP_SECONDS = 0.04
-STRIDE = 0.05  # How far from the hand a unit move puts its target. It covers about two thirds of that.
+# How far from the hand a unit move puts the weld's target. The hand covers about two thirds of that in a step.
+STRIDE = 0.05
 DOWN = np.array([1, 0, 1, 0])  # Added to the hand's quaternion, it draws the hand toward pointing down.
 
 
@@ -17,7 +18,7 @@ class Link(NamedTuple):
     axis: int
     limits: tuple[float, float] | None
     mass: float
-    centre: float  # Of mass, along its own x.
+    centre: float  # The centre of mass, along the link's own x.
     start: float  # Radians.
     dynamics: str = 'armature="1" damping="50"'
 
@@ -42,7 +43,8 @@ FINGER = (0, 0.0079, 0), (0.0385, 0.007, 0.0135)  # The one toward +y, when shut
 TABLE = (1.3, 0.75, 0.2), (0.25, 0.35, 0.2)
 CUBE = 0.025  # Half its side.
 
-# Where things are in `Bodies.positions`, and in the other two arrays as far as the cube's quaternion.
+# Slices of `Bodies.positions`. The first three also index the velocities and the warm start, in which the last selects
+# the cube's angular components.
 JOINTS, FINGERS, CUBE_CENTRE, CUBE_TURN = slice(7), slice(7, 9), slice(9, 12), slice(12, None)
 
 
@@ -68,7 +70,7 @@ class Scene:
 
     @property
     def sizes(self) -> tuple[int, int]:
-        """Of the positions, and of the velocities."""
+        """MuJoCo's nq and nv: the lengths of the positions and of the velocities."""
         return (16, 15) if self.has_cube else (7, 7)
 
     @property

@@ -1,1 +1,1 @@
-"""How a body is chosen and run: platforms, the callback, threads, memory and SIMD. It knows nothing of pictures."""
+"""How a kernel's body is chosen and run: platforms, callbacks, threads, memory and SIMD. Nothing here draws."""

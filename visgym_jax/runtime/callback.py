@@ -42,5 +42,5 @@ def by_copy(job: Job, result: jax.ShapeDtypeStruct, *operands: jax.Array) -> jax
 
 @functools.partial(jax.jit, static_argnums=0)
 def untouched_bytes(shape: tuple[int, ...]) -> jax.Array:
-    """A CPU array whose pages have not been written yet, for a body to write into."""
+    """An uninitialised CPU array, for a body to write into. No time is spent on clearing it."""
     return buffer_callback(lambda *_: None, jax.ShapeDtypeStruct(shape, np.uint8))()

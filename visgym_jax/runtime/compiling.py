@@ -12,8 +12,8 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
-# Without Numba's runtime, arrays are not reference-counted, which threads would contend over. Nor can they be made:
-# callers pass scratch memory in.
+# `_nrt: False` turns off Numba's runtime. Arrays then have no reference counts, which threads would contend over. But
+# compiled code cannot allocate arrays either, so callers pass scratch memory in.
 OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
@@ -26,7 +26,7 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
-"""For a helper of compiled functions. Calling one from Python crashes."""
+"""Decorates a helper of compiled functions. It gets no Python wrapper, so calling it from Python crashes."""
 
 
 class _PackageCache(FunctionCache):
@@ -42,7 +42,7 @@ class _PackageCache(FunctionCache):
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):  # The disk is full, so the next process compiles again.
+        with contextlib.suppress(OSError):  # If the disk is full, the next process just compiles again.
             super().save_overload(signature, compiled)
 
 
@@ -63,7 +63,8 @@ class _CheckedFiles(IndexDataCacheFile):
             found, data = pickle.loads(zlib.decompress(super().load(key)))
         except Exception:
             return None
-        return data if found == key else None  # Once an index has been lost, a file's name may be used for another.
+        # After an index file is lost, Numba may reuse a data file's name for another key.
+        return data if found == key else None
 
 
 @functools.cache

@@ -13,7 +13,8 @@ from visgym_jax.runtime.entries import entry
 
 T = TypeVar("T")
 
-_NUDGE = 1e-3  # Of a number's size, or of 1 if that is more. A smaller one would drown in float32's rounding.
+# The finite-difference step, as a share of max(|x|, 1). A smaller one would be lost in float32's rounding.
+_RELATIVE_STEP = 1e-3
 
 
 def with_estimated_slope(function: Callable[[T], Float[Array, " n"]]) -> Callable[[T], Float[Array, " n"]]:
@@ -26,38 +27,42 @@ def with_estimated_slope(function: Callable[[T], Float[Array, " n"]]) -> Callabl
 
     @wrapped.defjvp
     @entry  # JAX calls this later, under the user's settings.
-    def slope(primals: tuple[T], tangents: tuple[T]) -> tuple[Array, Array]:
+    def jvp(primals: tuple[T], tangents: tuple[T]) -> tuple[Array, Array]:
         (numbers, unravel), (tangent, _) = ravel_pytree(primals[0]), ravel_pytree(tangents[0])
-        nudges = _NUDGE * jnp.maximum(abs(numbers), 1)
-        points = numbers + jnp.concatenate([jnp.diag(nudges), -jnp.diag(nudges)])
+        steps = _RELATIVE_STEP * jnp.maximum(abs(numbers), 1)
+        points = numbers + jnp.concatenate([jnp.diag(steps), -jnp.diag(steps)])
         above, below = jnp.split(jax.vmap(lambda point: wrapped(unravel(point)))(points), 2)
-        jacobian = jnp.where(jnp.isfinite(above - below), above - below, 0) / (2 * nudges[:, None])
+        jacobian = jnp.where(jnp.isfinite(above - below), above - below, 0) / (2 * steps[:, None])
         return wrapped(primals[0]), (jacobian * tangent[:, None]).sum(axis=0)
 
     return wrapped
 
 
 def without_slope(condition: Bool[Array, ""], tree: T) -> T:
-    """`lax.stop_gradient` if `condition` holds. No NaN comes back through it then."""
+    """`lax.stop_gradient` where the traced `condition` holds. Not even a NaN then flows back through it."""
     return overwritten(lambda same: same, tree, condition)
 
 
 def overwritten(overwrite: Callable[[T], T], old: T, mask: Bool[Array, "*slots"]) -> T:
-    """`overwrite(old)`, which gives the slots of `mask` values that do not depend on `old`, and keeps the others."""
+    """Returns `overwrite(old)` with a derivative, without differentiating `overwrite`.
+
+    `overwrite` must give the slots of `mask` values that do not depend on `old`, and leave the others unchanged. The
+    tangent is then 0 in the former, and that of `old` in the latter.
+    """
 
     def join(new: Array, old: Array) -> Array:
-        return _with_slope_of(new, old, mask) if jnp.issubdtype(new.dtype, jnp.floating) else new
+        return _with_tangent_of(new, old, mask) if jnp.issubdtype(new.dtype, jnp.floating) else new
 
     return jax.tree.map(join, overwrite(lax.stop_gradient(old)), old)
 
 
 @jax.custom_jvp
-def _with_slope_of(new: Array, old: Array, mask: Array) -> Array:
+def _with_tangent_of(new: Array, old: Array, mask: Array) -> Array:
     return new
 
 
-@_with_slope_of.defjvp
+@_with_tangent_of.defjvp
 @entry
-def _kept_slope(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    (new, old, mask), (_, slope, _) = primals, tangents
-    return _with_slope_of(new, old, mask), jnp.where(jnp.expand_dims(mask, range(mask.ndim, new.ndim)), 0, slope)
+def _masked_tangent(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (new, old, mask), (_, tangent, _) = primals, tangents
+    return _with_tangent_of(new, old, mask), jnp.where(jnp.expand_dims(mask, range(mask.ndim, new.ndim)), 0, tangent)

@@ -99,7 +99,7 @@ for _cached in (host_device, _has_one_device):
 
 @entry
 def brought_over(tree: T) -> T:
-    """With its arrays copied to the default device, if they are elsewhere. The copies are not committed to it."""
+    """Copies a tree's arrays to the default device, if they are elsewhere. The copies are not committed to it."""
 
     def bring(leaf: Any) -> Any:
         if isinstance(leaf, jax.core.Tracer) or (isinstance(leaf, jax.Array) and leaf.devices() == {default_device()}):

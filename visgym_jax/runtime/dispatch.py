@@ -55,13 +55,15 @@ def dispatch(
     Neither body may close over a traced value. Under `shard_map`, both see plain arrays.
 
     Args:
-        jax_body: `(scenes, *shared)` returns the results. With None, other devices call the host body, by copying.
-        host_body: Loads `(out, scenes, *shared)`, which fills `out` from NumPy arrays. See `late`.
+        jax_body: A function `(scenes, *shared)` that returns the batch's results. With None, an accelerator copies
+            the operands to the host and calls the host body.
+        host_body: Returns the function `(out, scenes, *shared)` that fills `out` from NumPy arrays. See `late`.
         result: The shape and dtype for one scene.
         scene: A tree of small arrays that differ from slot to slot.
         shared: Large arrays that are never copied. Do not call this under a per-slot `cond`, which would copy them.
         kernels: Which body runs on CPU.
-        cost: The work per scene, as bytes that take as long to write. By default, the size of `result`.
+        cost: The work per scene, as the number of bytes that could be written in the same time. It decides how many
+            threads run the host body. By default, it is the size of `result`.
         to_host: A JAX function that turns one scene into the form that the host body reads.
     """
     leaves, structure = jax.tree.flatten(scene)
@@ -98,13 +100,13 @@ class _Call:
 _dispatch = Primitive("dispatch")
 
 
-def _at_once(*operands: jax.Array, call: _Call, batch: tuple[int, ...]) -> jax.Array:
+def _eager_rule(*operands: jax.Array, call: _Call, batch: tuple[int, ...]) -> jax.Array:
     return jax.jit(functools.partial(_dispatch.bind, call=call, batch=batch))(*operands)
 
 
 # JAX calls these rules after the function that used `dispatch` has returned, and so under the user's settings.
 @entry
-def _mapped(operands: Any, axes: Any, *, call: _Call, batch: tuple[int, ...]) -> tuple[jax.Array, int]:
+def _batching_rule(operands: Any, axes: Any, *, call: _Call, batch: tuple[int, ...]) -> tuple[jax.Array, int]:
     """The rule for `vmap`: the new axis goes in front of each leaf of the scene."""
     size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
     count = call.structure.num_leaves
@@ -122,8 +124,8 @@ def _mapped(operands: Any, axes: Any, *, call: _Call, batch: tuple[int, ...]) ->
     return lax.map(one, jnp.arange(size)), 0
 
 
-def _differentiated(operands: Any, _: Any, *, call: _Call, batch: tuple[int, ...]) -> tuple[jax.Array, Any]:
-    """The rule for `grad`. Whole numbers, such as pixels, have no slope."""
+def _jvp_rule(operands: Any, _: Any, *, call: _Call, batch: tuple[int, ...]) -> tuple[jax.Array, Any]:
+    """The rule for `grad`. An integer result, such as a frame, has a zero tangent."""
     if jnp.issubdtype(call.result.dtype, jnp.floating):
         raise NotImplementedError("A body that gives real numbers has no gradient. Wrap it in with_estimated_slope.")
     result = _dispatch.bind(*operands, call=call, batch=batch)
@@ -137,11 +139,11 @@ def _lower(on_cpu: bool, context: Any, *operands: Any, call: _Call, batch: tuple
     return lower(context.replace(avals_in=plain), *operands)
 
 
-_dispatch.def_impl(jax.disable_jit(False)(_at_once))
+_dispatch.def_impl(jax.disable_jit(False)(_eager_rule))
 _dispatch.def_abstract_eval(
     lambda *_, call, batch: jax.core.ShapedArray((*batch, *call.result.shape), call.result.dtype)
 )
-batching.primitive_batchers[_dispatch] = _mapped
-ad.primitive_jvps[_dispatch] = _differentiated
+batching.primitive_batchers[_dispatch] = _batching_rule
+ad.primitive_jvps[_dispatch] = _jvp_rule
 mlir.register_lowering(_dispatch, functools.partial(_lower, True), platform="cpu")
 mlir.register_lowering(_dispatch, functools.partial(_lower, False))

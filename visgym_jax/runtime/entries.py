@@ -1,7 +1,8 @@
-"""The decorators through which a user's program enters ours.
+"""Decorators for the functions through which a user's program enters this library.
 
-Our code broadcasts and promotes as NumPy does, and hands NumPy arrays to JAX. A user may have forbidden all of that in
-their own code, so it is allowed again for the length of our call, in the calling thread alone.
+Our code relies on implicit rank promotion, dtype promotion and transfers between NumPy and JAX. A user may have turned
+on JAX's strict modes, which forbid these. So they are allowed again for the length of our call, in the calling thread
+alone.
 """
 
 import contextlib
@@ -46,7 +47,11 @@ def entry(function: Callable[P, T]) -> Callable[P, T]:
 
 
 class _Program:
-    """A function could not hold `lower`: a user's `jax.jit` copies a function's attributes over its own."""
+    """A jitted `entry` that has a `lower` method.
+
+    It is a class because a user's `jax.jit` copies a function's attributes over its own, which would replace its
+    `lower`.
+    """
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         functools.update_wrapper(self, function)
@@ -64,5 +69,5 @@ class _Program:
 
 
 def program(function: Callable[..., Any], **options: Any) -> Any:
-    """`jax.jit` of an `entry`. The settings change only while it is traced, so its arguments stay under the user's."""
+    """`jax.jit` of an `entry`. Our settings apply only to tracing, so arguments are passed under the user's."""
     return _Program(function, **options)

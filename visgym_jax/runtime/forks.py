@@ -25,7 +25,8 @@ def require_threads() -> None:
 
 def _before() -> None:
     global _had_started
-    _had_started = backends_are_initialized()  # It takes a lock, which in the child another thread could have held.
+    # This is asked before the fork because it takes a lock, which the child might inherit in a locked state.
+    _had_started = backends_are_initialized()
 
 
 def _in_child() -> None:

@@ -18,7 +18,7 @@ Index = Int[ArrayLike, "..."]
 
 
 def flattened(shape: tuple[int, ...], *index: Index) -> Any:
-    """The place of `index` in an array of this shape, in reading order. What is known when compiling is added first."""
+    """The row-major flat index of `index` in an array of this shape. Constant terms are summed at trace time."""
     terms = [at * math.prod(shape[axis + 1 :]) for axis, at in enumerate(index)]
     return sum((x for x in terms if isinstance(x, Array)), sum(x for x in terms if not isinstance(x, Array)))
 
@@ -32,7 +32,7 @@ def take(table: ArrayLike, *index: Index) -> Any:
 
 
 def columns(tables: Shaped[Array, "batch rows columns"], rows: Int[Array, "batch ..."]) -> list[Array]:
-    """A row of each slot's own table for each index, as an array for each column, in the shape of `as_gathered`."""
+    """Gathers `rows` from each slot's own table. Returns one array for each column, in the shape of `as_gathered`."""
     found = jax.vmap(lambda table, row: table.at[row].get(mode="promise_in_bounds", wrap_negative_indices=False))(
         tables, rows
     )
@@ -49,18 +49,18 @@ def coordinates(shape: tuple[int, ...], dtype: DTypeLike = jnp.int32) -> list[Ar
 
 
 def as_gathered(tree: T) -> T:
-    """Each array in the shape (elements, 1, 1), which is what XLA makes of a gather with two indices.
+    """Reshapes each array to (elements, 1, 1), the shape to which XLA normalises a gather with two indices.
 
-    Work on gathered values should stay in that shape to its end. XLA takes a value that is reshaped and then used twice
-    to be computed twice, and would rather store it in a pass of its own.
+    Work on gathered values should stay in that shape to its end. XLA assumes that a value which is reshaped and then
+    used twice would be computed twice, so it declines to fuse it and stores it in a pass of its own.
     """
     return jax.tree.map(lambda array: array.reshape(-1, 1, 1), tree)
 
 
 def window(table: Array, row: Index, first: Index, length: int) -> list[Array]:
-    """`table[row, first : first + length]`, moved back if need be to end with the row.
+    """The items of `table[row, first : first + length]`, with `first` clamped so that they lie within the row.
 
-    The two indices stay apart, since one could overflow in a large table.
+    The two indices are kept separate, since a flat index could overflow an int32 in a large table.
     """
     starts = jnp.stack(jnp.broadcast_arrays(jnp.asarray(row, jnp.int32), first), axis=-1)
     numbers = lax.GatherDimensionNumbers((starts.ndim - 1,), (0,), (0, 1))

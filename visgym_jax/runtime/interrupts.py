@@ -19,7 +19,11 @@ def keep_interrupts() -> None:
 
 
 def _interrupt(_: int, frame: FrameType | None) -> None:
-    """Raises as the default handler does. If that ends a compiled program, its caller is made to raise it again."""
+    """Raises `KeyboardInterrupt`, as the default handler does.
+
+    Inside a callback, XLA will replace that with its own error. So the frame that called the compiled program is given
+    a trace function, which raises `KeyboardInterrupt` again when control returns there.
+    """
     while frame is not None:
         if frame.f_code.co_name == "wrapped_callback" and frame.f_back is not None:
             frame.f_back.f_trace = _raise_again

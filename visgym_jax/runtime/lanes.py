@@ -1,7 +1,10 @@
-"""Eight numbers in one vector register, as a Numba type with Python's operators and the functions of `elementwise`.
+"""Eight numbers in one SIMD register, as a Numba type with Python's operators and the functions of `elementwise`.
 
-LLVM's own vectoriser wraps each loop in overlap checks and a scalar remainder, which cost more than the few numbers of
-a span. A plain number beside lanes is spread over them. Indices count items from an array's start, unchecked.
+LLVM's auto-vectoriser wraps each loop in overlap checks and a scalar remainder, which cost more than the few numbers of
+a span. A scalar that is combined with lanes is broadcast to all eight.
+
+`read`, `write` and `gather` take flat indices, which count items from the start of a contiguous array, and check no
+bounds. `read` and `write` always touch eight items, so callers pad their arrays.
 """
 
 import itertools
@@ -11,13 +14,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model
 
 from visgym_jax.runtime import elementwise
 from visgym_jax.runtime.compiling import OPTIONS
-from visgym_jax.runtime.vectors import opaque, shuffle, splat, store, vector
+from visgym_jax.runtime.vectors import call_intrinsic, opaque, shuffle, splat, store, vector
 
 LANES = 8
 
@@ -61,7 +63,10 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, wanted: _Lanes)
 
 
 def _define(function: Any, arity: int, on_floats: Any, on_ints: Any = None, result: _Lanes | None = None) -> None:
-    """Gives `function` a meaning on lanes. The two rules take a builder and operands that have one type."""
+    """Overloads `function` for lanes in Numba.
+
+    `on_floats` and `on_ints` emit its code. Each takes an LLVM builder and the operands, promoted to one type.
+    """
     is_ours = function.__module__ == elementwise.__name__
     skip = function is elementwise.where  # Its condition keeps its own type.
 
@@ -88,12 +93,8 @@ def _instruction(name: str, *fixed: Any, **options: Any) -> Callable[..., Any]:
     return lambda builder, *operands: getattr(builder, name)(*fixed, *operands, **options)
 
 
-def _library(name: str) -> Callable[..., Any]:
-    def call(builder: Any, value: Any) -> Any:
-        kind = ir.FunctionType(value.type, [value.type])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), [value])
-
-    return call
+def _float_intrinsic(name: str) -> Callable[..., Any]:
+    return lambda builder, value: call_intrinsic(builder, f"llvm.{name}.v{LANES}f32", value)
 
 
 def _picking(comparison: str, sign: str) -> Callable[..., Any]:
@@ -108,13 +109,13 @@ for _name, _sign in (("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">=")):
     _define(getattr(operator, _name), 2, _instruction("fcmp_ordered", _sign), _instruction("icmp_signed", _sign), MASKS)
 _define(operator.truediv, 2, _instruction("fdiv"), result=FLOATS)
 _define(operator.neg, 1, _instruction("fneg"), _instruction("neg"))
-_define(abs, 1, _library("fabs"), result=FLOATS)
+_define(abs, 1, _float_intrinsic("fabs"), result=FLOATS)
 _define(elementwise.where, 3, _instruction("select"), _instruction("select"))
 _define(elementwise.minimum, 2, _picking("fcmp_ordered", "<"), _picking("icmp_signed", "<"))
 _define(elementwise.maximum, 2, _picking("fcmp_ordered", ">"), _picking("icmp_signed", ">"))
-_define(elementwise.sqrt, 1, _library("sqrt"), result=FLOATS)
-_define(elementwise.floor, 1, _library("floor"), result=FLOATS)
-_define(elementwise.rint, 1, _library("rint"), result=FLOATS)
+_define(elementwise.sqrt, 1, _float_intrinsic("sqrt"), result=FLOATS)
+_define(elementwise.floor, 1, _float_intrinsic("floor"), result=FLOATS)
+_define(elementwise.rint, 1, _float_intrinsic("rint"), result=FLOATS)
 _define(elementwise.to_float, 1, lambda _, value: value, result=FLOATS)
 _define(elementwise.to_int, 1, lambda builder, x: builder.fptosi(x, vector(32, LANES)), lambda _, x: x, INTS)
 
@@ -125,7 +126,7 @@ def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
 
 @intrinsic
 def ramp(_: Any) -> Any:
-    """0.0 to 7.0."""
+    """The lanes 0.0, 1.0, ..., 7.0."""
     return FLOATS(), lambda context, *_: context.get_value_type(FLOATS)([float(lane) for lane in range(LANES)])
 
 
@@ -163,7 +164,7 @@ def gather(_: Any, array: Any, indices: Any) -> Any:
 
 @intrinsic
 def bits_of(_: Any, mask: Any) -> Any:
-    """A number with one bit for each lane, the first lowest. It is 0 if no lane is true."""
+    """Turns a mask into an integer with one bit for each lane, the first lowest. It is 0 if no lane is true."""
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), ir.IntType(64))
@@ -173,13 +174,13 @@ def bits_of(_: Any, mask: Any) -> Any:
 
 @intrinsic
 def evens(_: Any, first: Any, second: Any) -> Any:
-    """Every other one of the sixteen."""
+    """The even-numbered lanes of `first`, followed by those of `second`."""
     return first(first, first), lambda _, builder, __, args: shuffle(builder, args[0], range(0, 2 * LANES, 2), args[1])
 
 
 @intrinsic
 def doubled(_: Any, values: Any) -> Any:
-    """Each one twice in a row, as two sets of lanes."""
+    """Repeats each lane (a, a, b, b, ...), and returns the sixteen results as two vectors."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         picks = [lane // 2 for lane in range(2 * LANES)]

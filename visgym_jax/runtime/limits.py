@@ -21,7 +21,10 @@ class Memory(NamedTuple):
     owner: str  # The words that come before the size in an error.
 
     def require(self, needed: int, what: str, advice: str) -> None:
-        """Refuses at once what would fail later: on the host without a word, and on a GPU with pages of them."""
+        """Raises at once if `needed` bytes cannot fit.
+
+        Otherwise the work would fail later: on the host with no message, and on a GPU with pages of errors.
+        """
         if needed > self.size:
             raise ValueError(f"{what} needs {_in_words(needed)}, but {self.owner} {_in_words(self.size)}. {advice}")
 
@@ -34,7 +37,7 @@ def num_cores() -> int:
 
 @functools.cache
 def _quota() -> int | None:
-    """In whole cores, rounded up so that none of it goes unused."""
+    """The container's CPU quota in whole cores, rounded up so that none of it goes unused."""
     cores = proclimits.get_cpu_limit()
     return None if cores is None else math.ceil(cores)
 

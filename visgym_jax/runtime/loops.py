@@ -10,10 +10,11 @@ T = TypeVar("T")
 
 
 def unrolled(body: Callable[[T, Any], T], carry: T, inputs: Any, most: int | None = None) -> T:
-    """Folds `body` over the leading axis of `inputs`, with up to `most` rounds written out at a time.
+    """Folds `body` over the leading axis of `inputs`, unrolling up to `most` iterations at a time.
 
-    On an accelerator the loop is written out, since each round would be a launch, and the rounds then fuse into one.
-    On CPU it stays a loop: there a round costs next to nothing, and XLA compiles long chains of arithmetic very slowly.
+    On an accelerator the loop is unrolled, since each iteration would be a kernel launch, and the iterations then fuse
+    into one. On CPU it stays a loop: there an iteration costs next to nothing, and XLA compiles long chains of
+    arithmetic very slowly.
     """
 
     def fold(unroll: int | bool) -> T:

@@ -24,7 +24,10 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
 
 
 def ask_for_huge_pages(out: np.ndarray) -> None:
-    """Faulting a fresh buffer in 4 KB at a time costs several times more than filling it. NumPy gives the same hint."""
+    """Asks Linux to back a large buffer with transparent huge pages, as NumPy does for its own.
+
+    Faulting a fresh buffer in 4 KB at a time costs several times more than filling it.
+    """
     if out.nbytes >= 2 * _HUGE_PAGE and sys.platform == "linux":
         skip = -out.ctypes.data % mmap.PAGESIZE
         _madvise()(out.ctypes.data + skip, out.nbytes - skip, mmap.MADV_HUGEPAGE)

@@ -1,7 +1,10 @@
 """Copies between raw addresses, for Numba bodies.
 
-Numba's own slice copies check for overlap and do not inline, which costs more than moving a short row. The moves
+Numba's own slice copies check for overlap and do not inline, which costs more than moving a short row. The moves here
 are portable LLVM vector code. Nothing here checks bounds.
+
+A body composes each row of a frame in a small row buffer, hands it to `emit_row`, and calls `finish_rows` after the
+last. These write the output with non-temporal stores, which bypass the cache and need aligned addresses.
 """
 
 from typing import Any
@@ -17,6 +20,7 @@ from visgym_jax.runtime.memory import LINE
 from visgym_jax.runtime.vectors import load, opaque, store, vector
 
 LONG_RUN = 4 * LINE
+"""The fewest bytes that `send_run` may be given."""
 
 
 def _mover(size: int, *, past_cache: bool = False) -> Any:
@@ -47,7 +51,7 @@ def _fence(_: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, source: Any) -> Any:
-    """Asks for a cache line. Any address is safe."""
+    """Prefetches a cache line. This never faults, so any address is safe."""
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
         pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
@@ -85,7 +89,11 @@ def copy(target: int, source: int, size: int) -> None:
 
 @inlined
 def copy_roughly(target: int, source: int, size: int) -> None:
-    """Copies `size` bytes and up to 31 more."""
+    """Copies `size` bytes, rounded up to a multiple of 32.
+
+    It reads up to 31 bytes past the end of the source, and overwrites as many past the end of the target. The caller
+    must leave that much slack after both.
+    """
     offset = 0
     while offset < size:
         _move_32(target + offset, source + offset)
@@ -94,7 +102,7 @@ def copy_roughly(target: int, source: int, size: int) -> None:
 
 @inlined
 def _stream_lines(target: int, source: int, end: int) -> None:
-    """Sends cache lines straight to memory, from `target`, which must begin one, for as long as they end by `end`."""
+    """Copies whole cache lines with non-temporal stores, stopping short of `end`. `target` must be aligned to one."""
     while target + LINE <= end:
         _stream_line(target, source)
         target, source = target + LINE, source + LINE
@@ -102,10 +110,13 @@ def _stream_lines(target: int, source: int, end: int) -> None:
 
 @inlined
 def send_run(cursor: int, row: int, sent: int, at: int, source: int, size: int) -> int:
-    """Copies a `LONG_RUN` to byte `at` of a row that is not the output's first, and that is drawn from left to right.
+    """Streams a run of at least `LONG_RUN` bytes from `source` to the output, as bytes `at` onward of the current row.
 
-    The row so far is sent to memory, and so are the run's whole cache lines, without a stop in the row. Returns the new
-    value of `sent`, for `emit_row`.
+    The row so far is streamed from the row buffer, so it must be drawn from left to right. The run's whole cache lines
+    then bypass that buffer, and only its two ends are copied there. Returns the new value of `sent`, for `emit_row`.
+
+    It writes the whole cache line that holds `cursor`. So it must not be used in the output's first row, where that
+    line may begin before the output does.
     """
     line, inner = max(cursor & -LINE, sent), cursor + at + LINE - 1 & -LINE
     copy(row + at, source, LINE)
@@ -117,11 +128,13 @@ def send_run(cursor: int, row: int, sent: int, at: int, source: int, size: int) 
 
 @inlined
 def emit_row(start: int, cursor: int, row: int, size: int, sent: int = 0) -> int:
-    """Appends a row to the output that begins at `start` and has reached `cursor`. Returns the new cursor.
+    """Appends the `size` bytes at `row` to the output that begins at `start`. Returns the advanced `cursor`.
 
-    Whole cache lines go straight to memory, which is twice as fast as ordinary stores because these first read the
-    line. Bytes short of a whole line wait in the `LINE` bytes before `row`, which the caller must set aside.
-    The caller may already have sent the lines up to the address `sent`.
+    Whole cache lines are written with non-temporal stores, which are twice as fast as ordinary ones because those first
+    read the line. `sent` is the address up to which `send_run` has already written.
+
+    The bytes of an unfinished last line are kept for the next call in the `LINE` bytes before `row`, so the caller must
+    reserve those. If the output's first line begins before `start`, only the part from `start` on is written.
     """
     line, end = max(cursor & -LINE, sent), cursor + size
     if line < start and line + LINE <= end:

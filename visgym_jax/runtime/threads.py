@@ -15,18 +15,19 @@ from visgym_jax.runtime.limits import num_cores
 from visgym_jax.runtime.memory import ask_for_huge_pages
 
 HostBody = Callable[..., None]
-"""`(out, scenes, *shared)` fills `out`. It and the leaves of `scenes` have one leading batch axis, `shared` none."""
+"""A function `(out, scenes, *shared)` that fills `out`. Only `out` and the leaves of `scenes` have a batch axis."""
 
-# Work is measured in bytes that take as long to write. `make bench-threads` measures what a thread and a part cost.
-_BYTES_PER_START = 1 << 20
-_LEAST_BYTES = 4 << 20  # In a part.
+# Work is measured as the number of bytes that could be written in the same time. `make bench-threads` measures what it
+# costs to start a thread and to hand out a part of the batch.
+_BYTES_PER_START = 1 << 20  # The cost of starting one thread.
+_LEAST_BYTES = 4 << 20  # The least work that is worth a part of its own.
 
 
 class Job(NamedTuple):
     body: HostBody
     structure: Any  # The tree structure of a scene.
     depth: int  # How many batch axes the output begins with. The scenes' leaves have one.
-    cost: int  # The work for one scene, as bytes that take as long to write.
+    cost: int  # The work for one scene, in bytes as above.
 
     def run(self, out: np.ndarray, *arrays: np.ndarray) -> None:
         """`arrays` holds the leaves of the scenes, and then what they share."""
@@ -39,7 +40,8 @@ class Job(NamedTuple):
         def work(part: slice) -> None:
             self.body(out[part], self.structure.unflatten([leaf[part] for leaf in leaves]), *shared)
 
-        # Threads start one after another, since each needs the GIL for that. So n of them take work / n + n * start.
+        # Threads start one after another, since each needs the GIL for that. So n of them take work / n + n * start,
+        # which is least at n = sqrt(work / start).
         useful = min(count, math.isqrt(count * self.cost // _BYTES_PER_START))
         if useful <= 1 or (threads := min(useful, num_cores())) == 1:
             self.body(out, self.structure.unflatten(leaves), *shared)
@@ -48,7 +50,7 @@ class Job(NamedTuple):
 
 
 def _parts(count: int, threads: int, least: int) -> collections.deque[slice]:
-    """They shrink toward the end, so that the threads finish together even if some slots or cores are slower."""
+    """Cuts a batch into slices that shrink toward the end, as in guided scheduling, so threads finish together."""
     parts, start, least = collections.deque[slice](), 0, min(max(least, count // (4 * threads)), count // threads)
     while start < count:
         parts.append(slice(start, start := start + max(least, (count - start) // (2 * threads))))
@@ -56,7 +58,12 @@ def _parts(count: int, threads: int, least: int) -> collections.deque[slice]:
 
 
 def _share_out(work: Callable[[slice], None], parts: collections.deque[slice], threads: int) -> None:
-    """Each thread takes parts until none is left. XLA takes its buffers back when this ends, so by then none works."""
+    """Runs `work` on every part. Each thread, this one included, takes parts until none is left.
+
+    XLA may free or reuse its buffers as soon as the callback returns, so no worker may outlive this call, even after an
+    error or Ctrl-C. Each worker holds a lock while it works, and this thread empties the queue and then waits for each
+    lock.
+    """
     errors: list[BaseException] = []
 
     def take_parts(busy: threading.Lock) -> None:
@@ -79,7 +86,7 @@ def _share_out(work: Callable[[slice], None], parts: collections.deque[slice], t
                 parts.clear()  # A thread that starts later finds nothing to do.
                 with others[-1]:
                     others.pop()
-            except BaseException as error:  # Ctrl-C has to wait too.
+            except BaseException as error:  # Even Ctrl-C is put off until the workers have stopped.
                 errors.append(error)
     if errors:
         raise errors[0]

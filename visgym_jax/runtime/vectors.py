@@ -11,11 +11,12 @@ from numba.core.registry import cpu_target
 
 @functools.cache
 def _has_avx2() -> bool:
-    """Of the processor that Numba compiles for, which `NUMBA_CPU_FEATURES` can set."""
+    """Whether Numba's target processor has AVX2. `NUMBA_CPU_FEATURES` can make that differ from the real one."""
     return "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
-def _call(builder: Any, name: str, *operands: Any) -> Any:
+def call_intrinsic(builder: Any, name: str, *operands: Any) -> Any:
+    """Calls the LLVM intrinsic `name`, whose result must have the type of its first operand."""
     kind = ir.FunctionType(operands[0].type, [x.type for x in operands])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
@@ -33,9 +34,10 @@ def store(builder: Any, value: Any, address: Any, align: int = 1) -> Any:
 
 
 def opaque(builder: Any, address: Any) -> Any:
-    """The same address, of which the optimiser knows nothing. It also keeps the loop that it is in from being unrolled.
+    """Passes an address through empty inline assembly, so that the optimiser knows nothing about the result.
 
-    The loops here are short, and LLVM's tuning for AMD would unroll them sixteen times.
+    This also keeps the enclosing loop from being unrolled. The loops here are short, and LLVM's tuning for AMD would
+    unroll them sixteen times.
     """
     nothing = ir.InlineAsm(ir.FunctionType(address.type, [address.type]), "", "=r,0")
     return builder.call(nothing, [address], attrs=("convergent", "readnone", "nounwind"))
@@ -57,19 +59,22 @@ def splat(builder: Any, value: Any, lanes: int) -> Any:
 
 
 def rounded_product(builder: Any, first: Any, second: Any) -> Any:
-    """`(first * second + 2^14) >> 15`, of sixteen signed 16-bit numbers."""
+    """`(first * second + 2^14) >> 15` in each of sixteen signed 16-bit lanes, as x86's `pmulhrsw` computes it."""
     if _has_avx2():
-        return _call(builder, "llvm.x86.avx2.pmul.hr.sw", first, second)
+        return call_intrinsic(builder, "llvm.x86.avx2.pmul.hr.sw", first, second)
     wide = vector(32, 16)
     product = builder.mul(builder.sext(first, wide), builder.sext(second, wide))
     return builder.trunc(builder.ashr(builder.add(product, wide([1 << 14] * 16)), wide([15] * 16)), first.type)
 
 
 def look_up(builder: Any, octets: Any, picks: Any) -> Any:
-    """Sixteen 16-bit numbers: eight bytes from each half of 32. A pick is 0x8000 plus an index into its half."""
+    """Picks eight bytes from each 16-byte half of `octets`, and zero-extends them to sixteen 16-bit numbers.
+
+    A pick is 0x8000 plus an index into its half. The high byte, 0x80, makes x86's `pshufb` write a zero there.
+    """
     indices = builder.bitcast(picks, octets.type)
     if _has_avx2():
-        return builder.bitcast(_call(builder, "llvm.x86.avx2.pshuf.b", octets, indices), picks.type)
+        return builder.bitcast(call_intrinsic(builder, "llvm.x86.avx2.pshuf.b", octets, indices), picks.type)
     found, word = vector(8, 16)(None), ir.IntType(32)
     halves = [shuffle(builder, octets, range(start, start + 16)) for start in (0, 16)]
     indices = builder.and_(indices, indices.type([15] * 32))

@@ -102,7 +102,7 @@ def index(tree: Tree, key: Any) -> Tree:
 
 
 def weighted_sums(weights: Float32[np.ndarray, "terms sums 1"], terms: Tree) -> Tree:
-    """A product with a constant matrix, which as a `dot` a GPU would round and would not fuse."""
+    """A product with a constant matrix, written as a sum. A GPU would round a `dot`'s operands, and not fuse it."""
     return jax.tree.map(lambda component: (weights * component[:, None]).sum(axis=0), terms)
 
 
@@ -127,7 +127,7 @@ def at_greatest(scores: Float32[Array, "candidates ..."], candidates: Tree) -> T
 
 
 def stored(tree: Tree) -> Tree:
-    """Ends a GPU kernel here. Left alone, XLA works a shared result out again in each of its readers."""
+    """Forces XLA to store these arrays, which ends a fusion. Otherwise it recomputes a shared result in each reader."""
     return lax.optimization_barrier(tree)
 
 

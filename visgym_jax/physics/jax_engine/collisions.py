@@ -18,7 +18,7 @@ from visgym_jax.physics.jax_engine.frames import Frames
 
 _LEAST_DEPTH = 1e-6
 _PARALLEL = 1e-6  # Edges are parallel if the square of the sine between them is less.
-_ALONG_A_FACE = 0.99  # A normal with this cosine to the best face's is treated as that of a face.
+_ALONG_A_FACE = 0.99  # A contact is edge to edge if its normal has a smaller cosine than this to the best face normal.
 _SKIN = 0.001  # Corners touch the floor only if they are within this of the deepest.
 
 # Each candidate axis is the cross product of two of the six axes of a pair, where the second box's count from 3.
@@ -129,7 +129,7 @@ def _face_toward(box: _Box, direction: Vector) -> _Face:
 
 
 def _clip(incident: _Face, half_x: Component, half_y: Component, touching: Bool[Array, "pairs batch"]) -> Vector:
-    """16 points of the incident face that outline its part over the reference face, in whose frame they are.
+    """Clips the incident face to the reference face. Returns 16 points on the outline, in the reference face's frame.
 
     A point that is not needed, or is not below the reference face, has a z of 0.
     """
@@ -160,7 +160,7 @@ def _clip(incident: _Face, half_x: Component, half_y: Component, touching: Bool[
 
 
 def _four_of(points: Vector) -> Vector:
-    """Four points below the reference face that span nearly the largest area.
+    """Reduces the contact manifold to four points below the reference face that span nearly the largest area.
 
     If there are fewer than four, some count twice or more. Which ones do is decided by rounding, here as in MJX.
     """

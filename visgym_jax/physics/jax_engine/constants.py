@@ -36,13 +36,14 @@ class Masses(NamedTuple):
 
 class Dofs(NamedTuple):
     body: Int[np.ndarray, " dofs"]
-    axis_body: Int[np.ndarray, " dofs"]  # What the axis is fixed in: its own body, or for the cube's slides the world.
+    # The body in which the axis is fixed: the dof's own, or the world for the cube's translations.
+    axis_body: Int[np.ndarray, " dofs"]
     axis: Vector
-    turns: Bool[np.ndarray, "dofs 1"]  # Or else it slides.
+    turns: Bool[np.ndarray, "dofs 1"]  # True for a hinge, and false for a slide.
     armature: Float32[np.ndarray, "dofs 1"]
     damping: Float32[np.ndarray, "dofs 1"]
-    stiffness: Float32[np.ndarray, "dofs 1"]  # Of a spring toward 0, or of a servo toward its control.
-    gain: Float32[np.ndarray, "dofs 1"]  # Of its servo.
+    stiffness: Float32[np.ndarray, "dofs 1"]  # That of the joint's spring toward 0, plus that of its servo.
+    gain: Float32[np.ndarray, "dofs 1"]  # The position servo's kp, or 0 if there is none.
     control_range: Float32[np.ndarray, "2 dofs 1"]
     limits: Float32[np.ndarray, "2 dofs 1"]  # Infinite where there is none.
     softness: Softness  # Of the limits.
@@ -61,7 +62,7 @@ class Pairs(NamedTuple):
     first: Boxes
     second: Boxes
     signs: Float32[np.ndarray, "dofs pairs 1"]  # 1 where a dof moves only the second geom, and -1 only the first.
-    sliding: Float32[np.ndarray, "pairs 1"]  # Friction.
+    sliding: Float32[np.ndarray, "pairs 1"]  # The coefficient of sliding friction.
     torsional: Float32[np.ndarray, "pairs 1"]  # 0 where `condim` is 3.
     softness: Softness
     inverse_weight: Float32[np.ndarray, "pairs 1"]
@@ -173,5 +174,6 @@ def _pairs(model: mujoco.MjModel, moved_by: np.ndarray) -> Pairs:
         sliding=_column(sliding),
         torsional=_column(torsional * (model.pair_dim[order] > 3)),
         softness=_softness(model, model.pair_solref[order], model.pair_solimp[order]),
-        inverse_weight=_column(inverse_weight * 2 * sliding**2 * (1 + sliding**2)),  # Of an edge of the pyramid.
+        # MuJoCo's inverse weight for one edge of a pyramidal friction cone.
+        inverse_weight=_column(inverse_weight * 2 * sliding**2 * (1 + sliding**2)),
     )

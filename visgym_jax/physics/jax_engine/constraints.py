@@ -38,7 +38,10 @@ class Limits(NamedTuple):
 
 
 class Edges(NamedTuple):
-    """One row for each edge of each contact's pyramid, in which J is a wrench times the twist between the pair."""
+    """One row for each edge of each contact's friction pyramid: 6 edges at each of a pair's 4 contacts.
+
+    A row of J is not formed. Its product with a vector is the edge's wrench dotted with the pair's relative twist.
+    """
 
     wrenches: Spatial
     residuals: Float32[Array, "24 pairs batch"]  # At the warm start.
@@ -46,7 +49,7 @@ class Edges(NamedTuple):
 
 
 def _impedance(softness: Softness, error: Component) -> Component:
-    """Rises from its least to its most along two parabolas, as the size of the error goes from 0 to the width."""
+    """MuJoCo's `solimp` curve: two parabolas that rise from `least` to `most` as |error| goes from 0 to `width`."""
     x = jnp.minimum(abs(error) / softness.width, 1)
     return softness.least + (softness.most - softness.least) * jnp.where(x < 0.5, 2 * x * x, 1 - 2 * (1 - x) ** 2)
 
@@ -109,7 +112,8 @@ def edges(
     seed = Vector(0.0, from_y, 1 - from_y)
     tangent = seed - normal * dot(normal, seed)
     tangent *= lax.rsqrt(dot(tangent, tangent))
-    # The reference acceleration holds minus the damping times J times the velocities, so one product with J does both.
+    # The reference acceleration has a term -damping J v. So J (warm start + damping v) gives both that term of the
+    # residual and the warm start's, in one product.
     rates = warm_start[:, None] + softness.damping * velocities[:, None]
     tangent, twists = stored((tangent, relative_twists(pairs, motions, rates)))
 

@@ -26,7 +26,7 @@ from visgym_jax.physics.jax_engine.frames import Frames
 
 
 class Dynamics(NamedTuple):
-    motions: Spatial  # For each dof, the twist that a unit rate of it gives.
+    motions: Spatial  # The motion subspace (MuJoCo's `cdof`): the twist that a unit velocity of each dof gives.
     mass_matrix: Float32[Array, "dofs dofs batch"]
     bias: Float32[Array, "dofs batch"]  # The forces that would balance gravity and the Coriolis terms.
 
@@ -57,7 +57,8 @@ def dynamics(model: Constants, frames: Frames, velocities: Float32[Array, "dofs 
     )
     bias, momenta = stored((bias, momenta))
 
-    # Of two dofs that move some body in common, the later one moves only such bodies.
+    # An entry of the mass matrix is nonzero only if its two dofs move a body in common. The later dof then moves only
+    # bodies that both move, so the entry uses the momentum of the later dof's composite body.
     related = (masses.moved_by[:, None] * masses.moved_by).any(axis=2)
     across = np.s_[:, None]
     is_upper = np.triu(np.ones(related.shape[:2], bool))[..., None]
@@ -66,7 +67,7 @@ def dynamics(model: Constants, frames: Frames, velocities: Float32[Array, "dofs 
 
 
 def _wrenches(model: Constants, motions: Spatial, centres: Vector, velocities: Float32[Array, "dofs batch"]) -> Spatial:
-    """What each body needs, against gravity, if no joint is to accelerate."""
+    """The bias wrench on each body: what it needs, against gravity and inertia, if no joint is to accelerate."""
     twists = jax.tree.map(lambda component: component * velocities, motions)
     carrier = weighted_sums(model.carried_by, twists)
     # A joint's axis is carried along by the joints before it, which accelerates its bodies even at a steady rate.

@@ -15,7 +15,7 @@ def integrate(
     mass_matrix: Float32[Array, "dofs dofs batch"],
     accelerations: Float32[Array, "dofs batch"],
 ) -> Bodies:
-    """The damping is implicit, since it is too stiff to be taken at the start of the substep.
+    """Advances one substep. Joint damping is integrated implicitly, since it is too stiff for an explicit step.
 
     The force that acts is taken to be the mass matrix times the accelerations. MJX adds up the constraints' forces
     instead, which is the same once the solver has converged, but magnifies its error until then.

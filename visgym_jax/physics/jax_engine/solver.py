@@ -1,4 +1,4 @@
-"""Newton's method for the accelerations that cost least, with a fixed number of iterations."""
+"""The constraint solver: a fixed number of Newton iterations on MuJoCo's convex cost of the accelerations."""
 
 import itertools
 from typing import NamedTuple
@@ -26,7 +26,7 @@ class Problem(NamedTuple):
 class _Iterate(NamedTuple):
     accelerations: Float32[Array, "dofs batch"]
     residuals: Float32[Array, "24 pairs batch"]  # Of the edges.
-    active: Float32[Array, "24 pairs batch"]  # The weights of those that push, and 0 for the rest.
+    active: Float32[Array, "24 pairs batch"]  # The weights of the active edges (those that push), and 0 for the rest.
 
 
 def minimise(
@@ -85,7 +85,7 @@ def _edge_derivatives(
 def _switched(
     weights: Float32[Array, "*rows"], residuals: Float32[Array, "*rows"], rates: Float32[Array, "*rows"]
 ) -> tuple[Float32[Array, "*rows"], Float32[Array, "*rows"]]:
-    """What each row adds to the cost's slope and curvature at the end of a full step, if that turns it on or off."""
+    """What each row adds to the cost's slope and curvature at the end of a full step, if it changes the active set."""
     after = residuals + rates
     change = (_active(weights, after) - _active(weights, residuals)) * rates
     return change * after, change * rates
