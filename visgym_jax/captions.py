@@ -1,4 +1,4 @@
-"""An instance's own words as a row of bytes, which a jitted program can hand to a network."""
+"""Captions as fixed-length rows of bytes, which a jitted program can hand to a network."""
 
 from collections.abc import Iterable
 
@@ -9,9 +9,9 @@ CAPTION_BYTES = 128
 
 
 def caption_table(texts: Iterable[str], rows: int = 0) -> Int8[np.ndarray, "rows bytes"]:
-    """Each text in UTF-8, cut at a whole character and padded with zeros. Empty rows make up `rows` of them.
+    """Encodes each text as a row of UTF-8, cut at a character boundary and padded with zeros.
 
-    The bytes are signed, since a bank takes its unsigned ones for pictures.
+    Empty rows pad the table to `rows`. The bytes are signed, because a bank treats any uint8 array as a picture.
     """
     cut = [text.encode(errors="replace")[:CAPTION_BYTES].decode(errors="ignore").encode() for text in texts]
     return np.array(cut + [b""] * (rows - len(cut)), f"S{CAPTION_BYTES}").view(np.int8).reshape(-1, CAPTION_BYTES)

@@ -45,9 +45,10 @@ class _BatchStateVersion1(NamedTuple):
 def save_checkpoint(
     folder: str | os.PathLike[str], step: int, batch: B, tree: Any, *, keep: int = 2, notes: Any = None
 ) -> None:
-    """Put the batch's state in `tree`, with parameters and keys. `notes` is anything that JSON can hold.
+    """Saves `tree`, which should hold the batch's state, parameters and keys. `notes` is any JSON value.
 
-    Once this step is whole, the same batch's older steps go, but for the last `keep`. Nothing else in the folder does.
+    Once this step is complete, the same batch's steps are deleted, except the last `keep`. Nothing else in the folder
+    is deleted.
     """
     import orbax.checkpoint as ocp
 
@@ -98,7 +99,7 @@ def restore_checkpoint(folder: str | os.PathLike[str], batch: B, like: T) -> tup
 
 
 def latest_notes(folder: Path) -> Any:
-    """None if there is no checkpoint, or it has none."""
+    """The `notes` of the latest checkpoint, or None if there is no checkpoint or it has none."""
     return _about(folder / str(steps[-1])).get("notes") if (steps := _steps(folder)) else None
 
 
@@ -125,11 +126,12 @@ def _each(kind: type, change: Callable[[Any], Any], tree: Any) -> Any:
 
 
 def _at_full_difficulty(old: _BatchStateVersion1) -> BatchState:
-    return BatchState(*old, (0 * old.slots + 1).astype(np.float32))  # It is placed and sharded as the slots are.
+    # Arithmetic on `slots` inherits their device and sharding.
+    return BatchState(*old, (0 * old.slots + 1).astype(np.float32))
 
 
 def _steps(root: Path) -> list[int]:
-    """Those that are ours, in order. Orbax's own manager would take any numbered folder for one."""
+    """The steps that this module saved, in order. Orbax's own manager would take any numbered folder for one."""
     names = (path.parents[1].name for path in root.glob(f"*/{_ABOUT}"))
     return sorted(int(name) for name in names if re.fullmatch("0|[1-9][0-9]*", name))
 
@@ -139,7 +141,7 @@ def _about(step: Path) -> dict[str, Any]:
 
 
 def _prune(root: Path, description: Any, keep: int) -> None:
-    """A step stays if another batch saved it, or if the user has put anything in it."""
+    """Deletes all but the last `keep` steps, sparing any that another batch saved or that the user has added to."""
 
     def is_alike(step: Path) -> bool:
         with contextlib.suppress(ValueError):
@@ -148,14 +150,15 @@ def _prune(root: Path, description: Any, keep: int) -> None:
 
     for step in list(filter(is_alike, (root / str(number) for number in _steps(root))))[:-keep]:
         if not step.is_symlink() and {path.name for path in step.iterdir()} <= _WRITTEN:
-            step.rename(tempfile.mkdtemp(_UNFINISHED, f"{step.name}-", root))  # So that no half of it looks whole.
+            # Renaming comes first, so that a half-deleted step never looks complete.
+            step.rename(tempfile.mkdtemp(_UNFINISHED, f"{step.name}-", root))
     for path in root.glob(f"[0-9]*{_UNFINISHED}*"):
         if all(part.name.partition(_UNFINISHED)[0] in _WRITTEN for part in path.iterdir()):
             shutil.rmtree(path)
 
 
 def _placed_like(restored: Any, like: Any) -> Any:
-    """Orbax commits arrays to their device, after which they could not be mixed with sharded ones."""
+    """Uncommits an array if `like` is uncommitted. Orbax commits all, and they then cannot mix with sharded arrays."""
     if isinstance(like, jax.Array) and not like.committed:
         return jax.device_put(jax.device_get(restored)) if not _is_key(like) else _loose_key(restored)
     return restored

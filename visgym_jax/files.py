@@ -1,4 +1,4 @@
-"""Files that are whole or absent, whenever the process is killed or the disk fills."""
+"""Atomic writes and checked JSON reads. A file is whole or absent, even if the process is killed or the disk fills."""
 
 import contextlib
 import json
@@ -44,13 +44,13 @@ class _Versioned(msgspec.Struct):
 
 
 def decode_json(path: Path, schema: type[T]) -> T:
-    """A file in UTF-8, UTF-16 or UTF-32, as editors and shells save it. A whole number may be 5.0 or "5"."""
+    """Reads JSON in UTF-8, UTF-16 or UTF-32, as editors and shells save it. An integer may be given as 5.0 or "5"."""
     data = path.read_bytes()
     return msgspec.json.decode(data.decode(json.detect_encoding(data)), type=schema, strict=False)
 
 
 def read_json(path: Path, schema: type[T], version: int, oldest: int | None = None) -> T:
-    """One of our own files. `schema` reads `version`, and those from `oldest` on."""
+    """Reads one of our own versioned files. It must have `version` or, if `oldest` is given, any from that up to it."""
     try:
         if not (oldest or version) <= (found := decode_json(path, _Versioned).version) <= version:
             raise ValueError(f"it has version {found}, and this release reads {version}")
@@ -60,7 +60,7 @@ def read_json(path: Path, schema: type[T], version: int, oldest: int | None = No
 
 
 def require_same(path: Path, settings: Any, version: int) -> None:
-    """Stores `settings`, a Struct, if the file is new. Else it must hold the same, or the difference is named."""
+    """Writes `settings`, a Struct, if the file is new. Otherwise, raises if they differ from the stored ones."""
     if not path.exists():
         return write_json(path, settings)
     require_equal(path, read_json(path, type(settings), version), settings)

@@ -1,4 +1,4 @@
-"""Checkpoints, evaluations and demonstrations that the first release began go on with the instances that it gave."""
+"""Lets checkpoints, evaluations and demonstrations begun by the first release resume with that release's instances."""
 
 import dataclasses
 
@@ -7,7 +7,7 @@ from visgym_jax.core.settings import Settings
 from visgym_jax.data.banks.lazy import LazyBank
 
 REVISION = 2
-"""Of the generated data, the split and the filter. A stored run that names none has the first."""
+"""The revision of the generated data, the split and the filter. A stored run that names none has revision 1."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,10 +12,10 @@ from visgym_jax.files import decode_json
 
 
 class Outputs(NamedTuple):
-    """What one kind of command writes. It writes `record` first, and knows the rest for its own by that."""
+    """The files that one kind of command writes. It writes `record` first, which marks the others as its own."""
 
     record: str  # A JSON file.
-    fields: Sequence[str]  # That tell our record from another file of its name.
+    fields: Sequence[str]  # Keys that tell our record from another file of the same name.
     patterns: Sequence[str] = ()  # The other files, as globs.
 
     def are_in(self, folder: Path) -> bool:
@@ -55,6 +55,7 @@ def claimed(folder: Path, *outputs: Outputs, lock: str = ".visgym-jax.lock") -> 
             yield
         finally:
             with contextlib.suppress(OSError):
-                (folder / lock).unlink()  # While it is held: filelock rejects a lock on a file that has been unlinked.
+                # Unlink it while it is still held. That is safe because filelock rejects a lock on an unlinked file.
+                (folder / lock).unlink()
                 if is_new:
                     folder.rmdir()  # Only if nothing was written.

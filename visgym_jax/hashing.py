@@ -9,10 +9,10 @@ TEST_ONE_IN = 5
 
 
 def digest(value: object) -> str:
-    """Of strings, numbers, and tuples or lists of them."""
+    """A stable hash of strings, numbers, and tuples or lists of them."""
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
 def split_of(name: str) -> str:
-    """That of the photo, clip or mesh with this name."""
+    """The split, "train" or "test", of the photo, clip or mesh with this name."""
     return "train" if int(digest((SPLIT_VERSION, name)), 16) % TEST_ONE_IN else "test"

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 def abridged(text: str, most: int = 600) -> str:
-    """Without its middle, so that an error which quotes a huge value can still be read."""
+    """Cuts the middle out of a long text, so that an error which quotes a huge value can still be read."""
     return text if len(text) <= most else f"{text[: most // 2]} ... {text[-most // 2 :]}"
 
 
@@ -34,7 +34,7 @@ def require_known(kind: str, names: Iterable[str], known: Sequence[str]) -> None
 
 
 def printable(text: str, keep: str = "") -> str:
-    """Without the control characters with which a model's or a server's text could steer the terminal."""
+    """Replaces control characters with spaces, so that a model's or a server's text cannot steer the terminal."""
     return "".join(character if character.isprintable() or character in keep else " " for character in text)
 
 
@@ -56,7 +56,7 @@ def _plain(value: Any) -> Any:
 
 
 def _whole(value: Any) -> Any:
-    """With 5 for 5.0, which is how a data frame or a tensor gives whole numbers back."""
+    """Turns floats such as 5.0 into ints, since data frames and tensors give whole numbers back as floats."""
     if isinstance(value, dict):
         return {key: _whole(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -10,11 +10,11 @@ from typing import Any
 from visgym_jax.registry import adopt, registered
 
 CONTEXT = multiprocessing.get_context("spawn")
-"""JAX's threads do not survive a fork."""
+"""Workers are spawned, because JAX's threads do not survive a fork."""
 
 
 def pack_tasks(task_ids: Sequence[str]) -> bytes:
-    """These tasks, for `begin`.
+    """Pickles the registrations of these tasks, for `begin`.
 
     Unpickling a user's task imports its module, which may start JAX. As bytes, the tasks wait until the worker has
     chosen its platforms.

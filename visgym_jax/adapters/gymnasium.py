@@ -94,7 +94,7 @@ class TextEnv(gymnasium.Env[Any, Any]):
             info = {"outcome": int(step.outcome), "is_success": bool(step.reward)}
         else:
             info = self._info(*before.env.text.result(action, step))
-            if self._episodes.shaping:  # The reward then does not tell a win.
+            if self._episodes.shaping:  # A shaped reward does not show whether the episode was won.
                 info.setdefault("is_success", bool(step.reward))
         observation = self._observation(self.render() if frame is None else self._picture(frame))
         return observation, self._episode.shaped_reward, bool(step.terminated), bool(step.truncated), info
@@ -127,7 +127,7 @@ class TextEnv(gymnasium.Env[Any, Any]):
     def solve(self, *, strategy: str | None = None, num_steps: int | None = None, **options: Any) -> list[Any]:
         """Actions that win from the present state, the stop included. They depend on the seed of the episode."""
         env, strategies = self._begun().env, self.jax_env.solver.strategies
-        # Flat actions cannot reorder, so by default the first strategy is taken that does without.
+        # Flat actions cannot express `reorder`, so the default is the first strategy that does not need it.
         for each in strategies if self._flat and strategies and not strategy else [strategy]:
             plan = env.solve(self.state, strategy=each, num_steps=num_steps, seed=self._episode_seed, **options)
             texts = [env.text.format(move) for move in plan]
@@ -178,5 +178,5 @@ class TextEnv(gymnasium.Env[Any, Any]):
 
 
 def next_seed(rng: np.random.Generator) -> int:
-    """For an episode that was given none."""
+    """Draws the seed for an episode that was given none."""
     return int(rng.integers(1 << 63))

@@ -30,7 +30,8 @@ _TELLS_ENDS_APART = hasattr(_Base, "is_truncated")
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class EnvParams:
-    env: Env  # Its leaves are the photos, which so stay out of a compiled program that is given the parameters.
+    # Its leaves are the photos. Passed as parameters, they are not baked into a compiled program as constants.
+    env: Env
     max_steps_in_episode: int = dataclasses.field(metadata={"static": True})
 
     replace = dataclasses.replace
@@ -69,14 +70,14 @@ class GymnaxEnv(_Base):
         self._env, self._flat, self._shaping, self._dtype = env, FlatActions(env.actions), shaping, dtype
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "GymnaxEnv":
-        """It never changes. rejax copies its configuration, and need not copy the photos."""
+        """Returns itself, since it is immutable. rejax deep-copies its configuration, and need not copy the photos."""
         return self
 
     @functools.partial(program, static_argnames="self")
     def step(self, key: PRNGKeyArray, state: EnvState, action: ArrayLike, params: EnvParams | None = None) -> Any:
         params = params or self.default_params
         step_key, reset_key = jax.random.split(key)
-        # Unless the caller reads `final_observation`, the compiler leaves this first frame out.
+        # Unless the caller reads `final_observation`, the compiler removes the drawing of `last_frame` as dead code.
         last_frame, state, reward, end, info = self.step_env(step_key, state, action, params)
         terminated, truncated, done = state.episode.terminated, state.episode.truncated, state.episode.done
 
@@ -154,7 +155,11 @@ class GymnaxEnv(_Base):
 
 @jax.custom_batching.custom_vmap
 def _restart(env: Env, episodes: State, seeds: UInt32[Array, "slots 2"], mask: Bool[Array, " slots"]) -> State:
-    """gymnax steps one episode under `vmap`, where a branch runs for all. The rule below sees the batch instead."""
+    """Auto-reset with a custom batching rule.
+
+    gymnax steps one episode under `vmap`, where a `cond` would generate an instance for every episode. The rule below
+    sees the whole batch instead, and generates only for the episodes that ended.
+    """
     return restarted(env, episodes, seeds, jnp.zeros(len(mask), jnp.int32), mask)
 
 

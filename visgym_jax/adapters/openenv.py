@@ -30,7 +30,7 @@ from visgym_jax.validation import convert
 MAX_MESSAGE_BYTES = 1 << 21
 
 _ROUTES = ("/ws", "/health", "/metadata", "/schema")
-"""OpenEnv's others forget an episode after each request, or open sessions that no lost connection would free."""
+"""The only routes served. OpenEnv's others forget an episode after each request, or leak sessions on a disconnect."""
 
 
 class Reply(Action):
@@ -132,7 +132,7 @@ def server(chat: TextBatch, max_episodes: int, lost_after: float) -> Iterator[uv
 
 
 async def _pass_over_lost_clients(connection: Any, error: Exception) -> None:
-    """OpenEnv tries to tell a client that it has been lost. By the time that fails, it has freed the episode."""
+    """Ignores the error from OpenEnv's attempt to write to a disconnected client. The episode is already freed."""
     if not isinstance(connection, WebSocket) or connection.application_state != WebSocketState.DISCONNECTED:
         raise error
 

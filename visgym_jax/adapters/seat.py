@@ -20,7 +20,7 @@ class Seat:
         return self._pool.chat[self._taken()]
 
     def reset(self, seed: int, task: str | None = None) -> Turn:
-        """If it is refused, the episode under way goes on."""
+        """Starts a new episode. If that raises, the current episode is kept."""
         with self._pool.lock:
             (number,) = self._pool.chat.add([seed], tasks=task)
             self.leave()
@@ -48,7 +48,7 @@ def parts(turn: Turn) -> list[dict[str, Any]]:
 
 
 def blocks(turn: Turn) -> list[dict[str, Any]]:
-    """The same with Pillow images: the very pictures that an evaluation sends."""
+    """Like `parts`, but with Pillow images, decoded from the same JPEGs that an evaluation sends."""
     return [
         part
         if "text" in part

@@ -22,7 +22,8 @@ from visgym_jax.core.single import seed_words
 from visgym_jax.runtime.entries import program
 
 _REFRESH_EVERY = 256  # Steps.
-_STEPS_FOR_NEW_ITEMS = 1 << 18  # Of all slots together. Generated items have to be made, so they come less often.
+# Steps between refreshes of a generated set, summed over all slots. Generating items is slow, so it is done less often.
+_STEPS_FOR_NEW_ITEMS = 1 << 18
 _CHUNK = 16  # Chosen slots are drawn this many at a time, so that one program serves any number of them.
 
 Flags = Bool[np.ndarray, " num_envs"]
@@ -50,14 +51,16 @@ class Slots:
         words = np.zeros((len(mask), 2), np.uint32)
         for slot, seed in given.items():
             words[slot] = seed_words(seed)  # type: ignore[arg-type]
-        is_anew = len(given) == len(mask)  # The episodes depend on the window too, so it goes back to its start.
+        # Episodes depend on the bank's window too, so seeding every slot also rewinds the window.
+        is_anew = len(given) == len(mask)
         stored = {slot: init_states[slot] for slot in slots if init_states and init_states[slot] is not None}
         self.batch, levels = _loaded(self._first_batch if is_anew else batch, stored)
         if is_anew:
             self._steps = self._refreshes = 0
         for slot in slots:
             if slot in given or slot not in self._rngs:
-                self._rngs[slot] = seeding.np_random(int(given[slot]) if slot in given else None)[0]  # type: ignore[arg-type]
+                own_seed = int(given[slot]) if slot in given else None  # type: ignore[arg-type]
+                self._rngs[slot] = seeding.np_random(own_seed)[0]
             if slot not in given:
                 words[slot] = seed_words(next_seed(self._rngs[slot]))
 
@@ -101,7 +104,7 @@ class Slots:
         return [jax.tree.map(lambda leaf, slot=slot: leaf[slot], episodes) for slot in range(self.batch.num_envs)]
 
     def _refresh_key(self) -> Array:
-        """It follows from the first slot's seed, so that runs with other seeds meet the data in other orders."""
+        """A key derived from the first slot's seed, so that runs with other seeds see the data in other orders."""
         return jax.random.fold_in(jax.random.wrap_key_data(self.state.seeds[0], impl="threefry2x32"), self._refreshes)
 
 
@@ -124,7 +127,7 @@ def _loaded(batch: Batch, init_states: dict[int, Any]) -> tuple[Batch, dict[int,
 
 @program
 def _restart(env: Env, state: BatchState, words: UInt32[Array, "num_envs 2"], mask: Array) -> BatchState:
-    """Episode 0 of a slot whose seed is a key's data is the one that `env.reset` gives for that key."""
+    """Restarts the masked slots. Each gets the episode that `env.reset` gives for the key whose data is its `words`."""
     episodes = restarted(env, state.episodes, words, jnp.zeros_like(state.counts), mask)
     seeds = jnp.where(mask[:, None], words, state.seeds)
     return state._replace(episodes=episodes, seeds=seeds, counts=jnp.where(mask, 1, state.counts))

@@ -26,7 +26,7 @@ class PictureSpace(gymnasium.spaces.Box):
         return is_picture and x.shape[0] <= self.shape[0] and x.shape[1] <= self.shape[1]
 
     def padded(self, picture: Picture) -> Picture:
-        """At the top left of a whole frame, on black."""
+        """Pads a picture with black to the whole frame, keeping it at the top left."""
         return np.pad(picture, [(0, whole - part) for whole, part in zip(self.shape, picture.shape, strict=True)])
 
 
@@ -42,7 +42,7 @@ def _share(space: PictureSpace, index: int, value: Picture, shared_memory: Any) 
 
 
 class PayloadSpace(gymnasium.Space[Any]):
-    """The second items that one action takes."""
+    """The payloads of one action: the second item of the tuple `(name, payload)`."""
 
     def __init__(self, spec: ActionSpec) -> None:
         super().__init__()

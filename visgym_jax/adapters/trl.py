@@ -19,7 +19,7 @@ _INSTRUCTIONS = "$instructions Here, take each action by calling the tool of its
 
 
 class _Factory(type):
-    """The kind of the classes that `environment_factory` makes. One is pickled as the call that made it."""
+    """The metaclass of the classes that `environment_factory` makes. Each is pickled as the call that made it."""
 
     _made_by: Callable[[], Any]
 
@@ -61,12 +61,12 @@ def environment_factory(task_id: str, /, **options: Any) -> type:
 
 
 def _told(turn: Turn) -> Blocks:
-    """With no picture it is a string, since the chat templates of text models cannot take a list of parts."""
+    """The turn's content. An ASCII view is a string, since text models' chat templates cannot take a list."""
     return blocks(turn) if turn.view.is_picture else "\n".join(part["text"] for part in blocks(turn))
 
 
 def _method(name: str, description: str, parameters: dict[str, Any]) -> Callable[..., Awaitable[Blocks]]:
-    """Transformers reads a tool's schema from its signature and docstring."""
+    """Builds the method for one tool. Transformers reads the tool's schema from its signature and docstring."""
 
     async def call(self: Any, /, **arguments: Any) -> Blocks:
         return _told(await self._seat.step(json.dumps({"name": name, "arguments": arguments})))
@@ -80,7 +80,8 @@ def _method(name: str, description: str, parameters: dict[str, Any]) -> Callable
         inspect.Parameter(field, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=hint)
         for field, hint in hints.items()
     ]
-    call.__signature__ = inspect.Signature([inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY), *signature])  # type: ignore[attr-defined]
+    receiver = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
+    call.__signature__ = inspect.Signature([receiver, *signature])  # type: ignore[attr-defined]
     return call
 
 

@@ -45,7 +45,7 @@ class VisGymEnv:
         return _observation(self._seat.reset(seed)), {}
 
     async def step(self, action_str: str) -> tuple[Observation, float, bool, dict[str, Any]]:
-        """A true `success` ends VAGEN's episode, so only a winning stop gives one."""
+        """Takes a reply. VAGEN ends an episode when `success` is true, so only a winning stop sets it."""
         turn = await self._seat.step(action_str)
         info = {"success": turn.reward == 1, "outcome": turn.outcome}
         return _observation(turn), turn.shaped_reward, turn.done, info
@@ -55,7 +55,7 @@ class VisGymEnv:
 
 
 def _plain(value: Any) -> Any:
-    """OmegaConf's containers, and paths."""
+    """Converts OmegaConf's containers, and paths, to values that JSON can hold."""
     return dict(value) if isinstance(value, Mapping) else list(value) if hasattr(value, "__iter__") else str(value)
 
 

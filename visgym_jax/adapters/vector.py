@@ -51,7 +51,11 @@ class VectorEnv(vector.VectorEnv):
         device: The CPU by default. Else a `jax.Device`, or a name such as "gpu" or "cuda:1".
     """
 
-    metadata = {"autoreset_mode": AutoresetMode.SAME_STEP, "render_modes": ["rgb_array"], "render_fps": 2}  # noqa: RUF012
+    metadata = {  # noqa: RUF012
+        "autoreset_mode": AutoresetMode.SAME_STEP,
+        "render_modes": ["rgb_array"],
+        "render_fps": 2,
+    }
 
     @entry
     def __init__(
@@ -94,7 +98,7 @@ class VectorEnv(vector.VectorEnv):
 
     @functools.cached_property
     def observation_space(self) -> spaces.Space[Any]:  # type: ignore[override]
-        """Its bounds take four times the memory of the frames, so it is made only on request."""
+        """The batched space. It is built lazily, since its bounds take four times the memory of the frames."""
         return vector.utils.batch_space(self.single_observation_space, self.num_envs)
 
     @property
@@ -104,7 +108,7 @@ class VectorEnv(vector.VectorEnv):
     @property
     @entry
     def state(self) -> BatchState:
-        """It is committed to this environment's device, so that work on it stays there."""
+        """The batch's state, committed to this environment's device so that operations on it stay there."""
         return jax.device_put(self._started().state, self._device)
 
     @_on_its_device
@@ -143,7 +147,8 @@ class VectorEnv(vector.VectorEnv):
             self._results(actions, step),
         )
         stepped = np.ones(self.num_envs, bool)
-        if self.autoreset_mode == AutoresetMode.NEXT_STEP:  # The slots that had ended have stood still.
+        # Slots that ended in the previous step ignored their action, and are reset in this one.
+        if self.autoreset_mode == AutoresetMode.NEXT_STEP:
             assert self._done is not None
             stepped = ~self._done
             terminated, truncated = terminated & stepped, truncated & stepped
@@ -196,9 +201,11 @@ class VectorEnv(vector.VectorEnv):
         if self._kind == "flat":
             return self._flat.decode(np.asarray(actions), (self.num_envs,))
         if self._kind == "text":
-            return Action(*map(np.stack, zip(*map(env.text.parse, self._each("actions", actions)), strict=True)))  # type: ignore[arg-type]
+            parsed = map(env.text.parse, self._each("actions", actions))
+            return Action(*map(np.stack, zip(*parsed, strict=True)))  # type: ignore[arg-type]
         try:
-            action = Action(np.asarray(actions["name"]), np.asarray(actions["args"], np.float32))  # type: ignore[arg-type]
+            names, args = np.asarray(actions["name"]), np.asarray(actions["args"], np.float32)
+            action = Action(names, args)  # type: ignore[arg-type]
         except (KeyError, IndexError, TypeError):
             raise ValueError(
                 'Actions are a dictionary, {"name": names, "args": args}. For one number or vector each, pass '

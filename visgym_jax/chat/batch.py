@@ -55,7 +55,7 @@ class TextBatch(Mapping[int, Turn]):
         self._views: weakref.WeakValueDictionary[tuple[str, bytes], View] = weakref.WeakValueDictionary()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Earlier turns go first. Otherwise `pickle` would recurse once for each turn of a conversation."""
+        """Lists earlier turns first, since `pickle` would otherwise recurse once for each turn of a conversation."""
         trails = [turn.trail() for turn in self._turns.values()]
         return {"trails": trails} | vars(self) | {"_views": dict(self._views)}
 

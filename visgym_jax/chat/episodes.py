@@ -24,7 +24,8 @@ class Episode:
     state: State
     step: Step | None = None  # None before the first action.
     shaped_reward: float = 0.0
-    # With shaping, these are known. Without it nobody may want them, and some tasks' distance takes a search.
+    # These are computed eagerly only with shaping. Otherwise they may never be read, and some tasks' distance needs a
+    # search.
     known_distance: float | None = None
     first_distance: float | None = None
 
@@ -54,7 +55,7 @@ class Episodes:
 
     @on_host
     def step(self, moves: Sequence[tuple[Episode, Action]]) -> list[Episode]:
-        """It takes one device call; or, if the task's rules read the data, one for each bank."""
+        """Steps all the episodes in one device call or, if the task's rules read the data, in one for each bank."""
         groups, after = collections.defaultdict(list), dict[int, Episode]()
         for place, (episode, _) in enumerate(moves):
             groups[episode.env if self.env.rules.steps_read_bank else self.env.at_hand].append(place)
@@ -64,7 +65,7 @@ class Episodes:
         return [after[place] for place in range(len(moves))]
 
     def step_and_draw(self, episode: Episode, action: Action, draw: bool) -> tuple[Episode, Frame | None]:
-        """For a lone episode, whose frame is drawn in the same call. The caller must be `on_host`."""
+        """Steps one episode, and draws its frame in the same call. The caller must be wrapped in `on_host`."""
         result, frame = self.stepper.step_one(episode.env, episode.state, action, draw)
         return self._after(episode, result), frame
 

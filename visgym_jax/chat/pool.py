@@ -33,7 +33,7 @@ class Pool:
         return await future
 
     def _flush(self, waiting: list[_Call]) -> None:
-        """Several replies for one conversation are taken in the order of their coming."""
+        """Steps all waiting replies. Several for one conversation are taken in order of arrival."""
         with self.lock:
             while waiting:
                 calls, replies, futures = waiting.copy(), {}, {}
@@ -48,6 +48,6 @@ class Pool:
                 try:
                     for number, turn in self.chat.step(replies).items():
                         futures[number].set_result(turn)
-                except Exception as error:  # It belongs to the callers, who would otherwise wait for ever.
+                except Exception as error:  # Pass it on to the callers, who would otherwise wait for ever.
                     for future in futures.values():
                         future.set_exception(error)

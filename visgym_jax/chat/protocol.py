@@ -1,4 +1,4 @@
-"""The knobs of a conversation, and the words round the task's own."""
+"""The settings (knobs) of a conversation, and the templates that surround the task's own text."""
 
 import functools
 from string import Template
@@ -16,11 +16,11 @@ _TEMPLATES = {
     "reasoning": ("First reason inside <think> and </think>. Then give the action inside <answer> and </answer>.", ()),
     "goal": ("What follows is how the task looks once it is solved.", ()),
 }
-"""Each one's default, and the names that it may use."""
+"""For each template: its default text, and the variables that it may use."""
 
 
 class Protocol(Struct, frozen=True, kw_only=True, dict=True):
-    """The defaults are the paper's, but for the reader."""
+    """How a conversation is conducted. The defaults are the paper's, except for `reader`."""
 
     history: Annotated[int, Meta(ge=1)] | None = None  # Turns in a request, the present one included. None is all.
     view: Literal["picture", "ascii"] = "picture"

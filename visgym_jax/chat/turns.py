@@ -25,7 +25,7 @@ class Opening:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Turn:
-    """It never changes, so it can be kept. `messages` and `image` are for the model; `state` gives the answer away."""
+    """An immutable turn of a conversation. `messages` and `image` are for the model; `state` gives the answer away."""
 
     opening: Opening = dataclasses.field(repr=False)
     episode: Episode = dataclasses.field(repr=False)

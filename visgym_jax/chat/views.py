@@ -20,7 +20,7 @@ _URL_START = "data:image/jpeg;base64,"
 
 
 class View:
-    """It is drawn and encoded once, when first read."""
+    """The picture or ASCII view of a state. It is drawn and encoded lazily, and only once."""
 
     def __init__(self, env: Env, state: State, protocol: Protocol) -> None:
         self._env, self._state, self._size, self._content = env, state, protocol.picture_size, ""

@@ -13,7 +13,7 @@ from visgym_jax.core.draws import Draws
 from visgym_jax.validation import unknown
 
 UNPARSABLE = np.iinfo(np.int32).min
-"""The `name` of an action read from text that holds none."""
+"""The `Action.name` that parsing gives when the text holds no action."""
 
 
 class Action(NamedTuple):
@@ -22,7 +22,7 @@ class Action(NamedTuple):
 
 
 def _shape(value: Any) -> tuple[int, ...]:
-    """Also of a list of traced numbers, which NumPy could not read."""
+    """Like `np.shape`, but it also takes a list of tracers, which NumPy cannot convert."""
     return (len(value), *_shape(value[0])) if isinstance(value, list | tuple) and value else np.shape(value)
 
 
@@ -122,7 +122,11 @@ class ActionSet(tuple[ActionSpec, ...]):
         return Action(jnp.int32(index), jnp.stack([jnp.asarray(value, jnp.float32) for value in values]))
 
     def check(self, action: Action) -> tuple[Action, Bool[Array, ""], Bool[Array, ""]]:
-        """Returns an action that is safe to index with, whether the name is known, and whether the arguments fit it."""
+        """Validates an action.
+
+        Returns a sanitised action that is safe to index with, whether the name is known, and whether the arguments are
+        valid for that name.
+        """
         require_actions(action, self.width)
         name, args = jnp.asarray(action.name), jnp.asarray(action.args, jnp.float32)
         known, fits, safe = jnp.bool_(False), jnp.bool_(False), jnp.zeros_like(args)
@@ -140,7 +144,7 @@ class ActionSet(tuple[ActionSpec, ...]):
         return Action(jnp.where(known, name, 0).astype(jnp.int32), safe), known, fits
 
     def nearest(self, action: Action, usual: bool = True) -> Action:
-        """With each argument in its usual range, or else its legal one, and whole where it must be."""
+        """Clips each argument to its usual range (its legal range if not `usual`), and rounds the integers."""
         low, high, whole = jnp.asarray(np.array([self._bounds(spec, usual) for spec in self]))[action.name]
         return action._replace(args=jnp.clip(jnp.where(whole, jnp.round(action.args), action.args), low, high))
 
@@ -160,9 +164,9 @@ class ActionSet(tuple[ActionSpec, ...]):
         return Action(name, args)
 
     def sample_small(self, draws: Draws) -> Action:
-        """As `sample`, but an amount with a wide range, such as an angle, is an eighth as large.
+        """Like `sample`, but an argument with a wide range, such as an angle, is scaled down to an eighth.
 
-        No action that takes a permutation is drawn, if there is another.
+        Actions that take a permutation are not drawn, unless the task has no other move.
         """
         small = [number for number, spec in enumerate(self[:-1]) if not spec.permutation] or [0]
         action = self.sample(draws, jnp.array(small, jnp.int32)[draws.integers(len(small))])

@@ -1,4 +1,4 @@
-"""Many episodes side by side, restarted as they end."""
+"""A vectorised environment: many episodes side by side, each in a numbered slot, with auto-reset."""
 
 import dataclasses
 import functools
@@ -28,7 +28,9 @@ Frames = UInt8[Array, "num_envs height width 3"]
 
 MAX_ENVS = 1 << 30
 _RECYCLE_FROM = 1 << 20  # Bytes. The allocator reuses smaller buffers by itself.
-_MOST_TEMPORARY = 64  # With room for this many more batches of frames, the compiler is not asked what drawing needs.
+# If this many more batches of frames would fit in memory, `require_room` skips compiling the renderer to measure its
+# temporary buffers.
+_MOST_TEMPORARY = 64
 
 
 class BatchState(NamedTuple):
@@ -36,9 +38,9 @@ class BatchState(NamedTuple):
 
     episodes: State
     slots: Int32[Array, " num_envs"]  # Each slot's number in the whole batch.
-    seeds: UInt32[Array, "num_envs 2"]  # From the key and the slot's number.
+    seeds: UInt32[Array, "num_envs 2"]  # Derived from the reset key and the slot's number.
     counts: Int32[Array, " num_envs"]  # Episodes begun in the slot.
-    difficulty: Float32[Array, " num_envs"]  # Of the slot's next episodes.
+    difficulty: Float32[Array, " num_envs"]  # The difficulty of the slot's next episodes.
 
 
 @jax.tree_util.register_pytree_node_class
@@ -66,7 +68,8 @@ class Batch:
         object.__setattr__(self, "env", for_a_batch(self.env))
 
     def tree_flatten(self) -> tuple[tuple[Env], tuple[int, bool, bool]]:
-        require_threads()  # This is all of ours that runs when a batch is passed to a user's compiled program.
+        # When a batch is passed to a user's jitted function, this is the only code of ours that runs.
+        require_threads()
         return (self.env,), (self.num_envs, self.auto_reset, self.pixels)
 
     @classmethod
@@ -100,12 +103,12 @@ class Batch:
         return self._with_frames(state, step)
 
     def step(self, state: BatchState, actions: Action, *, levels: State | None = None) -> tuple[BatchState, Step]:
-        """Given `levels`, a stack with a state for each slot, the slots that end start from those."""
+        """Steps every slot. Given `levels`, a stack with a state for each slot, slots that end restart from those."""
         return self._with_frames(*self._step(state, actions, levels))
 
     @entry
     def set_difficulty(self, state: BatchState, difficulty: ArrayLike) -> BatchState:
-        """For each slot's episodes from its next on. It is one number, or one for each slot."""
+        """Sets the difficulty from each slot's next episode on. It is one number, or one for each slot."""
         self._require(state)
         return _with_difficulty(state, read_difficulty(difficulty, state.slots.shape))
 
@@ -123,7 +126,8 @@ class Batch:
 
     def render(self, episodes: State) -> Frames:
         """Draws a stack of states, such as `state.episodes` or `step.final_state`."""
-        if not isinstance(episodes, State) or np.ndim(episodes.steps) != 1:  # `_draw` looks at the rest, once.
+        # `_draw` makes the full check, once per trace.
+        if not isinstance(episodes, State) or np.ndim(episodes.steps) != 1:
             self.env.layout.require(episodes, axes=1)
         return self._frames(self.env.for_states(episodes), episodes)
 
@@ -161,7 +165,7 @@ class Batch:
         return Recycler()
 
     def _require(self, state: BatchState) -> None:
-        """The number of slots is free, since under `shard_map` each device has only some of them."""
+        """Checks the state but not its number of slots, since under `shard_map` each device has only some of them."""
         if not isinstance(state, BatchState):
             raise ValueError(f"Expected the state that batch.reset(key) gives, not a {type(state).__name__}.")
         self.env.layout.require(state.episodes, axes=1)
@@ -206,22 +210,25 @@ class Batch:
 
 
 def for_a_batch(env: Env) -> Env:
-    """On the default device, and with all of its data, unless it has a window."""
+    """Returns `env` on the default device, with its data loaded: all of it, unless its bank has a window."""
     env = unhosted(env)
-    bank = env.bank if isinstance(env, Env) else None  # JAX also builds batches round placeholders.
+    bank = env.bank if isinstance(env, Env) else None  # JAX also unflattens batches with placeholder leaves.
     if bank is not None:
         bank.loaded()  # A set that does not fit is refused now, and not at the first step.
     return env
 
 
 def windowed(env: Env) -> Env:
-    """For a caller that refreshes its batch, which then need not hold all of the data."""
+    """Lets `env` load only a window of its data set. This suits a caller that calls `Batch.refresh` regularly."""
     return env if env.bank is None else env.with_bank(env.bank.as_window())
 
 
 @entry
 def require_room(batches: Sequence[Batch], pixels: bool, key: PRNGKeyArray) -> None:
-    """Raises if batches that are started from `key` would fill their device. A step holds old and new at once."""
+    """Raises if resetting these batches with `key` would exceed their device's memory.
+
+    States and frames count twice, because a step holds the old and the new ones at once.
+    """
 
     def size_of(leaves: Iterable[Any]) -> int:
         return sum(leaf.size * leaf.dtype.itemsize for leaf in leaves)
@@ -242,7 +249,7 @@ def require_room(batches: Sequence[Batch], pixels: bool, key: PRNGKeyArray) -> N
 def drawing_memory(batch: Batch) -> int:
     """The bytes that drawing needs on the default device besides the frames, as the compiler has planned them."""
     if default_device().platform == "cpu" and batch.env.settings.kernels == "auto":
-        return 0  # Numba's bodies draw in place.
+        return 0  # The Numba kernels draw directly into the frames.
     episodes = jax.tree.map(
         lambda leaf: jax.ShapeDtypeStruct((batch.num_envs, *leaf.shape), leaf.dtype), batch.env.state_shapes
     )
@@ -251,7 +258,7 @@ def drawing_memory(batch: Batch) -> int:
 
 
 def _eager_device(array: Array) -> Device | None:
-    """The device on which work on `array` is carried out at once. None inside a jit, or if there are several."""
+    """The device on which operations on `array` run eagerly. None inside a jit, or if it spans several devices."""
     if isinstance(array, jax.core.Tracer):
         return None
     device, *others = array.devices() if getattr(array, "committed", False) else [default_device()]
@@ -260,7 +267,7 @@ def _eager_device(array: Array) -> Device | None:
 
 
 def _runs_eagerly_on_cpu(array: Array) -> bool:
-    """Whether work on `array` is carried out at once, on the default device, and that is a CPU."""
+    """Whether operations on `array` run eagerly on the default device, and that device is a CPU."""
     if isinstance(array, jax.core.Tracer) or not isinstance(array, jax.Array) or array.committed:
         return False
     return default_device().platform == "cpu" and not isinstance(_probe(), jax.core.Tracer)
@@ -268,7 +275,7 @@ def _runs_eagerly_on_cpu(array: Array) -> bool:
 
 @program
 def _probe() -> Array:
-    """Gives a tracer inside a user's jit, even one that closes over all that it draws."""
+    """Detects a user's enclosing jit: there it returns a tracer, even if the states are closed-over constants."""
     return jnp.int32(0)
 
 
@@ -279,7 +286,7 @@ def _draw(env: Env, episodes: State, buffer: Frames | None) -> Frames:
 
 
 def step_resident(env: Env, before: State, action: Action) -> tuple[State, Step]:
-    """`env.step`, but an episode whose picture cannot be drawn ends at once, and earns nothing."""
+    """Like `env.step`, but an episode whose data has left the bank's window is truncated, with no reward."""
     after, step = env.step(before, action)
     if env.bank is None:
         return after, step
@@ -302,5 +309,8 @@ def _restart(env: Env, state: BatchState, mask: Bool[Array, " num_envs"], levels
 
 @entry
 def _with_difficulty(state: BatchState, difficulty: Float32[Array, " num_envs"]) -> BatchState:
-    """The new leaf takes its place among the devices from the old, so that no program has to compile again."""
+    """Sets the difficulty through a `where` that is always true.
+
+    The new leaf thus inherits the sharding of the old one, and no program has to be compiled again.
+    """
     return state._replace(difficulty=jnp.where(state.slots >= 0, difficulty, state.difficulty))

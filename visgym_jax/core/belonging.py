@@ -1,4 +1,4 @@
-"""Refuses the states of other environments. It reads only types and shapes, and adds nothing to a program."""
+"""Checks that a state belongs to an environment. It reads only types and shapes, so it adds nothing to a program."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ _REMEDY = "Use the environment that made it, or one made with the same options."
 
 
 class Layout:
-    """The types and shapes of one environment's states, given one of them."""
+    """The pytree structure and leaf shapes of one environment's states, taken from an example state."""
 
     def __init__(self, task_id: str, example: State) -> None:
         self._id, self._example = task_id, example

@@ -22,7 +22,7 @@ _INSTEAD = "Use env.action(name, *args) or vg.Action(name, args); in Gymnasium, 
 
 
 class Playable(Protocol):
-    """What the view needs of an `Env`."""
+    """The part of `Env` that `DiscreteActions` needs."""
 
     @property
     def actions(self) -> ActionSet: ...
@@ -73,7 +73,7 @@ class DiscreteActions:
 
     @entry
     def mask(self, state: State) -> Bool[Array, " num_actions"]:
-        """Which actions the rules allow in one state. The stop always is, so no row of a batch is empty."""
+        """The legal-action mask of one state. The stop is always legal, so no mask is all False."""
         self.env.layout.require(state)
         table = Action(*map(jnp.asarray, action_table(self.env.actions)))
         _, steps = jax.vmap(self.env.step, in_axes=(None, 0))(State.fresh(state.task), table)
@@ -81,7 +81,7 @@ class DiscreteActions:
 
 
 def why_not_discrete(actions: ActionSet) -> str | None:
-    """None for a task that has a discrete view."""
+    """Says why these actions cannot be enumerated, or returns None if they can."""
     for spec in (spec for spec in actions if not spec.permutation):
         if any(arg.kind is not int for arg in spec.args):
             return f"{spec.name!r} takes real numbers"

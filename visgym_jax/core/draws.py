@@ -36,9 +36,10 @@ def fingerprint(tree: Any) -> UInt32[Array, ""]:
 
 
 class Draws:
-    """Independent random draws from one key: each call gives new numbers.
+    """A stream of random numbers from one key. It is stateful: each call advances a counter, and gives new numbers.
 
-    A traced loop's body runs once in Python, so inside one draw from `fork(iteration)`.
+    The counter lives in Python, where the body of a traced loop runs only once. Inside such a loop, draw from
+    `fork(iteration)`, or every iteration gets the same numbers.
     """
 
     def __init__(self, low: UInt32[Array, ""], high: UInt32[Array, ""]) -> None:
@@ -51,7 +52,7 @@ class Draws:
 
     @classmethod
     def words_of(cls, key: PRNGKeyArray) -> UInt32[Array, " 2"]:
-        """The seed whose fork number 0 is `from_key(key)`."""
+        """The seed for which `Draws(*seed).fork(0)` equals `from_key(key)`."""
         return cls._unforked(key).seed
 
     @classmethod
@@ -68,7 +69,7 @@ class Draws:
 
     @property
     def seed(self) -> UInt32[Array, " 2"]:
-        """What `Draws(*seed)` starts again from."""
+        """The stream's two seed words. `Draws(*seed)` replays it from the start."""
         return jnp.stack(self.words)
 
     def key(self) -> PRNGKeyArray:
@@ -87,7 +88,7 @@ class Draws:
         return self.word(np.arange(first, self._used, dtype=np.uint32).reshape(shape))
 
     def word(self, counter: Any) -> UInt32[Array, "..."]:
-        """The word that `bits` gives after `counter` others. It does not count as a draw."""
+        """The random word at position `counter` of the stream that `bits` reads. The stream does not advance."""
         low, high = self.words
         return mix(mix(low + jnp.asarray(counter, jnp.uint32) * _GOLDEN) ^ high)
 
@@ -105,15 +106,16 @@ class Draws:
     def choice(self, allowed: Bool[Array, " n"]) -> Int32[Array, ""]:
         """The index of a uniformly chosen true entry, or -1 if there is none."""
         spare = len(allowed).bit_length()
-        tickets = (self.bits(allowed.shape) >> spare + 1 << spare).astype(jnp.int32)
-        best = jnp.where(allowed, tickets | np.arange(len(allowed), dtype=np.int32), -1).max()
+        priorities = (self.bits(allowed.shape) >> spare + 1 << spare).astype(jnp.int32)
+        best = jnp.where(allowed, priorities | np.arange(len(allowed), dtype=np.int32), -1).max()
         return jnp.where(best < 0, -1, best & (1 << spare) - 1)
 
     def permutation(self, count: int) -> Int32[Array, " count"]:
         """A uniform permutation of 0 .. `count` - 1."""
         if count > 16:
             return jnp.argsort(self.bits((count,))).astype(jnp.int32)
-        # Each place in turn takes a uniform rank among those so far. For short ones this is far quicker than a sort.
+        # Each place in turn is inserted at a uniform rank among the earlier ones. For a short permutation this is far
+        # quicker than sorting random keys.
         ranks = jnp.zeros(count, jnp.int32)
         for place in range(1, count):
             rank = self.integers(place + 1)

@@ -1,4 +1,4 @@
-"""The draws of `Draws`, for the Numba bodies of generators that loop. A uint32 word is held in an int64."""
+"""The generator of `Draws` in Numba, for the CPU versions of the instance generators. An int64 holds each uint32."""
 
 from visgym_jax.runtime.compiling import inlined
 
@@ -22,5 +22,5 @@ def fork(low: int, high: int, index: int) -> tuple[int, int]:
 
 @inlined
 def bits(low: int, high: int, counter: int) -> int:
-    """The word that a fresh `Draws` gives after `counter` others."""
+    """The random word at position `counter` of the stream with this seed, as `Draws.word` gives it."""
     return _mix(_mix(low + counter * _GOLDEN) ^ high)

@@ -19,7 +19,7 @@ class Outcome(enum.IntEnum):
     UNKNOWN_ACTION = 3
     UNPARSABLE = 4
     FINISHED = 5  # The episode was already over.
-    EVICTED = 6  # In a `Batch`: the episode's photo had left the window, so it was cut short and earned nothing.
+    EVICTED = 6  # Only in a `Batch`: the episode's data left the bank's window, so it was truncated with no reward.
     NO_INSTANCE = 7  # The reset found no instance that the options accept, so the episode was over before it began.
 
 
@@ -27,11 +27,14 @@ class State(NamedTuple):
     task: Any  # The task's own state: the instance, and how far it has been played.
     steps: Int32[Array, ""]  # Actions taken so far, refused ones included.
     terminated: Bool[Array, ""]  # Ended by a stop.
-    truncated: Bool[Array, ""]  # Ended by the cap.
+    truncated: Bool[Array, ""]  # Ended by the step limit.
 
     @classmethod
     def fresh(cls, task: Any, is_void: Bool[ArrayLike, ""] = False) -> "State":
-        """A void episode has no valid instance. It is the only kind that is truncated before its first step."""
+        """The state before the first step.
+
+        An episode is void if the reset found no valid instance. No other episode is truncated before its first step.
+        """
         return cls(task, jnp.int32(0), jnp.bool_(False), jnp.asarray(is_void, bool))
 
     @property

@@ -15,12 +15,12 @@ from visgym_jax.core.discrete import action_table, why_not_discrete
 
 @dataclasses.dataclass(frozen=True)
 class FlatActions:
-    """A task with a discrete view has its numbers. Any other has vectors of numbers from -1 to 1.
+    """Actions as integers if the task has a discrete view, and otherwise as vectors of numbers from -1 to 1.
 
-    A vector begins with a score for each kind of action, of which the highest is taken. Then come the arguments of each
-    kind in turn. A real argument's usual range is stretched over -1 to 1, and a whole one's is cut into equal bins.
-    Nothing is clipped: a value beyond 1 stands for an argument beyond that range, which the task takes or refuses.
-    Actions that take a whole permutation are left out, since swaps reach the same states.
+    A vector begins with a score for each kind of action, and the argmax is taken. Then come the arguments of each kind
+    in turn. The usual range of a real argument is mapped linearly onto -1 to 1, and that of an integer is cut into
+    equal bins. Nothing is clipped: a value beyond 1 stands for an argument beyond that range, which the task accepts or
+    refuses. Actions that take a whole permutation are left out, since swaps reach the same states.
     """
 
     actions: ActionSet
@@ -44,11 +44,11 @@ class FlatActions:
 
     @functools.cached_property
     def _arguments(self) -> list[tuple[int, int, Argument]]:
-        """For each argument in a vector: its action's name, its place among that action's arguments, and itself."""
+        """For each argument in a vector: its action's index, its index within that action, and its `Argument`."""
         return [(name, place, arg) for name in self._names for place, arg in enumerate(self.actions[name].args)]
 
     def decode(self, flat: ArrayLike, leading: tuple[int, ...] = ()) -> Action:
-        """In JAX arrays for a JAX array, and else in NumPy's. `leading` is the shape of the batch."""
+        """Converts flat actions, of batch shape `leading`, to an `Action`: of JAX arrays if given one, else NumPy's."""
         xp: Any = jnp if isinstance(flat, jax.Array) else np
         values = xp.asarray(flat)
         if values.shape != (*leading, *self.shape) or values.dtype.kind not in ("iu" if self.is_discrete else "iuf"):
@@ -91,6 +91,9 @@ class FlatActions:
 
 
 def _middle_and_reach(arg: Argument) -> tuple[float, float]:
-    """A whole argument reaches half a step beyond each end, so that its first and last values get whole bins."""
+    """The centre and half-width of an argument's usual range.
+
+    An integer's range is widened by a half at each end, so that its first and last values get full-size bins.
+    """
     low, high = arg.sampled
     return (low + high) / 2, (high - low + (arg.kind is int)) / 2

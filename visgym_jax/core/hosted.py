@@ -26,7 +26,7 @@ class HostEnv(Env):
 
     @functools.cached_property
     def _ordinary(self) -> Env:
-        """It does the work, so that the two kinds of environment share their compiled programs."""
+        """The plain `Env` to which methods delegate, so that both kinds of environment share compiled programs."""
         return _recast(self, Env)
 
     @functools.cached_property
@@ -38,15 +38,15 @@ class HostEnv(Env):
         return _HostDiscreteActions(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """JAX would unpickle the bank's arrays onto the default device."""
+        """Pickles the bank as NumPy arrays, since JAX would unpickle its own arrays onto the default device."""
         return hosted, (_moved(self._ordinary, jax.device_get),)
 
 
 def _kept_on_host(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Where the CPU is not the default device, the results come as NumPy arrays.
+    """Wraps `function` to run on the CPU and, if that is not the default device, to return NumPy arrays.
 
-    Arithmetic on a JAX array would move it to the default device. If it were committed to the CPU, it would instead
-    draw the user's own programs there.
+    A JAX array would not do. If it were uncommitted, arithmetic would move it to the default device. If it were
+    committed to the CPU, it would pull the user's own computations onto the CPU.
     """
     run = on_host(function)
 
@@ -78,7 +78,7 @@ def hosted(env: Env) -> HostEnv:
 
 
 def unhosted(env: E) -> E | Env:
-    """For a batch: an ordinary environment on the default device, whose bank need not be copied there at every step."""
+    """Undoes `hosted` for a batch: the bank is moved to the default device once, instead of at every step."""
     return _moved(_recast(env, Env), brought_over) if isinstance(env, HostEnv) else env
 
 

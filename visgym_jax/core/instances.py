@@ -1,4 +1,4 @@
-"""Which drawn instances become episodes: the task's own test, the filter and the split."""
+"""Rejection sampling of instances: each must pass the task's own test and the filter, and be in the split."""
 
 import functools
 import operator
@@ -18,28 +18,31 @@ from visgym_jax.runtime.entries import entry
 from visgym_jax.validation import abridged
 
 MAX_ATTEMPTS = 8192
-"""Draws after which an episode is given up as void. At the lowest acceptance that `make` allows, none gets that far."""
+"""Rejections after which a reset gives up, and the episode is void.
+
+At the lowest acceptance rate that `make` allows, no reset gets that far.
+"""
 
 _PATIENCE, _RISE = 256, 1024
-"""After the first number of draws in vain, the difficulty rises to 1 over the second.
+"""After `_PATIENCE` rejections, the difficulty rises by 1 / `_RISE` with each further attempt.
 
 `make` has found that there are instances at 1, but a small task may have none that is easy and in the split.
 """
 
 
 def in_test_split(task: Task[Any], instance: Any) -> Bool[Array, ""]:
-    """For a task without a bank."""
+    """Splits instances by a hash of their identity. A task with a bank is split by its data items instead."""
     return fingerprint((SPLIT_VERSION, jax.tree.map(_rounded, task.identity(instance)))) % TEST_ONE_IN == 0
 
 
 def _rounded(leaf: Array) -> Array:
-    """Real numbers to about three digits, since their last bits depend on the device and on how a draw was compiled."""
+    """Rounds floats to about three digits, since their last bits depend on the device and on the compilation."""
     is_real = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
     return jax.lax.reduce_precision(leaf, exponent_bits=8, mantissa_bits=10) if is_real else leaf
 
 
 def checks(solver: Solver[Any, Any], settings: Settings, instance: Any) -> dict[str, Bool[Array, ""]]:
-    """Each test that the instance must pass, under the words that explain its failing."""
+    """The result of each test that an instance must pass, keyed by the error message for when too few pass it."""
     task, cap = solver.task, settings.max_steps
     tests = {"the options leave almost no valid instance": jnp.asarray(task.admits(instance))}
     if settings.filter_instances:
@@ -62,7 +65,7 @@ def candidate(
     attempt: Int32[Array, ""],
     difficulty: Float32[Array, ""] | None,
 ) -> tuple[tuple[Any, Bool[Array, ""]], Bool[Array, ""]]:
-    """One attempt at an episode: its instance and whether that is rejected; and whether the attempts end with it."""
+    """Makes one attempt of the rejection sampling. Returns `((instance, is_rejected), is_last_attempt)`."""
     task, key = solver.task, draws.fork(attempt).key()
     if difficulty is None:
         instance = task.generate(key)

@@ -174,7 +174,7 @@ class MixedBatch:
         ), state
 
     def _edges(self, state: MixedState | None) -> list[int]:
-        """Where each group's slots begin, and the last one's end. Under `shard_map`, a state has only some of them."""
+        """The first slot of each group, and then the total. Under `shard_map`, a state has only some of the slots."""
         if state is not None:
             self._require(state)
         return [0, *itertools.accumulate(self.sizes if state is None else [len(own.slots) for own in state.groups])]

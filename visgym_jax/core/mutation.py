@@ -1,4 +1,4 @@
-"""Finds a level near another, as curricula that edit their levels need."""
+"""Mutates a level into a similar one, for curricula that edit their levels."""
 
 import functools
 import operator
@@ -16,11 +16,14 @@ from visgym_jax.core.settings import Settings
 from visgym_jax.runtime import varying
 
 MAX_EDITS = 128
-"""Tries at an edit that is legal, in the split and can be won."""
+"""The most attempts at finding an edit that is valid, in the split and winnable."""
 
 
 def mutant(solver: Solver[Any, Any], settings: Settings, draws: Draws, level: Any) -> tuple[Any, Bool[Array, ""]]:
-    """An edit of `level`, and whether a good one was found. The oracle plays only the edits that pass the rest."""
+    """Returns an edit of `level`, found by rejection sampling, and whether it was accepted.
+
+    The inner loop applies the cheap tests. Only an edit that passes them is played by the oracle.
+    """
     task, inputs = solver.task, (level, draws.words, solver.task.bank)
 
     def edit(carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:

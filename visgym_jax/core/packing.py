@@ -21,7 +21,7 @@ def pack_on_host(tree: Any) -> UInt8[np.ndarray, " bytes"]:
 
 
 class Packing:
-    """The layout of trees like `example`, whose leaves have a shape and a dtype."""
+    """The byte layout that `pack` gives to trees like `example`, whose leaves need only a shape and a dtype."""
 
     def __init__(self, example: Any) -> None:
         self._structure: Any

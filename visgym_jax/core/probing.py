@@ -30,7 +30,10 @@ def require_instances(env: Env) -> None:
 
 @program
 def _survivors(env: Env, attempts: Int32[Array, " chunk"]) -> OrderedDict[str, Int32[Array, ""]]:
-    """For each test, how many attempts pass it and all before it. JAX would sort the keys of a plain dictionary."""
+    """For each test, counts the attempts that pass it and all earlier tests.
+
+    The result is an `OrderedDict` because JAX would sort the keys of a plain dictionary.
+    """
 
     def passes(attempt: Array) -> OrderedDict[str, Array]:
         instance = env.task.generate(Draws.from_key(jax.random.key(0)).fork(attempt).key())

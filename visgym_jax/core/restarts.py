@@ -1,7 +1,9 @@
-"""Draws the next instance for the slots whose episodes have ended, and for no others.
+"""Auto-reset that generates instances only for the slots whose episodes have ended.
 
-An instance is the first accepted one of a numbered sequence of attempts. A CPU pays for each attempt that it makes, and
-an accelerator for each round of them, so they work through the sequences differently, and find the same instances.
+Instances come from rejection sampling: a slot gets the first accepted one of a numbered sequence of attempts. On a CPU
+the cost grows with the number of attempts, and on an accelerator with the number of sequential rounds. So each has its
+own schedule, `_one_by_one` and `_side_by_side`, and both find the same instances. A lane is one attempt of a vectorised
+round.
 """
 
 import functools
@@ -24,9 +26,9 @@ from visgym_jax.runtime.dispatch import by_platform
 from visgym_jax.runtime.indexing import coordinates, divided, take
 
 Attempts = Callable[[Int32[Array, " lanes"], Int32[Array, " lanes"]], tuple[Any, Bool[Array, " lanes"]]]
-"""From slots and the numbers of attempts to the instances, and whether each ends its slot's attempts."""
+"""Maps slots and attempt numbers to `(instance, is_rejected)` pairs, and to whether each is its slot's last attempt."""
 
-_MOST_TRIES = 32  # For one slot in one round.
+_MOST_TRIES = 32  # The most attempts for one slot in one round.
 
 
 def restarted(
@@ -37,7 +39,7 @@ def restarted(
     mask: Bool[Array, " slots"],
     difficulty: Float32[Array, " slots"] | None = None,
 ) -> State:
-    """`episodes`, with episode number `counts` of the slot's seed in each slot of `mask`."""
+    """Returns `episodes` with a new episode in each slot of `mask`: number `counts` in the sequence of its seed."""
 
     @jax.vmap
     def attempts(slot: Array, number: Array) -> tuple[Any, Array]:
@@ -45,7 +47,8 @@ def restarted(
         own = None if difficulty is None else take(difficulty, slot)
         return candidate(env.solver, env.settings, draws.fork(take(counts, slot)), number, own)
 
-    # About one slot in 13 ends in a step. With these lanes each then has six tries, and more if the split rejects most.
+    # About one slot in 13 ends in a step, so half a lane per slot gives each of those six attempts in a round. The test
+    # split rejects most instances, and so gets more lanes.
     rejecting = TEST_ONE_IN - 1 if env.settings.split == "test" and env.bank is None else 1
     lanes = max(rejecting * len(mask) // 2, _MOST_TRIES)
     inputs = (seeds, counts, difficulty, env.bank)
@@ -59,12 +62,12 @@ def restarted(
 
 
 def started_from(levels: State, episodes: State, mask: Bool[Array, " slots"]) -> State:
-    """`episodes`, with a fresh episode of its level in each slot of `mask`."""
+    """Returns `episodes` with each slot of `mask` restarted from its entry in `levels`."""
     return jax.vmap(select)(mask, jax.vmap(State.fresh)(lax.stop_gradient(levels.task), levels.is_void), episodes)
 
 
 def _one_by_one(attempts: Attempts, inputs: Any, instances: Any, mask: Array) -> Any:
-    """The slots wait on a stack, which is worked off a small chunk at a time.
+    """The CPU schedule. Waiting slots go on a stack, from which a small chunk at a time makes one attempt each.
 
     A slot whose instance is rejected goes back on the stack, so a retry costs one more draw and not one more chunk.
     """
@@ -91,7 +94,7 @@ def _one_by_one(attempts: Attempts, inputs: Any, instances: Any, mask: Array) ->
 
 
 def _side_by_side(attempts: Attempts, inputs: Any, lanes: int, instances: Any, mask: Array) -> Any:
-    """The lanes are shared out among the waiting slots, so that each makes several attempts in one round."""
+    """The accelerator schedule. The waiting slots share the lanes, so each makes several attempts in a round."""
 
     def generate(carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
         instances, made, queue = carry  # `made` counts a slot's attempts so far, and is -1 if the slot is not waiting.

@@ -21,7 +21,7 @@ Policy = Callable[[Any, PRNGKeyArray, BatchState, Frames | None], tuple[Any, Act
 
 
 class Actor(abc.ABC):
-    """A policy that has to know its batch, as a trained one does to read its captions."""
+    """A policy that must be bound to its batch before it runs, as a trained one must be to read the captions."""
 
     @abc.abstractmethod
     def bind(self, batch: Any, state: Any) -> tuple[Partial, Any]:
@@ -31,10 +31,11 @@ class Actor(abc.ABC):
 class Trajectory(NamedTuple):
     """Every leaf begins with the axes (num_steps, num_envs)."""
 
-    states: State  # Those in which the actions were chosen.
+    states: State  # The states in which the actions were chosen.
     actions: Action
     steps: Step  # What the actions led to, without frames.
-    frames: UInt8[Array, "num_steps num_envs height width 3"] | None  # Of `states`, with `keep_frames`.
+    # The frames of `states`, if `keep_frames` was set.
+    frames: UInt8[Array, "num_steps num_envs height width 3"] | None
 
 
 def rollout(

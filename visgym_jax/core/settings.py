@@ -16,4 +16,6 @@ class Settings:
     filter_instances: bool = True
     kernels: Kernels = "auto"
 
-    filters_by_sight: ClassVar[bool] = True  # Only a stored run from before that filter goes on without it.
+    # Whether the filter includes `Task.sight_suffices`. Only a stored run that was begun without that test turns it
+    # off.
+    filters_by_sight: ClassVar[bool] = True

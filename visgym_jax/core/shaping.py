@@ -1,4 +1,4 @@
-"""The shaped reward, which every interface pays in the same way."""
+"""Potential-based reward shaping, which every interface computes in the same way."""
 
 from typing import Annotated, Any
 
@@ -14,9 +14,10 @@ def read_shaping(shaping: object) -> float:
 
 
 def shaped_reward(reward: Any, shaping: Any, before: Any, after: Any, first: Any) -> Any:
-    """`reward`, plus `shaping` for each whole first distance that a step covers. It takes numbers or arrays.
+    """Returns `reward + shaping * (before - after) / first`, for numbers or arrays.
 
-    The additions of an episode sum to at most `shaping`, whatever the path, so walking in circles earns nothing. An
-    episode that starts solved has no distance to measure by, and gets none.
+    `before` and `after` are the distances to the goal around the step, and `first` is the episode's initial distance.
+    The bonuses of an episode sum to at most `shaping`, whatever the path, so walking in circles earns nothing. An
+    episode that starts solved has `first == 0`, and gets no bonus.
     """
     return reward + shaping * (before - after) * (first > 0) / (first + (first == 0))

@@ -41,13 +41,16 @@ def origin(env: Env, state: State) -> str | None:
 
 
 def content(env: Env, state: State) -> str | None:
-    """A hash of that file's bytes, which its copies share."""
+    """A hash of the bytes of the episode's photo, clip or mesh. Copies of a file have the same hash."""
     return env.bank.content(int(env.task.item(state.task))) if env.bank else None
 
 
 @entry
 def fewest_moves(env: Env, state: State, most: int = 100) -> int | None:
-    """The oracle's moves before its stop, when it is in a hurry and so reorders where it would swap."""
+    """Counts the oracle's moves until the task is solved, or returns None if it needs `most` or more.
+
+    The oracle is shown a state that is about to reach the step limit, so it takes one `reorder` instead of many swaps.
+    """
     state = state._replace(terminated=np.False_, truncated=np.False_)  # type: ignore[arg-type]
     for count in range(most):
         state, solved = _hurry(env, state)

@@ -44,7 +44,8 @@ def export(recipe: Recipe, folder: Path, workers: int, advance: Callable[[int], 
     _chat.cache_clear()  # The data may have changed since the last export.
     held_out = HeldOut(recipe.exclude)
     with claimed(folder, _SUMMARY):
-        if _SUMMARY.are_in(folder) and not _SHARDS.are_in(folder):  # It is finished, and the user has tidied up.
+        # The export is finished, and the user has deleted its progress records.
+        if _SUMMARY.are_in(folder) and not _SHARDS.are_in(folder):
             stored = read_json(folder / _SUMMARY.record, Summary, VERSION)
             require_equal(folder / _SUMMARY.record, stored.recipe, _with_revision(recipe, stored.recipe))
             return stored.tasks

@@ -17,7 +17,7 @@ Parts = Iterable[list[Demonstration]]
 
 
 def _records(demonstrations: list[Demonstration]) -> Iterator[tuple[dict[str, Any], list[Message], list[bytes]]]:
-    """One for each demonstration. Under a history window no request holds it all, so each turn then has its own."""
+    """Yields a record for each demonstration or, under a history limit, for each turn, since no request holds all."""
     for seed, last in demonstrations:
         (first, *later), env = last.trail(), last.env
         facts = {
@@ -47,7 +47,10 @@ def _as_text(message: Message) -> Message:
 
 
 def write_parquet(folder: Path, name: str, parts: Parts, text_only: bool) -> None:
-    """Trainers of text models want each message as a string, and refuse a set that has a column of images."""
+    """Writes a Parquet shard.
+
+    With `text_only`, messages are strings and there is no column of images, as trainers of text models require.
+    """
     arrow, parquet = import_extra("pyarrow", "demos"), import_extra("pyarrow.parquet", "demos")
     text, number, items, fields = arrow.string(), arrow.int64(), arrow.list_, arrow.struct
     message = fields({"role": text, "content": items(fields({"type": text, "text": text}))})
@@ -103,7 +106,7 @@ def write_sharegpt(folder: Path, name: str, parts: Parts, text_only: bool) -> No
 
 
 def _sharegpt_turn(message: Message) -> dict[str, str]:
-    """A caption that holds the placeholder must not be taken for a picture."""
+    """Converts a message to ShareGPT, escaping any literal `<image>` so that it is not taken for a picture."""
     texts = [part["text"] and part["text"].replace("<image>", "< image>") for part in message["content"]]
     value = "".join("<image>" if text is None else text + "\n" for text in texts).removesuffix("\n")
     return {"from": "human" if message["role"] == "user" else "gpt", "value": value}

@@ -22,7 +22,7 @@ class HeldOut:
 
     def __init__(self, folders: Sequence[str]) -> None:
         self.init_states: dict[str, list[dict[str, Any]]] = collections.defaultdict(list)  # By task, without its level.
-        self.sources: set[str] = set()  # Keys of names, and hashes of bytes.
+        self.sources: set[str] = set()  # The `source_key` of each file's name, and the hash of its bytes.
         for folder in map(on_disk, folders):
             is_run = (folder / "run.json").exists()
             if not (found := list(_evaluated(folder) if is_run else _published(folder))) and not is_run:

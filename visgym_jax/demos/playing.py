@@ -21,14 +21,14 @@ Demonstration = tuple[int, Turn]
 
 
 def solver_keywords(recipe: Recipe, env: Env) -> dict[str, Any]:
-    """Of the strategy and the solver's options, those that this task has."""
+    """Those of the recipe's strategy and solver options that this task supports, as keywords for `env.solve`."""
     known = [field.name for field in dataclasses.fields(env.solver.Options)]
     strategy = {"strategy": recipe.strategy} if recipe.strategy in env.solver.strategies else {}
     return strategy | {name: value for name, value in recipe.solver_options.items() if name in known}
 
 
 def demonstrate(recipe: Recipe, chat: TextBatch, seeds: Sequence[int]) -> Iterator[list[Demonstration]]:
-    """A few at a time, and only those that win within the cap."""
+    """Yields demonstrations in small batches, keeping only those that win within the step limit."""
     think = pkgutil.resolve_name(recipe.think) if recipe.think else lambda turn, action: ""
     for start in range(0, len(seeds), _AT_ONCE):
         part = seeds[start : start + _AT_ONCE]
@@ -40,7 +40,7 @@ def demonstrate(recipe: Recipe, chat: TextBatch, seeds: Sequence[int]) -> Iterat
 
 
 def _plan(recipe: Recipe, turn: Turn, seed: int) -> list[str]:
-    """Empty if the solver finds none that fits."""
+    """The solver's actions as text. The list is empty if it finds no plan that fits the step limit."""
     env, span = turn.env, recipe.num_steps
     length = int(np.random.default_rng([seed, 1]).integers(*span, endpoint=True)) if span else None
     try:

@@ -16,14 +16,14 @@ class Recipe(Struct, kw_only=True):
     episodes: int  # For each task.
     seed: int = 0
     strategy: str | None = None  # For the tasks that have it.
-    num_steps: tuple[int, int] | None = None  # Each is padded to a length drawn from this range.
+    num_steps: tuple[int, int] | None = None  # Each demonstration is padded to a length drawn from this range.
     solver_options: dict[str, Any] = {}
     think: str | None = None  # `module:function`, which gets a turn and its action, and returns the reasoning.
     protocol: Protocol
     format: Literal["parquet", "sharegpt"] = "parquet"
     shard_size: int = 500
     exclude: list[str] = []  # Folders.
-    revision: int = 1  # Of the generated data and the filter. A stored recipe that lacks it has the first.
+    revision: int = 1  # The revision of the generated data and the filter. A stored recipe without it has the first.
 
 
 class Data(Struct, kw_only=True):
@@ -45,6 +45,6 @@ class Receipt(Struct, kw_only=True):
     """Written once a shard is whole."""
 
     version: int = VERSION
-    instances: str  # A hash of those that it was given.
+    instances: str  # A hash of the instances that the shard was given.
     written: int
     failed: int

@@ -22,11 +22,11 @@ class Selection:
 
     def __init__(self, env: Env, seed: int, held_out: HeldOut) -> None:
         self.env, self.dropped = env, dict.fromkeys(("duplicate", "test_split", "evaluation_set"), 0)
-        seeds = itertools.count((seed + 1) << 32)  # Far from an evaluation's.
+        seeds = itertools.count((seed + 1) << 32)  # Far above the seeds at which an evaluation starts.
         self.chosen = distinct(env, lambda _: seeds, self._objection, self._drop)
         self._sources, self._identities = set(held_out.sources), set[bytes]()
         for init_state in held_out.init_states[env.id.split("/")[0]]:
-            with contextlib.suppress(ValueError):  # It is of another size, or from other data.
+            with contextlib.suppress(ValueError):  # The held-out state is of another size, or from other data.
                 state = env.at_hand.from_init_state(init_state)
                 if env.bank is not None:
                     self._sources |= self._keys(state)

@@ -29,7 +29,11 @@ def _player_of(group: Group) -> tuple[Any, ...]:
 
 
 def ablations(groups: Sequence[Group], results: Sequence[Results]) -> Iterator[dict[str, Any]]:
-    """For each knob, each group against those with the first value met: the one that shares the most instances."""
+    """Paired differences between groups that differ in one knob.
+
+    The baseline has the first value of that knob that was met. Of several such groups, the one that shares the most
+    instances is used.
+    """
     kin: dict[str, list[int]] = collections.defaultdict(list)
     for (index, group), knob in itertools.product(enumerate(groups), KNOBS):
         knobs, own = group.protocol.knobs, results[index]

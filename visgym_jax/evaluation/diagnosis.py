@@ -1,4 +1,4 @@
-"""The paper's four failure modes, by rules of our own over a lost episode's true states. It may have several."""
+"""Labels a lost episode with any of the paper's four failure modes, by our own rules over its true states."""
 
 import collections
 import itertools
@@ -8,7 +8,8 @@ from typing import Any
 
 from visgym_jax.evaluation.records import Episode
 
-_COUNTERS = ("moves", "moves_used")  # They differ between two visits to one position.
+# Left out when states are compared, since they differ between two visits to a position.
+_COUNTERS = ("moves", "moves_used")
 
 
 def failure_modes(episode: Episode) -> list[str]:
@@ -16,12 +17,12 @@ def failure_modes(episode: Episode) -> list[str]:
 
 
 def _distances(episode: Episode) -> list[float]:
-    """Before each action, and after the last."""
+    """The distance to the goal before each action, and after the last."""
     return [episode.distance, *(exchange.distance for exchange in episode.exchanges)]
 
 
 def _position(state: dict[str, Any]) -> str:
-    """Real numbers are rounded, since a move and its reverse seldom give the same bits."""
+    """A key for comparing states. Floats are rounded, since a move and its reverse seldom restore the same bits."""
     text = json.dumps({name: value for name, value in state.items() if name not in _COUNTERS}, sort_keys=True)
     return repr(json.loads(text, parse_float=lambda number: round(float(number), 2) + 0.0))
 
@@ -57,7 +58,7 @@ def _stops_early(episode: Episode) -> bool:
 
 
 def _ignores_picture(episode: Episode) -> bool:
-    """A solved state is left, or is held at the cap; or its moves are no better than a coin's.
+    """The player leaves a solved state, or holds one until the step limit, or makes bad moves as often as good.
 
     A move is bad if it was illegal or took the goal further away, and good if it brought the goal nearer.
     """

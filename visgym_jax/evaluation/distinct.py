@@ -10,7 +10,7 @@ from visgym_jax.core.episode import State
 from visgym_jax.core.packing import pack_on_host
 
 PATIENCE = 5000
-"""Draws in a row that bring nothing new, after which a task is taken to have no more instances."""
+"""After this many rejected seeds in a row, a task is taken to have no more instances."""
 
 
 def distinct(

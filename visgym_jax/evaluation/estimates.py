@@ -1,7 +1,8 @@
-"""Shares and differences with 95% intervals, from episodes of which some may be unscored.
+"""Success rates and their differences with 95% confidence intervals, from episodes of which some may be unscored.
 
-Episodes go unscored for reasons that go with their length, and so with their result. Leaving them out would bias any
-figure. So while there are some, an estimate has `bounds` that count them both ways, and no single figure.
+Episodes are not missing at random: whether one goes unscored correlates with its length, and so with its result.
+Leaving them out would bias any figure. So while there are some, an estimate has no point value, only `bounds` that
+count them all as lost and all as won.
 """
 
 import math
@@ -30,14 +31,14 @@ class Tally(NamedTuple):
 
 
 def success(tally: Tally) -> dict[str, Any]:
-    """With Wilson's interval."""
+    """The success rate, with its Wilson score interval."""
     low, high = (binomtest(won, tally.total).proportion_ci(method="wilson") for won in tally.extremes)
     bounds = [won / tally.total for won in tally.extremes]
     return _estimate("success", bounds, [float(low.low), float(high.high)])
 
 
 def mean_success(tallies: Sequence[Tally]) -> dict[str, Any]:
-    """The unweighted mean over tasks. Each task's variance has two wins and two losses added."""
+    """The unweighted mean over tasks. Each task's variance is Agresti-Coull's: two wins and two losses are added."""
     bounds, interval = [], []
     for side, sign in enumerate((-1, 1)):
         counts = [(tally.extremes[side], tally.total) for tally in tallies]
@@ -48,7 +49,7 @@ def mean_success(tallies: Sequence[Tally]) -> dict[str, Any]:
 
 
 def paired_difference(pairs: Sequence[tuple[bool, bool]], unscored: int = 0) -> dict[str, Any]:
-    """The second share less the first, with the interval of Agresti and Min: half a pair is added to each cell.
+    """The second success rate minus the first, with the Agresti-Min interval: half a pair is added to each cell.
 
     `unscored` is the most pairs that may yet be added.
     """

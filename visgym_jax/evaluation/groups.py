@@ -53,9 +53,9 @@ def find_groups(folders: Sequence[Path]) -> tuple[list[Group], list[Unbegun]]:
 
 
 def _conditions(run: Run, task: str) -> Iterator[str]:
-    """Those under which the run will play a task."""
+    """The names of the conditions under which the run will play a task."""
     root = run.instances and on_disk(run.instances)
     if root and not (published(root, task) if root.is_dir() else task in paper.SUCCESS):
         return
     has_ascii = task not in task_ids() or describe(task).text.has_ascii
-    yield from (run.condition(protocol) for protocol in run.protocols if has_ascii or protocol.view != "ascii")
+    yield from map(run.condition, run.playable_protocols(has_ascii))

@@ -101,12 +101,12 @@ def instances(run: Run, task_id: str, env: Env | None = None) -> list[Instance]:
 
 
 def distinct_seeds(env: Env, first: int) -> Iterator[int]:
-    """They count on from `first`. One that would repeat an instance gives way to another, from far beyond."""
+    """Counts up from `first`. A seed that would repeat an instance is replaced by one a multiple of 2^40 higher."""
     return (seed for seed, _ in distinct(env, lambda number: itertools.count(first + number, 1 << 40)))
 
 
 def published(root: Path, task_id: str) -> list[Instance]:
-    """Empty if the set lacks the task."""
+    """The task's instances in the published evaluation set. The list is empty if the set lacks the task."""
     level, found = task_id.split("/")[1], {}
     lists, states = (_find(root, f"{kind}_{level}/{slug(task_id)}") for kind in ("test_set", "initial_states"))
     if lists and not states:

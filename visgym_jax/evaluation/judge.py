@@ -1,4 +1,4 @@
-"""A judge model labels, in lost episodes, what no rule over states can. Its labels are kept beside the run."""
+"""LLM-as-judge labels for lost episodes, on questions that no rule over states can answer. The run stores them."""
 
 import asyncio
 import json
@@ -41,7 +41,7 @@ def stored_labels(episode: Path, model: str) -> list[str] | None:
 
 
 async def judge(server: Server, episodes: Iterable[Path], concurrency: int, advance: Callable[[], object]) -> None:
-    """An episode stays unlabelled, with a warning, if the judge fails. An outage ends the judging."""
+    """Labels the lost episodes, until an outage. One on which the judge fails stays unlabelled, with a warning."""
     paths, problems = iter(episodes), list[Exception]()
 
     async def work() -> None:

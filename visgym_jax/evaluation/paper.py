@@ -50,7 +50,7 @@ _PROTOCOL = Protocol(reader="strict").knobs
 
 
 def departures(run: Run, facts: TaskFacts, protocol: Protocol) -> list[str]:
-    """Those besides the prompts and pictures, which are always ours."""
+    """Lists how a run differs from the paper's setting, apart from the prompts and pictures, which always differ."""
     knobs = {name: value for name, value in protocol.knobs.items() if value != _PROTOCOL[name]}
     conditions = {
         "other instances": run.instances is None,

@@ -31,15 +31,16 @@ def progress_path(path: Path) -> Path:
 async def play(
     pool: Pool, player: Player, instance: Instance, path: Path, *, is_costly: bool
 ) -> tuple[Episode, Exception | None]:
-    """Writes the record to `path`. Returns it, and the error that left it unscored.
+    """Plays an episode and writes its record to `path`. Returns the record, and any error that left it unscored.
 
-    An episode that was cut short goes on from its last reply. To start again would favour the episodes that end soon.
-    If replies are costly, each is stored as it comes, so that a kill loses none.
+    An interrupted episode resumes from its last reply, since starting again would bias the results toward short
+    episodes. If `is_costly`, each reply is stored as it arrives, so that none is lost if the process is killed.
     """
     chat, failure = pool.chat, None
     episode = Episode(task=chat.env.id, name=instance.name, protocol=chat.protocol, max_steps=chat.env.max_steps)
     try:
-        started = chat.add(init_states=[instance.init_state()]) if instance.file else chat.add([instance.seed])  # type: ignore[list-item]
+        init_state: Any = instance.init_state()
+        started = chat.add(init_states=[init_state]) if instance.file else chat.add([instance.seed])
     except ValueError as error:
         episode.error = str(error)
         write_json(path, episode)
@@ -67,7 +68,8 @@ async def play(
 def _earlier_replies(chat: TextBatch, path: Path) -> list[Reply]:
     if progress_path(path).exists():
         return read_json(progress_path(path), _Progress, VERSION).replies
-    # A later release may read a reply otherwise. The model did not see what would have followed.
+    # Replay stops at the first reply that now parses to another action, as it may after an upgrade. The model never saw
+    # the states that would follow.
     kept = itertools.takewhile(
         lambda x: chat.read(chat.env, x.reply) == x.action, read_episode(path).exchanges if path.exists() else []
     )

@@ -15,7 +15,7 @@ VERSION = 1
 
 
 class Run(Struct, kw_only=True):
-    """All that can move a score. The server's address and key are no part of it."""
+    """Every setting that can affect a score. The server's address and key are not stored."""
 
     version: int = VERSION
     player: str  # "model", "oracle", "random", "blind", or "policy", whose folder is then named in `model`.
@@ -29,9 +29,13 @@ class Run(Struct, kw_only=True):
     seed: int = 0
     instances: str | None = None  # The folder of a published evaluation set.
     protocols: list[Protocol]
-    # Without a published set: the seeds that give distinct instances, by default of the test split; or all seeds in a
-    # row, of any split. A stored run that lacks this field plays the second.
+    # How seeds are chosen without a published set. "distinct" takes those that give distinct instances, by default of
+    # the test split. "consecutive" takes all in a row, of any split, and applies to a stored run that lacks this field.
     seeds: Literal["distinct", "consecutive"] = "consecutive"
+
+    def playable_protocols(self, has_ascii: bool) -> list[Protocol]:
+        """The protocols under which a task can be played, given whether it has an ASCII view."""
+        return [protocol for protocol in self.protocols if has_ascii or protocol.view != "ascii"]
 
     def condition(self, protocol: Protocol) -> str:
         """A name made of the knobs that are swept."""
@@ -46,7 +50,7 @@ class TaskFacts(Struct, kw_only=True):
     options: dict[str, Any]
     source: str | None
     data: str | None  # A hash of the names of the data's items.
-    contents: str | None = None  # One of their bytes too.
+    contents: str | None = None  # A hash of their bytes as well.
     episodes: int  # 0, with no conditions, if the test split is empty.
     conditions: list[str]
 
@@ -72,9 +76,9 @@ class Episode(Struct, kw_only=True):
     task: str
     name: str
     protocol: Protocol
-    error: str | None = None  # With one, the episode is not scored, and goes on from its last turn on resuming.
-    outgrew: Limit | None = None  # The server's limit that a request was over, which lost the episode.
-    refusal: str | None = None  # The server's words for that.
+    error: str | None = None  # If set, the episode is unscored, and a resumed run continues it from its last turn.
+    outgrew: Limit | None = None  # The server limit that a request exceeded. The episode counts as lost.
+    refusal: str | None = None  # The server's error message for that request.
     reward: float = 0
     terminated: bool = False
     max_steps: int
@@ -82,12 +86,12 @@ class Episode(Struct, kw_only=True):
     item: str | None = None  # The photo, clip or mesh.
     item_content: str | None = None  # A hash of its bytes.
     instructions: str = ""
-    state: dict[str, Any] = {}  # At the start, as is the next.
+    state: dict[str, Any] = {}  # This and `distance` describe the start of the episode.
     distance: float = 0
     optimal_steps: int | None = None  # The stop included.
     steps_still_needed: int | None = None  # From the last state, if the episode was lost by a stop.
     exchanges: list[Exchange] = []
-    views: list[str] = []  # Each different picture, as a data URL, or ASCII view. The first is the start's.
+    views: list[str] = []  # The distinct views, as data URLs of pictures or as ASCII. The first shows the start.
     goal_view: int | None = None
 
 

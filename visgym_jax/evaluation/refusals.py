@@ -29,7 +29,7 @@ _PATTERNS = {limit: re.compile("|".join(words), re.IGNORECASE) for limit, words 
 
 
 def limit_met(status: int, message: str) -> Limit | None:
-    """The limit that the request was over, if that is why it was refused. A rate limit is none: it passes."""
+    """The size limit that the request exceeded, if that is why it was refused. A rate limit is not one."""
     if status not in (400, 413, 422, 500):
         return None
     found = next((limit for limit, pattern in _PATTERNS.items() if pattern.search(message)), None)
@@ -37,5 +37,5 @@ def limit_met(status: int, message: str) -> Limit | None:
 
 
 def limit_in(error: str) -> Limit | None:
-    """The same, from the error of a stored episode."""
+    """Like `limit_met`, from the error message of a stored episode."""
     return limit_met(int(match[1]), error) if (match := re.match(r"Error code: (\d{3})", error)) else None

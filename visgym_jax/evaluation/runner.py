@@ -1,4 +1,4 @@
-"""Plays every episode of a run that is not yet on disk. Each is one file, written whole, so a kill is harmless."""
+"""Plays every episode of a run that is not yet on disk. Each is one file, written atomically, so a kill is harmless."""
 
 import asyncio
 import collections
@@ -31,16 +31,16 @@ from visgym_jax.files import require_same, write_json
 from visgym_jax.folders import claimed
 from visgym_jax.registry import describe
 
-_OUTAGES_IN_A_ROW = 10  # Beyond the episodes in flight.
+_OUTAGES_IN_A_ROW = 10  # The run gives up after this many consecutive outages, plus one for each concurrent episode.
 
 
 class Evaluation:
-    """Making one checks the settings, before anything is written or played. `player` is a trained policy."""
+    """A resumable run. The constructor checks the settings, and writes nothing. `player` is a trained policy."""
 
     def __init__(self, run: Run, folder: Path, player: Player | None = None) -> None:
         if run.tools and any(protocol.reader == "strict" for protocol in run.protocols):
             raise ValueError("The strict reader cannot read tool calls: add --reader tolerant.")
-        if outputs(run).are_in(folder) and _binds(folder, run):  # It goes on as it began.
+        if outputs(run).are_in(folder) and _binds(folder, run):  # A resumed run keeps its way of choosing seeds.
             run = structs.replace(run, seeds=read_run(folder).seeds)
         self.run, self.folder, self._player = run, folder, player
         self.counts = collections.Counter[str]()  # Of "won", "lost" and "error", and of "outgrew" among the lost.
@@ -53,7 +53,7 @@ class Evaluation:
             env = describe(task_id, **task_options(run, task_id))
             if not env.rules.Source:  # Data is opened only when its turn comes.
                 open_task(run, task_id)
-            protocols = [protocol for protocol in run.protocols if env.text.has_ascii or protocol.view != "ascii"]
+            protocols = run.playable_protocols(env.text.has_ascii)
             if not (count := len(instances(run, task_id)) if run.instances else run.episodes):
                 self.left_out.append(f"{run.instances} has no episodes of {task_id}")
             elif len(protocols) < len(run.protocols):
@@ -134,7 +134,10 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def _binds(folder: Path, run: Run) -> bool:
-    """Whether the run in a folder must go on. It must once a reply has been scored, and may once there is a reply."""
+    """Whether the run stored in `folder` is to be resumed, and not replaced by `run`.
+
+    It is if an episode with replies has been scored, or if there are any replies and the settings are the same.
+    """
     stored, has_replies = read_run(folder), any(_in_flight(folder))
     for episode in map(read_episode, _files(folder)):
         if episode.exchanges and episode.error is None:
@@ -149,7 +152,7 @@ def _in_flight(folder: Path) -> Iterator[Path]:
 
 
 def _forget(folder: Path) -> None:
-    """A run that got nowhere, through a mistyped name for one, does not bind its folder."""
+    """Deletes a stored run that got nowhere, for example through a mistyped name, so that its folder can be reused."""
     tasks = [folder / slug(facts.task) / "task.json" for facts in started_tasks(folder)]
     for path in [*_files(folder), *_in_flight(folder), *tasks, folder / "run.json"]:
         path.unlink()

@@ -27,7 +27,7 @@ class NoReplyError(Exception):
 
 
 class OutageError(NoReplyError):
-    """One that other requests will meet too."""
+    """A failure that other requests will meet too."""
 
 
 class TooLargeError(NoReplyError):
@@ -85,7 +85,7 @@ def _is_thought(part: _Part) -> bool:
 class _Choice(msgspec.Struct):
     message: _Message | None = None
     finish_reason: str | None = None  # Gemini appends a cause, as in "content_filter: RECITATION".
-    native_finish_reason: str | None = None  # OpenRouter's provider's own.
+    native_finish_reason: str | None = None  # From OpenRouter: the upstream provider's own finish reason.
 
 
 class _Usage(msgspec.Struct):
@@ -114,7 +114,11 @@ class Server:
         )
 
     async def ask(self, messages: list[Message], **parameters: Any) -> Reply:
-        """An empty reply is the model's own only if it ran out of tokens, only reasoned, or botched a tool call."""
+        """Requests a reply, and retries if it is empty or broken off.
+
+        An empty reply counts as the model's own only if the model ran out of tokens, refused, only reasoned, or made a
+        malformed tool call.
+        """
         messages = [message | {"content": NO_REPLY} if _is_blank(message) else message for message in messages]
         for _ in range(_EMPTY_TRIES):
             completion = await self._complete(messages, parameters)
@@ -150,7 +154,10 @@ class Server:
             raise OutageError(f"The server's answer is no chat completion: {self._describe(error)}") from None
 
     async def _refused(self, error: Any, messages: list[Message], parameters: dict[str, Any]) -> _Completion:
-        """Asks again if the fault was in the limit on the reply's length, and else raises."""
+        """Handles an HTTP error. It retries if the fault was in the limit on the reply's tokens, and otherwise raises.
+
+        A malformed tool call is the exception: it gives an empty completion.
+        """
         status, words, described = error.status_code, error.response.text, self._describe(error)
         if status in (401, 404):
             raise ValueError(f"Check the address, the model's name and the key. {described}") from None
@@ -159,7 +166,8 @@ class Server:
         limit, is_about_the_reply = limit_met(status, words), status == 400 and any(x in words for x in _TOKEN_LIMITS)
         wants_less = limit == "context" or (is_about_the_reply and re.search("too large|greater than|>", words))
         if wants_less and parameters.keys() & set(_TOKEN_LIMITS):
-            # Servers count the room kept for the reply. Without a limit, it gets what room there is, which is less.
+            # Servers count the reply's token limit against the context. Without a limit, the reply gets whatever room
+            # is left.
             return await self._complete(messages, {x: parameters[x] for x in parameters if x not in _TOKEN_LIMITS})
         if is_about_the_reply and "max_completion_tokens" in words and "max_tokens" in parameters:
             self._refuses_max_tokens = True
@@ -178,7 +186,7 @@ def _is_blank(message: Message) -> bool:
 
 
 async def _set_true_status(response: Any) -> None:
-    """The client decides by the status whether to try again, and some servers send a misleading one.
+    """Corrects a misleading HTTP status, since the client decides by the status whether to retry.
 
     OpenRouter sends an error in the body of a 200. Others send 500 for a request that can never succeed.
     """

@@ -90,7 +90,10 @@ def _row(group: Group, judge: str | None) -> tuple[dict[str, Any], Results]:
 
 
 def _floor(group: Group, groups: Sequence[Group], rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The preset's own floor; or under other options or data, that of a blind run among these, if there is one."""
+    """The blind baseline: the preset's stored one or, under other options or data, that of a matching blind run.
+
+    Without such a run, the preset's floor is given and marked as "other options".
+    """
     facts, stored = group.facts, stored_floors().get(group.facts.task)
     if stored and is_preset(facts.task, facts.options, facts.source):
         return {"floor": stored.won / stored.episodes, "floor_from": "preset"}
@@ -106,7 +109,7 @@ def _clears(row: dict[str, Any]) -> bool | None:
 
 
 def _means(rows: Sequence[dict[str, Any]], unbegun: Sequence[Unbegun]) -> Iterator[dict[str, Any]]:
-    """Over the tasks of each level. Every episode of a task that has not been begun is unscored."""
+    """Mean success over the tasks of each level. All episodes of a task that has not begun count as unscored."""
     levels, waiting = collections.defaultdict(list), collections.defaultdict(list)
     for row in rows:
         levels[row["player"], row["condition"], row["task"].split("/")[1]].append(row)

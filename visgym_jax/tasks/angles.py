@@ -9,7 +9,7 @@ Degrees = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
 
 def wrapped(angle: Any) -> Any:
-    return angle % 360 % 360  # The first can round a tiny negative angle up to 360.
+    return angle % 360 % 360  # The first `%` can round a tiny negative angle up to 360.
 
 
 def read_angle(angle: float) -> Any:
@@ -17,5 +17,5 @@ def read_angle(angle: float) -> Any:
 
 
 def shorter_turn(start: Any, end: Any) -> Any:
-    """In (-180, 180]."""
+    """The shortest signed angle from `start` to `end`, in (-180, 180]."""
     return 180 - (180 - end + start) % 360

@@ -24,7 +24,7 @@ from visgym_jax.validation import convert
 
 SPREAD = 0.15  # How far from the start, along an axis, goals and cubes are drawn.
 WORKSPACE = np.array([(1.14, 0.55, 0.38), (1.54, 0.95, 0.9)])
-"""The corners of the box in which a stored goal or cube must lie: all that are drawn, and a margin."""
+"""Two corners of the box in which a stored goal or cube must lie. It covers all sampled positions, with a margin."""
 
 START_ANGLES = np.array([link.start for link in LINKS], np.float32)
 
@@ -38,7 +38,8 @@ Point = tuple[Metres, Metres, Metres]
 
 class Arm(NamedTuple):
     bodies: Bodies
-    command: Int32[Array, ""]  # To the fingers: 1 open, -1 close, and 0, hold, until the first gripper action.
+    # The gripper command: 1 opens and -1 closes. It is 0, hold, until the first gripper action.
+    command: Int32[Array, ""]
     goal: Float32[Array, " 3"]
     camera: Float32[Array, " 6"]  # The left view's azimuth and elevation in degrees, distance, and look-at point.
 
@@ -114,7 +115,7 @@ class ArmTask(Task[Arm]):
 
     @abc.abstractmethod
     def start_positions(self, init_state: dict[str, Any]) -> Float[np.ndarray, " nq"]:
-        """On the host: those of a stored episode that has not begun."""
+        """The joint positions (`qpos`) at which a stored episode without `motion` starts. It runs on the host."""
 
     @property
     def scene(self) -> Scene:
@@ -130,7 +131,7 @@ class ArmTask(Task[Arm]):
         return np.array([*angles, self.camera_default_distance, *self.camera_base_lookat], np.float32)
 
     def at_rest(self, positions: Any, goal: Any, draws: Draws) -> Arm:
-        """A fresh episode, with its camera."""
+        """The state of a fresh episode: zero velocities, and a randomly jittered camera."""
         angles = self.camera_jitter_azimuth, self.camera_jitter_elevation
         spreads = np.array([*angles, self.camera_jitter_distance, *[self.camera_jitter_lookat] * 3], np.float32)
         camera = self._camera + self.jitter_camera_on_reset * spreads * (2 * draws.uniform((6,)) - 1)
@@ -138,7 +139,7 @@ class ArmTask(Task[Arm]):
         return Arm(Bodies(jnp.asarray(positions, jnp.float32), still, still), jnp.int32(0), goal, camera)
 
     def cameras(self, state: Arm, angles: Float[Any, " 7"]) -> Float32[Array, "views 6"]:
-        """The left view's, and that of the view which follows the hand, with the joints at these angles."""
+        """The left view's camera and, if enabled, the one that follows the hand when the joints are at `angles`."""
         if not self.use_follow_camera:
             return jnp.stack([state.camera])
         orbit = np.array([self.follow_cam_azimuth, self.follow_cam_elevation, self.follow_cam_distance], np.float32)
@@ -146,14 +147,14 @@ class ArmTask(Task[Arm]):
         return jnp.stack([state.camera, jnp.append(orbit, lookat)])
 
     def solids(self, state: Arm, angles: Float[Any, " 7"]) -> tuple[Boxes, Rods]:
-        """All that is drawn but the marker, with the joints at these angles."""
+        """The boxes and cylinders of the scene, without the marker, when the joints are at `angles`."""
         positions = state.bodies.positions
         if self.has_cube:
             return arm_scene.solids(angles, positions[FINGERS], [arm_scene.cube_box(positions)])
         return arm_scene.solids(angles, (0, 0), [])
 
     def sight_suffices(self, state: Arm) -> Bool[Array, ""]:
-        """Whether the marker shows in a view. Only what is in frame at every resolution counts."""
+        """Whether the marker is visible in at least one view. Only what is in frame at every resolution counts."""
         cameras, solids = self.cameras(state, START_ANGLES), self.solids(state, START_ANGLES)
         fields = np.array([(1, 1), (arm_scene.NARROWED, 1)], np.float32) / (2 * arm_scene.FOCAL_LENGTH)
 
@@ -163,7 +164,7 @@ class ArmTask(Task[Arm]):
         return jax.vmap(shows)(cameras, fields[: len(cameras)]).any()
 
     def ease(self, state: Arm, difficulty: Difficulty, key: PRNGKeyArray) -> Arm:
-        """The marker is nearer to the grip, or to the cube."""
+        """Moves the marker nearer to the grip, or to the cube."""
         start = self.carried(state)
         offset = state.goal - start
         return state._replace(goal=start + offset * shrinkage(self.error(state), self.distance_threshold, difficulty))

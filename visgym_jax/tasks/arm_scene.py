@@ -1,4 +1,4 @@
-"""The solids and the cameras of the arm's picture. The renderer draws them, and the filter looks past them."""
+"""The geometry and cameras of the arm tasks, shared by the renderer and by the instance filter's visibility test."""
 
 import math
 from typing import Any
@@ -12,11 +12,11 @@ from visgym_jax.physics import model
 from visgym_jax.physics.kinematics import Pose, link_poses, quaternion_axes
 
 FOCAL_LENGTH = 0.5 / math.tan(math.radians(22.5))  # In heights of the frame.
-NARROWED = 0.8  # The share of its width that the view which follows the hand keeps in a square frame.
+NARROWED = 0.8  # The fraction of its width that the follow camera's view keeps in a square frame.
 MARKER_RADIUS = 0.02
 
 _WHITE, _BLUE, _GREY, _DARK = (237, 237, 237), (22, 129, 196), (91, 92, 96), (51, 51, 51)
-_PALM = (0.058, 0.06, 0.033)  # The real one is rounded. A box of its full size would hide the fingers.
+_PALM = (0.058, 0.06, 0.033)  # Half sizes. The real palm is rounded, and a box of its full size would hide the fingers.
 
 Box = tuple[Any, ...]
 """A centre, three axes, half sizes and a colour."""
@@ -42,7 +42,10 @@ _BASE = (0.69, 0.744, 0), (0.69, 0.744, 0.359), 0.27, _GREY
 
 
 def solids(angles: Float[Any, " 7"], fingers: Any, things: list[Box]) -> tuple[Boxes, Rods]:
-    """All but the marker. `fingers` says how far each is from shut. With NumPy angles, the robot is a constant."""
+    """The boxes and cylinders of the scene, without the marker.
+
+    `fingers` gives each finger's opening. With NumPy angles, the arm's poses are compile-time constants.
+    """
     pan, lift, upper, elbow, fore, wrist, roll, hand = link_poses(angles)
     axes = angles.__array_namespace__().stack(hand.axes)
     boxes = [*_STILL_BOXES, (hand.at(-0.096), axes, _PALM, _WHITE)]
@@ -73,7 +76,7 @@ def solids(angles: Float[Any, " 7"], fingers: Any, things: list[Box]) -> tuple[B
 
 
 def stacked(rows: list[Any]) -> list[Array]:
-    """An array for each field of some boxes or cylinders."""
+    """Turns a list of boxes, or of cylinders, into one stacked array for each field."""
     return [jnp.stack([jnp.asarray(value, jnp.float32) for value in field]) for field in zip(*rows, strict=True)]
 
 
@@ -82,7 +85,7 @@ def cube_box(positions: Float32[Array, " nq"]) -> Box:
 
 
 def eye_and_axes(camera: Float32[Array, " 6"]) -> tuple[Float32[Array, " 3"], Float32[Array, "3 3"]]:
-    """The eye, and the directions right, down and ahead as rows."""
+    """The position of an orbit camera, and its right, down and forward directions as the rows of a matrix."""
     (sa, se), (ca, ce) = jnp.sin(jnp.deg2rad(camera[:2])), jnp.cos(jnp.deg2rad(camera[:2]))
     axes = jnp.array([[sa, -ca, 0 * sa], [se * ca, se * sa, -ce], [ce * ca, ce * sa, se]])
     return camera[3:] - camera[2] * axes[2], axes

@@ -1,7 +1,8 @@
-"""Whether some turn leaves a chain of cubes looking the same. It is exact, also for a chain that runs into itself.
+"""Tests a chain of cubes for rotational symmetry. The test is exact, even for a chain that intersects itself.
 
-A turned chain is moved so that its bounding box has the same lowest corner. It is the same shape if each of its cubes
-then lies in one of the chain's runs. A cube's three coordinates are packed in one number, and compared all at once.
+The chain is rotated, and then translated so that its bounding box has the same lowest corner as before. It is the same
+shape if each of its cubes then lies in one of the original's straight runs. A cube's three coordinates are packed into
+one integer and compared all at once (SIMD within a register).
 """
 
 import functools
@@ -22,7 +23,10 @@ _GUARDS = (1 << 9) | (1 << 19) | (1 << 29)
 
 
 def _turns() -> Int[np.ndarray, "13 3 3"]:
-    """The grid's nine half turns, and one of each pair of third turns. Any other symmetry implies one of these."""
+    """The cube group's nine 180-degree rotations, and one of each inverse pair of 120-degree rotations.
+
+    Any other rotational symmetry implies one of these.
+    """
     signs, orders = itertools.product((1, -1), repeat=3), itertools.permutations(np.eye(3, dtype=np.int32))
     proper = [m for m in (np.array(o) * s for o, s in itertools.product(orders, signs)) if np.linalg.det(m) > 0]
     return np.array([m for m in proper if m.trace() == -1 or (m.trace() == 0 and m[0, 1])], np.int32)
@@ -33,9 +37,10 @@ _TURNS = _turns()
 
 @functools.partial(jax.jit, static_argnames="most_steps")  # So that it is traced once.
 def has_symmetry(lengths: Int8[Array, " runs"], directions: Int8[Array, " bends"], most_steps: int) -> Bool[Array, ""]:
-    """The arrays are as in `Chain`, but for what it does not use. `most_steps` bounds the sum of the lengths.
+    """Whether a rotation other than the identity maps the chain onto itself.
 
-    Only the cubes lie along an array's axis. Runs and turns are unrolled, so that a GPU needs very few launches.
+    The arrays are those of `Chain`, without their unused entries. `most_steps` bounds the sum of the lengths. Only the
+    cubes lie along an array axis. Runs and rotations are unrolled, so that a GPU needs very few kernel launches.
     """
     sizes, ways = [x.astype(jnp.int32) for x in lengths], [jnp.int32(0), *(x.astype(jnp.int32) for x in directions)]
     steps = [[jnp.where(way >> 1 == axis, 1 - 2 * (way & 1), 0) for axis in range(3)] for way in ways]
@@ -47,8 +52,8 @@ def has_symmetry(lengths: Int8[Array, " runs"], directions: Int8[Array, " bends"
         for pick in (jnp.minimum, jnp.maximum)
     )
 
-    # Each cube, counted from the bounding box's lowest corner. The last one fills the spare places. With a multiple of
-    # eight places a CPU takes them in whole vectors, which is three times as fast.
+    # The packed position of each cube, relative to the bounding box's lowest corner. The last cube is repeated to pad
+    # the array to a multiple of eight, which fills a CPU's SIMD vectors and is three times as fast.
     cubes, steps_left = -low, np.arange(8 * math.ceil((most_steps + 1) / 8), dtype=np.int32)
     for size, step in zip(sizes, steps, strict=True):
         cubes, steps_left = cubes + _packed(step) * jnp.clip(steps_left, 0, size), steps_left - size

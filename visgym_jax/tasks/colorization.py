@@ -60,7 +60,7 @@ class Colorization(PhotoTask[Colours]):
     min_brightness: Level = 45
     max_brightness: Level = 210
     img_size: Annotated[int, Meta(ge=32, le=1024)] = 256
-    hue_tolerance: Annotated[float, Meta(ge=0, le=180)] = 10  # These two are read by `solve` alone.
+    hue_tolerance: Annotated[float, Meta(ge=0, le=180)] = 10  # Only `solve` reads these two tolerances.
     sat_tolerance: Annotated[float, Meta(ge=0, le=255)] = 20
 
     def __post_init__(self) -> None:
@@ -98,7 +98,7 @@ class Colorization(PhotoTask[Colours]):
         )
 
     def ease(self, state: Colours, difficulty: Difficulty, key: PRNGKeyArray) -> Colours:
-        """The disc starts nearer to its colour."""
+        """Starts the disc nearer to its target colour."""
         (turn, change), factor = (
             state.remaining,
             shrinkage(colour_distance(*state.remaining), self.threshold, difficulty),

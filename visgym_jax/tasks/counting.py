@@ -20,7 +20,7 @@ from visgym_jax.validation import convert, require_known
 
 NO_GUESS = -1
 MAX_DOTS = 1000
-"""The step cap bounds the dots, up to this many. Later ones are counted, for `undo`, but not kept."""
+"""The state has room for one dot per step, up to this many. Later dots are counted, for `undo`, but not stored."""
 
 Count = Annotated[int, Meta(ge=0, le=10_000)]
 
@@ -36,7 +36,10 @@ class Tally(NamedTuple):
 
 
 class _Guess(int):
-    """Gymnasium's vector environments put a plain int in an array of ints, where the next slot's None cannot go."""
+    """An int that Gymnasium's vector environments collect in an object array.
+
+    They would put a plain int in an integer array, which cannot hold the None of a slot that has no guess yet.
+    """
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,10 +82,11 @@ class Counting(BankTask[Tally]):
         if facts[1].ndim:
             question = draws.integers(len(facts[1]))
             facts[1:] = (self.bank.arrays[name][self.bank.slot(photo), question] for name in ("category", "count"))
-        return Tally(photo, *facts, jnp.full((self.capacity, 2), -1, jnp.int16), jnp.int32(0), jnp.int32(NO_GUESS))  # type: ignore[call-arg]
+        dots = jnp.full((self.capacity, 2), -1, jnp.int16)
+        return Tally(photo, *facts, dots, jnp.int32(0), jnp.int32(NO_GUESS))  # type: ignore[call-arg]
 
     def ease(self, state: Tally, difficulty: Difficulty, key: PRNGKeyArray) -> Tally:
-        """There are fewer objects to count."""
+        """Favours questions with fewer objects to count."""
         return easiest(state, self.generate, lambda each: each.answer, difficulty, key)
 
     def apply(self, state: Tally, action: Action) -> tuple[Tally, int]:

@@ -1,4 +1,4 @@
-"""What the tasks share in which dots are put on a photo."""
+"""The `mark` action, shared by the tasks in which dots are put on a photo."""
 
 from typing import Annotated, Any
 

@@ -1,4 +1,4 @@
-"""Equations in matches: the symbols, the moves between them, and truth.
+"""Matchstick equations: their symbols, the moves that turn one symbol into another, and the test of truth.
 
 An equation is an int8 array of indices into `SYMBOLS`, padded with `BLANK`. A move is (i, s, j, t): segment s of symbol
 i becomes segment t of symbol j.
@@ -19,7 +19,7 @@ SEGMENTS = 13
 LENGTH = 30
 """The most symbols in a loaded equation."""
 DRAWN_LENGTH = 12
-"""The most in a generated one."""
+"""The most symbols in a generated equation."""
 
 # fmt: off
 MATCHES = (
@@ -38,13 +38,13 @@ def _changes(adding: bool) -> Int8[np.ndarray, "16 13"]:
 
 
 REMOVED, ADDED = _changes(adding=False), _changes(adding=True)
-"""What a symbol becomes without, or with, a segment; or -1."""
+"""Indexed by symbol and segment: the symbol left when that match is removed, or added; -1 if there is none."""
 
 GIVES, TAKES = (
     np.array([[*np.flatnonzero(row >= 0), *[-1] * most][:most] for row in table], np.int8)
     for table, most in ((REMOVED, 3), (ADDED, 2))
 )
-"""The segments that each symbol can give, and take, in rising order and then -1."""
+"""For each symbol, the segments from which a match can be removed, and to which one can be added; padded with -1."""
 
 Equation = Int8[Array, " symbols"]
 
@@ -55,7 +55,7 @@ def to_text(equation: Any) -> str:
 
 @jax.jit
 def moved(equation: Equation, move: Int[Array, " 4"]) -> tuple[Equation, Bool[Array, ""]]:
-    """The equation after a move, and whether that is legal. A negative segment is not."""
+    """The equation after a move, and whether the move is legal. A move with a negative segment is illegal."""
     i, s, j, t = move
     less, more = jnp.asarray(REMOVED)[equation[i], s], jnp.asarray(ADDED)[equation[j], t]
     places = np.arange(len(equation))
@@ -64,7 +64,11 @@ def moved(equation: Equation, move: Int[Array, " 4"]) -> tuple[Equation, Bool[Ar
 
 
 def is_true(equation: Equation) -> Bool[Array, ""]:
-    """Left minus right is kept as an exact fraction. Dividing by zero, or a leading zero as in 08, makes it false."""
+    """Whether the equation holds. Division by zero, or a leading zero as in 08, makes it false.
+
+    One pass over the symbols keeps the left side minus the right as an exact fraction, `total / scale`. The term being
+    read is `above / below`.
+    """
 
     def read(carry: tuple[Array, ...], symbol: Array) -> tuple[Array, ...]:
         total, scale, above, below, number, digits, dividing, side, sound = carry

@@ -54,7 +54,7 @@ def truth_of_each(out: Bool[np.ndarray, " batch"], equations: Int8[np.ndarray, "
 
 @inlined
 def next_move(equation: Symbols, after: int) -> int:
-    """The lowest legal move above `after`, or NONE."""
+    """The lowest-numbered legal move that is greater than `after`, or NONE."""
     for i in range(max(after, 0) >> 24, len(equation)):
         for give in range(GIVES.shape[1]):
             source = i << 8 | GIVES[equation[i], give]
@@ -83,7 +83,10 @@ def reverse(move: int) -> int:
 
 @inlined
 def mend(equation: Symbols, most: int, path: Int64[np.ndarray, " moves"]) -> int:
-    """Writes to `path` the first of the shortest repairs of up to `most` moves. Returns its length, or NONE."""
+    """Searches by iterative deepening for a shortest repair of up to `most` moves, and writes it to `path`.
+
+    Returns its length, or NONE. Ties go to the lowest-numbered moves. The equation is left as it was.
+    """
     if is_true(equation):
         return 0
     for length in range(1, most + 1):

@@ -19,8 +19,8 @@ from visgym_jax.validation import convert
 START = np.array([1.341935, 0.749101], np.float32)
 ON_TABLE = 0.424702  # The height of the cube's centre.
 
-_CLEARANCE = 0.1  # The least distance, in plan, from the grip's start to the cube.
-_HIGHEST_GOAL = 0.45  # Over the cube.
+_CLEARANCE = 0.1  # The least horizontal distance from the grip's start to the cube.
+_HIGHEST_GOAL = 0.45  # The goal's greatest height above the cube.
 _TABLE_TOP = np.column_stack([WORKSPACE[:, :2], [0.42, 0.43]])
 _UNTURNED = np.array([1, 0, 0, 0], np.float32)
 
@@ -53,7 +53,9 @@ class FetchPickAndPlace(ArmTask):
         draws = Draws.from_key(key)
         offsets = SPREAD * (2 * draws.uniform((16, 2)) - 1)
         first = jnp.where((offsets**2).sum(axis=1) >= _CLEARANCE**2, np.arange(16, dtype=np.int32), 16).min()
-        cube = START + offsets.at[first].get(mode="fill", fill_value=SPREAD)  # All are too near five times in 10^8.
+        # Rejection sampling with 16 candidates. In the 5 cases in 10^8 where all are too near, the cube goes to a
+        # corner.
+        cube = START + offsets.at[first].get(mode="fill", fill_value=SPREAD)
         height = ON_TABLE + draws.integers(2) * _HIGHEST_GOAL * draws.uniform()
         goal = jnp.append(START + SPREAD * (2 * draws.uniform((2,)) - 1), height)
         positions = jnp.hstack([START_ANGLES, np.zeros(2, np.float32), cube, np.float32(ON_TABLE), _UNTURNED])

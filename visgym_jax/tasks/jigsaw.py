@@ -52,7 +52,7 @@ class Jigsaw(PhotoTask[Pieces]):
 
     @property
     def fit(self) -> PhotoFit:
-        # Bars round the photo would mark the edge pieces, and stretching would distort it.
+        # Letterboxing would give away the edge pieces, and stretching would distort the photo.
         return PhotoFit(framing="crop", distinct_pieces=(self.num_rows, self.num_cols))
 
     @property
@@ -70,7 +70,7 @@ class Jigsaw(PhotoTask[Pieces]):
         return ~self.solved(state)
 
     def ease(self, state: Pieces, difficulty: Difficulty, key: PRNGKeyArray) -> Pieces:
-        """Fewer places are shuffled."""
+        """Leaves fewer pieces shuffled."""
         return state._replace(target=partly_sorted(state.target, difficulty, key))
 
     def apply(self, state: Pieces, action: Action) -> tuple[Pieces, int]:

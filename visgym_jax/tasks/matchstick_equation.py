@@ -76,7 +76,7 @@ class MatchstickEquation(Task[Matches]):
         return state.equation[0] != BLANK
 
     def ease(self, state: Matches, difficulty: Difficulty, key: PRNGKeyArray) -> Matches:
-        """The equation is shorter, since a long one is rejected, and some of its repair is done."""
+        """Applies some of the repair in advance. A long equation is blanked, so that `admits` rejects it."""
         draws, equation = Draws.from_key(key), state.equation
         done = self.break_moves - between(1, self.break_moves, difficulty, draws)
         for number in range(self.break_moves - 1):

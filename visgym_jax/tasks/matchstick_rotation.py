@@ -65,7 +65,8 @@ class MatchstickRotation(Task[Sticks]):
 
     @property
     def moves(self) -> list[ActionSpec]:
-        across = max(20, max(self.canvas_size) / self.scale_range[0] ** 2)  # The canvas, at the smallest scale.
+        # The shift, in units of action, that crosses the canvas at the smallest scale.
+        across = max(20, max(self.canvas_size) / self.scale_range[0] ** 2)
         sizes = {"dx": (20, across), "dy": (20, across), "da": (90, None)}
         args = tuple(Argument(name, -math.inf, math.inf, float, (-x, x), widest) for name, (x, widest) in sizes.items())
         return [ActionSpec("move", args, as_list=True)]
@@ -81,7 +82,7 @@ class MatchstickRotation(Task[Sticks]):
         return Sticks(scale, mids[0], angles[0], mids[1], angles[1])
 
     def ease(self, state: Sticks, difficulty: Difficulty, key: PRNGKeyArray) -> Sticks:
-        """The stick starts nearer to its target, in place and in angle."""
+        """Starts the stick nearer to its target, in position and in angle."""
         offset = state.mid - state.target_mid
         mid = state.target_mid + offset * shrinkage(jnp.hypot(*offset), self.pos_tolerance, difficulty)
         turn = state.turn * shrinkage(abs(state.turn), self.ang_tolerance, difficulty)
@@ -92,7 +93,7 @@ class MatchstickRotation(Task[Sticks]):
         return state._replace(mid=mid, angle=wrapped(state.angle + action.args[2] % 360)), 0
 
     def excess(self, state: Sticks) -> Float32[Array, " 2"]:
-        """How far the position and the angle lie beyond their tolerances, each over its tolerance."""
+        """By how much the position and angle errors exceed their tolerances, in units of those tolerances."""
         errors = jnp.stack([jnp.hypot(*(state.target_mid - state.mid)), abs(state.turn)])
         tolerances = np.array([self.pos_tolerance, self.ang_tolerance], np.float32)
         return jnp.maximum(errors - tolerances, 0) / tolerances
@@ -101,12 +102,12 @@ class MatchstickRotation(Task[Sticks]):
         return (self.excess(state) == 0).all()
 
     def observe(self, state: Sticks) -> dict[str, Array]:
-        """(x, y, angle) on the canvas, which says nothing of the scale, or of which end of the blue stick is which."""
+        """Each stick's (x, y, angle) on the canvas. This reveals neither the scale nor which end is which."""
         stick = jnp.append(state.mid * state.scale, state.angle % 180)
         return {"stick": stick, "target": jnp.append(state.target_mid * state.scale, state.target_angle % 180)}
 
     def identity(self, state: Sticks) -> tuple[Array, Array]:
-        return state.target_angle, state.angle  # Unlike the positions, they are rounded the same way everywhere.
+        return state.target_angle, state.angle  # Unlike the positions, the angles round the same way on every device.
 
     def load(self, init_state: dict[str, Any]) -> Sticks:
         stored = convert(init_state, _Stored)

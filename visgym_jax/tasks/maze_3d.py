@@ -20,7 +20,7 @@ HEADINGS = np.roll(WAYS, 1, axis=0)
 """(row, col) steps: down, right, up, left. Each is a left turn from the one before."""
 
 TURNS = (0, 1, 3, 2)
-"""The left turns that each code makes (1 left, 2 right, 3 about), and also the code for each number of left turns."""
+"""The number of left turns for each turn code (1 left, 2 right, 3 about). The table is its own inverse."""
 
 FIELD_OF_VIEW = math.radians(40)  # From side to side.
 BALL_RADIUS = 0.15
@@ -35,7 +35,7 @@ class Walker(NamedTuple):
 
     @property
     def pose(self) -> Int32[Array, "3 2"]:
-        """As the ray caster takes it."""
+        """The agent's cell, its heading as a step, and the target's cell, as the ray caster takes them."""
         return jnp.stack([self.maze.agent, jnp.asarray(HEADINGS)[self.heading], self.maze.target])
 
 
@@ -50,7 +50,7 @@ class Maze3D(MazeTask[Walker]):
 
     @property
     def reach(self) -> int:
-        """The cells of the longest corridor that there can be."""
+        """The length in cells of the longest possible corridor."""
         return max(self.maze_height, self.maze_width) - 2
 
     @property

@@ -19,7 +19,7 @@ from visgym_jax.tasks.generators.mazes import WALL, WAYS, carve
 from visgym_jax.validation import convert
 
 CUT_OFF = np.iinfo(np.int16).max
-"""In `Maze.distances`, floor from which the target cannot be reached. Only a loaded map can have any."""
+"""In `Maze.distances`, this marks floor from which the target is unreachable. Only a loaded map can have any."""
 
 Side = Annotated[int, Meta(ge=3, le=63)]
 S = TypeVar("S")
@@ -60,7 +60,7 @@ class MazeTask(Task[S]):
 
     @property
     def has_spare_doors(self) -> bool:
-        """A maze of one corridor has no wall that could be opened."""
+        """Whether any wall could be opened. A maze that is a single corridor has none."""
         return min(self.maze_width, self.maze_height) > 3
 
     def generate_maze(self, draws: Draws) -> Maze:
@@ -73,7 +73,7 @@ class MazeTask(Task[S]):
         return Maze(distances, agent, target)
 
     def ease_maze(self, maze: Maze, difficulty: Difficulty, draws: Draws) -> Maze:
-        """The agent starts on a random cell near the target, and no farther than the corners are in an open field."""
+        """Starts the agent on a random cell nearer the target, at most the corners' Manhattan distance away."""
         if not (farthest := self.maze_height + self.maze_width - 6):
             return maze
         cell = draws.choice(maze.distances.ravel() == between(1, farthest, difficulty, draws))

@@ -55,7 +55,7 @@ class MentalRotation2D(PhotoTask[Dial]):
         return Dial(self.choose_item(draws), draws.integers(360).astype(jnp.float32), jnp.float32(0))
 
     def ease(self, state: Dial, difficulty: Difficulty, key: PRNGKeyArray) -> Dial:
-        """The turn is smaller."""
+        """Shrinks the turn that is needed."""
         turn = state.remaining * shrinkage(abs(state.remaining), self.tolerance, difficulty)
         return state._replace(secret=wrapped(rounded_outward(turn)))
 

@@ -22,9 +22,9 @@ Pixels = Annotated[int, Meta(ge=16, le=512)]
 
 
 class Chain(NamedTuple):
-    """It starts with one cube. The first run heads along +x, and each later one in the direction after the last run."""
+    """A chain of straight runs that grows from one cube. Run 0 heads along +x, and run k along `directions[k - 1]`."""
 
-    lengths: Int8[Array, " runs"]  # The cubes that each run adds. 0 from the end of the chain on.
+    lengths: Int8[Array, " runs"]  # The number of cubes that each run adds, padded with 0.
     directions: Int8[Array, " runs"]  # After each run: 0 to 5 for +x, -x, +y, -y, +z, -z.
     rotation: Float32[Array, "3 3"]
 
@@ -73,7 +73,7 @@ class MentalRotation3DCube(RotationTask[Chain]):
         return Chain(runs[0], runs[1], self.draw_rotation(draws, difficulty))
 
     def sight_suffices(self, state: Chain) -> Bool[Array, ""]:
-        """A symmetric chain looks right in more than one pose, of which only one wins."""
+        """Rejects a symmetric chain, which looks right in several poses although only one of them wins."""
         count = self.num_segments
         return ~has_symmetry(state.lengths[:count], state.directions[: count - 1], count * self.length_range[1])
 

@@ -101,7 +101,7 @@ class PatchReassembly(Task[Patches]):
         return {"grid": state.grid, "shapes": shapes, "anchors": state.anchors}
 
     def identity(self, state: Patches) -> tuple[Array, Array]:
-        """The cuts, so that no tiling is in both splits under different numberings."""
+        """The boundaries between pieces, so that no tiling is in both splits under different numberings."""
         return state.tiling[1:] != state.tiling[:-1], state.tiling[:, 1:] != state.tiling[:, :-1]
 
     def load(self, init_state: dict[str, Any]) -> Patches:
@@ -170,7 +170,7 @@ def _all_parked(pieces: int, tiling: Int8[Array, "rows cols"]) -> Patches:
 
 
 def _shifted(mask: Bool[Array, "rows cols"], shift: Int[Array, " 2"]) -> Bool[Array, "rows cols"]:
-    """The mask moved by (rows, cols). What leaves the board is lost."""
+    """Shifts the mask down and right by `shift`, with each row as a bit mask. Cells that leave the board are lost."""
     rows, cols = mask.shape
     lines = (mask << np.arange(cols, dtype=np.int32)).sum(axis=1, dtype=jnp.int32)
     down, right = shift.astype(jnp.int32)

@@ -12,8 +12,8 @@ from visgym_jax.tasks.easing import Difficulty, between
 
 Order = Int16[Array, " places"]
 
-SWAP, REORDER = 0, 1
-"""The values of `Action.name`."""
+SWAP = 0
+"""The `Action.name` of `swap`. That of `reorder` is 1."""
 
 
 def reorder_spec(count: int, first: int) -> ActionSpec:
@@ -23,7 +23,11 @@ def reorder_spec(count: int, first: int) -> ActionSpec:
 
 
 def rearrange(order: Order, action: Action, swapped: Int[Array, " 2"], first: int) -> Order:
-    """Exchanges the two `swapped` places (from 0), or gives each place what the place named in the action holds."""
+    """Applies an ordering action.
+
+    `swap` exchanges the two `swapped` places, which count from 0. `reorder` gives place i the content of place
+    `action.args[i]`, where places count from `first`.
+    """
     places, (one, other) = np.arange(len(order), dtype=np.int32), swapped
     exchanged = jnp.where(places == one, other, jnp.where(places == other, one, places))
     return order[jnp.where(action.name == SWAP, exchanged, action.args[: len(order)].astype(jnp.int32) - first)]
@@ -42,13 +46,16 @@ def rearrange_slots(order: Order, action: Action) -> Order:
 
 
 def inverse(order: Order) -> Order:
-    """The place of each value."""
+    """The inverse permutation: the place of each value."""
     places = np.arange(len(order), dtype=np.int16)
     return jnp.where(order == places[:, None], places, 0).max(axis=1)
 
 
 def partly_sorted(order: Order, difficulty: Difficulty, key: PRNGKeyArray) -> Order:
-    """Only some of the places, at least two, stay shuffled: among themselves, in the order that `order` gives them."""
+    """An easier permutation, which shuffles only a random subset of at least two places.
+
+    The subset grows with the difficulty, and its values keep the relative order that `order` has at those places.
+    """
     draws, places = Draws.from_key(key), np.arange(len(order), dtype=np.int16)
     shuffled = draws.permutation(len(order)) < between(2, len(order), difficulty, draws)
     ranks, numbers = ((shuffled & (x < x[:, None])).sum(axis=1) for x in (order, places))

@@ -61,12 +61,15 @@ class ReferringDotPointing(BankTask[Pointer]):
         return Pointer(item, sentence, size, aim, jnp.full(2, -1, jnp.int32), jnp.bool_(False))
 
     def ease(self, state: Pointer, difficulty: Difficulty, key: PRNGKeyArray) -> Pointer:
-        """The object is larger."""
+        """Favours larger objects."""
         areas = self.bank.arrays["areas"]
         return easiest(state, self.generate, lambda x: -areas[self.bank.slot(x.photo), x.sentence], difficulty, key)
 
     def apply(self, state: Pointer, action: Action) -> tuple[Pointer, Array]:
-        """A pixel is on the mask if an odd number of the mask's edges come at it or before it."""
+        """Places the dot, and tests it against the run-length encoded mask.
+
+        A binary search counts the mask's edges up to and including the pixel. If the count is odd, the pixel is inside.
+        """
         dot, slot = marked_pixel(action, state.size), self.bank.slot(state.photo)
         layer = state.sentence % self.bank.arrays["layers"][slot].clip(1) if "layers" in self.bank.arrays else 0
         place = (layer * state.size[1] + dot[1]) * state.size[0] + dot[0]
@@ -75,7 +78,8 @@ class ReferringDotPointing(BankTask[Pointer]):
         def halve(passed: Array, stride: Any) -> tuple[Array, None]:
             return passed + stride * (self.bank.arrays["edges"][slot, passed + stride - 1] <= place), None
 
-        # Unrolled, the search is one launch on a GPU. On a CPU, each round would work out the whole action again.
+        # On a GPU the unrolled search is one kernel launch. On a CPU it stays a loop, because each unrolled round would
+        # recompute the whole action.
         searches = (lambda start, flat=flat: lax.scan(halve, start, strides, unroll=flat)[0] for flat in (False, True))
         passed = by_platform(*searches, 0 * place, kernels=self.kernels)
         return state._replace(dot=dot, hit=passed % 2 == 1), (slot < 0).astype(jnp.int32)

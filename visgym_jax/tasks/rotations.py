@@ -1,7 +1,7 @@
-"""What the two 3D rotation tasks share: an object is turned by a matrix, which actions bring back to the identity.
+"""What the two 3D rotation tasks share: an object has a rotation matrix, which actions bring back to the identity.
 
-Turns are written as angles (a, b, c): a about z, then b about y, then c about x, all fixed axes. The functions here
-take NumPy or JAX arrays, and use no matrix product, whose operands a GPU would round.
+Rotations are written as extrinsic Euler angles (a, b, c): a about z, then b about y, then c about x. The functions here
+take NumPy or JAX arrays. They avoid matmul, whose operands a GPU would round to lower precision.
 """
 
 import abc
@@ -26,8 +26,9 @@ Entry = Annotated[float, Meta(ge=-2, le=2)]
 
 SECRETS = ("secret_yaw", "secret_pitch", "secret_roll")
 
-_NARROWEST = 1.5  # Of each angle at difficulty 0, in tolerances.
-_WIDEST = 0.75 * math.pi  # Just below difficulty 1. A wider range would not make the mean turn larger.
+_NARROWEST = 1.5  # The bound on each Euler angle at difficulty 0, as a multiple of the tolerance.
+# That bound just below difficulty 1. A wider range would not raise the mean angle of rotation.
+_WIDEST = 0.75 * math.pi
 
 
 def from_angles(radians: Float[Any, " 3"]) -> Matrix:
@@ -43,7 +44,7 @@ def from_angles(radians: Float[Any, " 3"]) -> Matrix:
 
 
 def to_angles(turn: Matrix) -> Float[Any, " 3"]:
-    """In radians. The last angle is read after undoing the first, so that they agree where b is near a right angle."""
+    """The Euler angles in radians. The last is read after undoing the first, so that they agree near gimbal lock."""
     xp = turn.__array_namespace__()
     level = xp.hypot(turn[0, 0], turn[0, 1])
     a = xp.where(level > 1e-6, xp.atan2(-turn[0, 1], turn[0, 0]), 0)
@@ -52,18 +53,18 @@ def to_angles(turn: Matrix) -> Float[Any, " 3"]:
 
 
 def _sine_and_cosine(turn: Matrix) -> tuple[Any, Any]:
-    """Twice those of the angle turned. The cosine alone is too flat near 0 for float32."""
+    """Twice the sine and cosine of the angle of rotation. The cosine alone is too flat near 0 for float32."""
     skew = (turn[2, 1] - turn[1, 2]) ** 2 + (turn[0, 2] - turn[2, 0]) ** 2 + (turn[1, 0] - turn[0, 1]) ** 2
     return turn.__array_namespace__().sqrt(skew), turn[0, 0] + turn[1, 1] + turn[2, 2] - 1
 
 
 def angle_of(turn: Matrix) -> Any:
-    """In radians, from 0 to pi."""
+    """The matrix's angle of rotation in radians, from 0 to pi."""
     return turn.__array_namespace__().atan2(*_sine_and_cosine(turn))
 
 
 def read_rotation(rows: list[list[float]]) -> Matrix:
-    """From a stored 3 x 3 matrix, or the upper left of a 4 x 4 one."""
+    """Validates a stored rotation: a 3 x 3 matrix, or the upper left of a 4 x 4 one."""
     if [len(row) for row in rows] not in ([3] * 3, [4] * 4):
         raise ValueError("current_rot must be 3 rows of 3 numbers, or 4 rows of 4")
     turn = np.array(rows)[:3, :3]
@@ -78,7 +79,7 @@ def secrets_of(turn: Matrix) -> dict[str, float]:
 
 @dataclasses.dataclass(frozen=True)
 class RotationTask(Task[S]):
-    """Its state has the matrix as `rotation`."""
+    """A task whose state holds the object's rotation matrix in a field named `rotation`."""
 
     action_frame: Literal["object", "world"] = "object"
 
@@ -113,7 +114,7 @@ class RotationTask(Task[S]):
         angles = {axis: sign * value for (axis, sign), value in zip(self.slots, jnp.deg2rad(action.args), strict=True)}
         move = from_angles(jnp.stack([angles[axis] for axis in range(3)]))
         turn = product(move, state.rotation) if self.action_frame == "world" else product(state.rotation, move)
-        # One step toward the nearest rotation keeps rounding from building up.
+        # One Newton-Schulz step re-orthonormalises the matrix, so that rounding errors do not build up.
         return state._replace(rotation=1.5 * turn - 0.5 * product(turn, product(turn.T, turn))), 0
 
     def solved(self, state: Any) -> Bool[Array, ""]:

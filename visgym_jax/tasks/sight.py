@@ -1,6 +1,7 @@
-"""Whether a camera sees a ball past boxes and cylinders.
+"""An occlusion test by ray casting: whether a camera sees a ball past boxes and cylinders.
 
-A line of sight is `eye + t * ray`, and reaches the ball's surface at t = 1. It is inside a solid for one span of t.
+A line of sight is `eye + t * ray`, and reaches the ball's surface at t = 1. Each solid is convex, so the ray is inside
+it for a single interval of t, a `Span`.
 """
 
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ from visgym_jax.kernels.primitives import Boxes, Rods
 Rays = Float32[Array, "rays 3"]
 Span = tuple[Float32[Array, "rays solids"], Float32[Array, "rays solids"]]
 
-# Points of a unit ball's near side, as (right, down, ahead). Each stands for about a seventh of its disc.
+# Sample points on the near side of a unit ball, as (right, down, ahead). Each stands for about a seventh of its disc.
 _ANGLES = np.arange(6) * np.pi / 3
 _SPOTS = np.array([(0, 0, -1), *((0.6 * np.cos(a), 0.6 * np.sin(a), -0.8) for a in _ANGLES)], np.float32)
 _FEWEST_SPOTS = 2
@@ -36,17 +37,18 @@ def sees_ball(
     seen = _dot(rays[:, None], axes)
     shows = (abs(seen[:, :2]) < field * seen[:, 2:]).all(axis=1)
     for enters, leaves in (_in_boxes(eye, rays, boxes), _in_cylinders(eye, rays, cylinders)):
-        shows &= ~((enters > 0) & (enters <= jnp.minimum(leaves, 1))).any(axis=1)  # A solid is not seen from inside.
+        # A solid that contains the eye hides nothing.
+        shows &= ~((enters > 0) & (enters <= jnp.minimum(leaves, 1))).any(axis=1)
     return shows.sum() >= _FEWEST_SPOTS
 
 
 def _dot(first: Float[Array | np.ndarray, "... 3"], second: Float[Array | np.ndarray, "... 3"]) -> Array:
-    """Not a matrix product, whose operands a GPU would round."""
+    """A dot product without matmul, whose operands a GPU would round to lower precision."""
     return jnp.multiply(first, second).sum(axis=-1)
 
 
 def _in_slab(start: Array, rate: Array, half: Array) -> Span:
-    """When `start + t * rate` is within `half` of 0."""
+    """The slab test: the interval of t in which `start + t * rate` is within `half` of 0."""
     rate = jnp.where(rate == 0, _TINY, rate)
     return -start / rate - abs(half / rate), -start / rate + abs(half / rate)
 

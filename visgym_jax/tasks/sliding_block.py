@@ -30,7 +30,7 @@ from visgym_jax.validation import convert
 class Boards(NamedTuple):
     current: Corners
     target: Corners
-    moves: Int32[Array, ""]  # Those carried out.
+    moves: Int32[Array, ""]  # The number of legal moves made so far.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,11 +62,11 @@ class SlidingBlock(Task[Boards]):
         return count // 3, 2 * count // 3, min(count // 6, 10)
 
     def generate(self, key: PRNGKeyArray) -> Boards:
-        """The start is always the same. The target is where three phases of legal moves lead."""
+        """The start is always the same board. The target is the result of shuffling it with legal moves."""
         return self.generate_at(key, jnp.float32(1))
 
     def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> Boards:
-        """Below 1, the episode starts part of the way through the shuffle, late enough for the rest to fit the cap."""
+        """Below difficulty 1, starts partway through the shuffle, late enough to finish within the step limit."""
         draws, (pushes, wanders, budget), moves = Draws.from_key(key), self.phases, self.max_steps - 1
         last = pushes + wanders + len(START) - 1  # The third phase has a step for each block, of which few move.
         first = max(0, pushes + wanders + budget - moves) if moves > budget else last + 1 - max(moves, 1)
@@ -75,7 +75,7 @@ class SlidingBlock(Task[Boards]):
         return Boards(current, target, jnp.int32(0))
 
     def mutate(self, state: Boards, key: PRNGKeyArray) -> Boards:
-        """The target moves by one legal move, since few of the random moves of a player are legal."""
+        """Makes one random legal move on the target. Random player actions would not do, since few are legal."""
         move = Draws.from_key(key).choice(legal_moves(state.target).ravel())
         return Boards(state.current, slide(state.target, move), jnp.int32(0))
 

@@ -1,6 +1,7 @@
 """Ten blocks on a 5 x 4 board, and the moves between boards.
 
-Cells are numbered row by row, and a set of cells is a 20-bit mask. Block ids count from 1, block indices from 0.
+Cells are numbered row by row, and a set of cells is a 20-bit bitboard. Block ids count from 1, block indices from 0. A
+way is a direction, as an index into `SHIFTS`.
 """
 
 from typing import Any

@@ -1,4 +1,4 @@
-"""The sliding-block rules in Numba, for searches and for the CPU body of the shuffle.
+"""The sliding-block rules in Numba, for searches and for the CPU version of the shuffle.
 
 A board is an integer with five bits per block, for its top left cell. A move is 4 x block + way.
 """
@@ -11,7 +11,7 @@ from visgym_jax.tasks.sliding_boards import COLS, EDGES, SHAPES, SHIFTS
 
 @inlined
 def legal_moves(board: int) -> int:
-    """A bit for each legal move."""
+    """A 40-bit mask with a bit set for each legal move."""
     covered = legal = 0
     for block in range(10):
         covered |= SHAPES[block] << (board >> 5 * block & 31)

@@ -48,7 +48,7 @@ class VideoUnshuffle(BankTask[Reel]):
         return LazyBank.open(open_clips(source, self.num_frames, view, split))
 
     def is_resident(self, state: Reel) -> Bool[Array, ""]:
-        """A loaded state may name other frames than those that the bank chose from its clip."""
+        """Also compares the frames, since a loaded state may name other ones than the bank chose from its clip."""
         return super().is_resident(state) & (self.lookup("positions", state.photo) == state.positions).all()
 
     def bank_for(self, states: Reel) -> Bank:
@@ -63,7 +63,7 @@ class VideoUnshuffle(BankTask[Reel]):
         return Reel(clip, self.lookup("positions", clip), draws.permutation(self.num_frames).astype(jnp.int16))
 
     def ease(self, state: Reel, difficulty: Difficulty, key: PRNGKeyArray) -> Reel:
-        """Fewer places are shuffled."""
+        """Leaves fewer frames shuffled."""
         return state._replace(order=partly_sorted(state.order, difficulty, key))
 
     def apply(self, state: Reel, action: Action) -> tuple[Reel, int]:

@@ -17,7 +17,7 @@ from visgym_jax.tasks.photos import PhotoTask
 from visgym_jax.validation import convert
 
 MIN_RATIO = 1.02
-"""Neighbouring views that differ by less cannot be told apart."""
+"""The least ratio of magnification between neighbouring views. Closer ones cannot be told apart."""
 
 Factor = Annotated[float, Meta(ge=0, le=100)]
 
@@ -72,7 +72,7 @@ class ZoomInPuzzle(PhotoTask[Views]):
         return ((state.levels[1:] >= MIN_RATIO * state.levels[:-1]) & (sizes[1:] != sizes[:-1]).any(axis=1)).all()
 
     def ease(self, state: Views, difficulty: Difficulty, key: PRNGKeyArray) -> Views:
-        """Fewer places are shuffled."""
+        """Leaves fewer views shuffled."""
         return state._replace(order=partly_sorted(state.order, difficulty, key))
 
     def apply(self, state: Views, action: Action) -> tuple[Views, int]:

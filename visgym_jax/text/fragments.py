@@ -22,7 +22,10 @@ class Call(NamedTuple):
 
 
 def closing(text: str, start: int) -> int | None:
-    """The end of the first bracket from `start` on. It is past the text if that ends first, and None if too far off."""
+    """The index just past the bracket that closes the first one from `start` on.
+
+    If the text ends first, the result is `len(text) + 1`. If the piece is too long or too deeply nested, it is None.
+    """
     depth = 0
     for token in _TOKEN.finditer(text, start, start + literals.MAX_LENGTH):
         depth += (token[0] in "([{") - (token[0] in ")]}")

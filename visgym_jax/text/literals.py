@@ -42,7 +42,7 @@ def read_literal(text: object) -> Any:
 
 
 def read_pair(text: object) -> tuple[Any, Any] | None:
-    """The two items of the literal tuple that `text` is, or None. They are shared, and must not be changed."""
+    """Parses `text` as a literal 2-tuple, or returns None. The result is cached, so do not mutate it."""
     return _read_pair(text) if isinstance(text, str) and len(text) <= MAX_LENGTH else None
 
 
@@ -70,7 +70,7 @@ def read_payload(spec: ActionSpec, payload: object) -> list[float] | None:
 
 
 def to_action(actions: ActionSet, pair: tuple[Any, Any] | None) -> Action:
-    """The action that `read_pair` found, in NumPy arrays. What is wrong in text stays wrong, for `step` to refuse."""
+    """Converts the result of `read_pair` to NumPy arrays. Invalid text gives an action that `step` refuses."""
     name, args = UNPARSABLE if pair is None else -1, np.zeros(actions.width, np.float32)
     if pair is not None and pair[0] in actions.names:
         name = actions.find(pair[0])
@@ -83,7 +83,7 @@ def to_action(actions: ActionSet, pair: tuple[Any, Any] | None) -> Action:
 
 
 def form(spec: ActionSpec) -> str:
-    """An action with the names of its arguments, or the value of one that has only one."""
+    """An action's template for the prompt. Arguments appear by name, unless they have only one legal value."""
     return write(spec, [arg.name if arg.low < arg.high else arg.low for arg in spec.args])
 
 

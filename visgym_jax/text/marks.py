@@ -100,7 +100,7 @@ _LONGEST_CALL = 4096
 
 
 def without_reasoning(reply: str) -> str:
-    """A first mark that closes has its opening in the model's chat template."""
+    """Removes the reasoning. If the first mark is a closing one, the chat template opened it, so all before it goes."""
     first, *rest = _REASONING.split(reply)
     kept = [] if rest and rest[0] else [first]
     return "\n".join(kept + [text for closes, text in zip(rest[::2], rest[1::2], strict=True) if closes])
@@ -112,7 +112,7 @@ def marked_answers(text: str) -> str:
 
 
 def with_plain_calls(text: str) -> str:
-    """Each tool call becomes a line of JSON, which lacks its end if the call was cut off."""
+    """Rewrites each tool call as a line of JSON. A call that was cut off becomes an unclosed `name(`."""
     for start in _JSON_CALLS:
         first, *rest = start.split(text)
         text = first + "".join(map(_from_json, rest[::2], rest[1::2]))

@@ -146,7 +146,7 @@ _HARMLESS = str.maketrans("<>◁▷", "\u2039\u203a\u2039\u203a")
 
 
 def _quoted(value: object) -> str:
-    """The player's own text, cut short. No tokeniser may find a special token in it, or the mark of a picture."""
+    """The player's text, shortened and escaped so that no tokeniser finds a special token or image mark in it."""
     try:
         return re.sub(r"\[(?=[A-Za-z/])", "[ ", reprlib.repr(value)).translate(_HARMLESS)
     except ValueError:  # Python refuses to print an integer of thousands of digits.

@@ -17,7 +17,10 @@ def find(actions: ActionSet, name: str) -> ActionSpec | None:
 
 
 def canonical(spec: ActionSpec | None, name: str, args: list[Any], fields: dict[str, Any]) -> str | None:
-    """The tuple's text. What does not fit the action is kept as it is, but placeholders give None."""
+    """Normalises an action to the text of its tuple.
+
+    Arguments that do not fit the action are kept as they are. Placeholders, such as a bare `x`, give None.
+    """
     given = [*args, *_in_order(spec, len(args), fields)]
     leaves = list(_leaves(given))
     if (
@@ -52,7 +55,7 @@ def _number_schema(arg: Argument) -> dict[str, Any]:
 
 
 def _in_order(spec: ActionSpec | None, skip: int, fields: dict[str, Any]) -> list[Any]:
-    """A field that is named like an argument takes its place, and the others fill the rest as they come."""
+    """Orders keyword arguments. One that is named like an argument takes its place, and the others fill the gaps."""
     names = [arg.name for arg in spec.args[skip:]] if spec else []
     placed, others = {}, []
     for field, given in fields.items():
@@ -61,7 +64,8 @@ def _in_order(spec: ActionSpec | None, skip: int, fields: dict[str, Any]) -> lis
         like = [name for name in names if key in (name, f"d{name}", name.removeprefix("d"), f"{name}_id")]
         if like and like[0] not in placed:
             placed[like[0]] = value
-        elif not isinstance(value, str) or isinstance(value, Word) or _NUMBER.fullmatch(value):  # Not a remark.
+        # Free text is a remark, and is dropped.
+        elif not isinstance(value, str) or isinstance(value, Word) or _NUMBER.fullmatch(value):
             others.append(value)
     ordered = [placed[name] if name in placed else others.pop(0) for name in names if name in placed or others]
     return ordered if spec and len(placed) == len(names) else ordered + others
@@ -76,7 +80,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _short(leaf: Any) -> bool:
-    """Whether it can be written again as a literal."""
+    """Whether a value is small enough to be written back as a literal."""
     return not isinstance(leaf, int | float) or abs(leaf) < 1e300
 
 

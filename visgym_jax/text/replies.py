@@ -24,7 +24,7 @@ _LABEL = re.compile(
     r"(?!\s*[-*•]\s*$)[\W_]*(?:(?:final|next|my|chosen|the) )*(?:(?:action|answer|move|output|response)\W*)?", re.I
 )
 _TRAILER = re.compile(r"[\W_]*")
-_MARGIN = 80  # Of a line, on either side of an action that is alone on it.
+_MARGIN = 80  # How many characters on either side of an action are examined to tell whether it is alone on its line.
 _START = re.compile(
     r"""[(\[]\s*+["']?(?P<first>[A-Za-z_][\w-]*+)["']?\s*+[,)\]]|\{\s*+["']|\b(?P<word>[A-Za-z_]\w*+)(?P<call>\()?"""
 )
@@ -32,7 +32,7 @@ _NAME_KEYS, _ARGUMENT_KEYS = ("action", "name"), ("args", "arguments", "paramete
 
 
 class _Candidate(NamedTuple):
-    """Ordered by merit."""
+    """A possible action in a reply. Candidates compare as tuples, and the greatest is chosen."""
 
     rank: int  # 2 for an action of this task, 1 for its bare name, and 0 for any other.
     is_alone: bool

@@ -27,7 +27,7 @@ from visgym_jax.runtime.limits import num_cores
 
 DEFAULT_BYTES = 512 << 20
 DEFAULT_MAX_SLOTS = 4096
-FIRST_RELEASE_ITEMS = 128  # That release's default for `num_generated`.
+FIRST_RELEASE_ITEMS = 128  # The first release's default for `num_generated`.
 
 _DECODED_AHEAD = 64
 _NAMED_IN_WARNINGS = 50
@@ -81,7 +81,10 @@ class Catalog(abc.ABC):
             self._report(files)
 
     def _identify(self, files: Files) -> None:
-        """Gives copies one origin: COCO's name, or else the shortest, since a copy's name is mostly the longer."""
+        """Gives duplicate files one origin, and records which items are redundant copies.
+
+        The origin is the COCO name if there is one, and otherwise the shortest name, since a copy's is usually longer.
+        """
         origins = list(map(origin_of, self.origins))
         groups = {path: number for number, group in enumerate(files.copies()) for path in group}
         alike = [(item, groups[path]) for item, path in enumerate(files.paths) if path in groups]
@@ -106,7 +109,7 @@ class Catalog(abc.ABC):
         return NameIndex(self.names)
 
     def content(self, item: int) -> str:
-        """A hash of the item's file, whatever its name. An item with no file has that of its origin."""
+        """A hash of the item's file, whatever its name. For an item with no file, it is a hash of the origin."""
         if self.files is None:
             return digest(self.origins[item])
         return self._digests.get(item) or self.files.digests([item])[0] or digest(self.origins[item])
@@ -125,12 +128,12 @@ class Catalog(abc.ABC):
 
     @property
     def default_window(self) -> int:
-        """The most items that are loaded before a program has asked for them."""
+        """The default limit on the number of resident items. A larger set is loaded lazily."""
         return max(2, min(DEFAULT_MAX_SLOTS, DEFAULT_BYTES // self.item_bytes))
 
     @property
     def first_items(self) -> list[int] | None:
-        """For a set that is not meant to be loaded whole: the items that a batch begins with."""
+        """The items that a batch begins with, if the set is not meant to be loaded whole. Otherwise None."""
         return None
 
     @property
@@ -157,7 +160,7 @@ class Catalog(abc.ABC):
         return cache.fetch(key, stamp, make)
 
     def question(self, item: int) -> Hashable:
-        """What the item has besides its file. Copies that differ in this share a split, but remain two items."""
+        """What tells items with the same file apart. Copies that differ in it share a split, but remain two items."""
         return None
 
     def why_missing(self, item: int) -> str:
@@ -165,7 +168,10 @@ class Catalog(abc.ABC):
         return f"its file is missing from {self.files and self.files.folder}"
 
     def was_misread(self, item: int) -> bool:
-        """Whether a stored window that has no `decoding` may have had other pixels from the same file."""
+        """Whether an earlier release may have decoded this file to other pixels.
+
+        It is asked only about a stored window that has no `decoding` entry.
+        """
         return False
 
     def leave_out(self, reasons: Mapping[int, str]) -> None:
@@ -201,7 +207,7 @@ class Catalog(abc.ABC):
         """Reads an item. It is called from several threads."""
 
     def annotate(self, item: int, arrays: Arrays) -> Arrays:
-        """Further arrays for an item that has been read. They are quick to work out, and are not cached."""
+        """Extra arrays for an item that has been decoded. They are cheap to compute, and are not cached."""
         return {}
 
     @functools.cached_property
@@ -210,7 +216,7 @@ class Catalog(abc.ABC):
         return caption_table([])
 
     def review(self, resident: Arrays) -> None:  # noqa: B027
-        """Sees the single numbers among the arrays of the first items loaded, and may warn about them."""
+        """A hook that may warn about the data. It gets the scalar fields of the first items loaded, stacked."""
 
     def objection(self, arrays: Arrays) -> str | None:
         """Why new instances should not be made from a readable item, if there is a reason."""

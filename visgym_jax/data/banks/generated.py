@@ -7,14 +7,14 @@ from typing import ClassVar, Self
 from visgym_jax.data.banks.catalog import DEFAULT_BYTES, FIRST_RELEASE_ITEMS, Catalog
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
-from visgym_jax.data.files.sources import GENERATED
+from visgym_jax.data.files.sources import GENERATED, chunk_of
 
 DEFAULT_ITEMS = 50_000
 _FEWEST_FIRST, _FIRST_BYTES = 256, 128 << 20
 
 
 class Generated(Catalog):
-    """A generated set. Its ids go on past its own items to the retired ones, which are never in the pool.
+    """A procedurally generated data set. After its own items come the retired ones, which new runs never sample.
 
     The retired items are those that files of version 1 name. They are there so that such files still open.
     """
@@ -26,12 +26,12 @@ class Generated(Catalog):
         raise NotImplementedError
 
     def retired_name(self, number: int) -> str | None:
-        """None if the set has not changed since version 1."""
+        """The name that version 1 gave this item, or None if the set has not changed since."""
         return None
 
     def admitted(self, count: int) -> list[int]:
-        """The numbers below `count` that the options keep."""
-        return list(range(count))
+        """The numbers below `count` that the options keep: by default, those in `data_chunk` if the set has one."""
+        return chunk_of(list(range(count)), getattr(self.options, "data_chunk", None), GENERATED)
 
     def list_items(self, split: str | None, *, retired_only: bool = False) -> None:
         given = self.options.num_generated
@@ -49,7 +49,7 @@ class Generated(Catalog):
         return item >= self._first_retired
 
     def number(self, item: int) -> int:
-        """The seed of the item's recipe."""
+        """The seed from which the item is generated."""
         return item - self._first_retired if self.is_retired(item) else item
 
     @property
@@ -65,6 +65,6 @@ class Generated(Catalog):
         return self.pool[:count] if len(self.pool) > count else None
 
     def cached(self, item: int, key: object, stamp: object, make: Callable[[], Arrays]) -> Arrays:
-        """Of the default set, only the first items go on disk. The others are seldom met twice, and would fill it."""
+        """Of the default set, caches only the first items. The others seldom recur, and would fill the disk."""
         is_kept = self.options.num_generated is not None or (self.first_items and item <= self.first_items[-1])
         return cache.fetch(key, stamp, make) if is_kept else make()

@@ -16,10 +16,10 @@ _KNOWN_WITHOUT_LOADING = frozenset(
 
 
 class LazyBank:
-    """Stands in for the `WindowedBank` that `loaded` gives, and is replaced by it on the way into a jitted function.
+    """A lazy proxy for the `WindowedBank` that `loaded` returns. It is replaced by that on entering a jitted function.
 
-    `make` loads a small set at once. Of a large one it loads a single item, which is all that interfaces need if they
-    play one episode at a time, each with a bank of its own.
+    `make` loads a small set at once. Of a large set it loads only one item, into `at_hand`. That is enough for the
+    interfaces that play one episode at a time, since they give each episode a bank of its own.
     """
 
     def __init__(self, at_hand: WindowedBank, *, is_loaded: bool = True) -> None:
@@ -34,7 +34,7 @@ class LazyBank:
         return cls(WindowedBank.open(catalog))
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "at_hand":  # `copy` and `pickle` look before there is anything to find.
+        if name.startswith("_") or name == "at_hand":  # `copy` and `pickle` look up attributes before `at_hand` is set.
             raise AttributeError(name)
         return getattr(self.at_hand if name in _KNOWN_WITHOUT_LOADING else self.loaded(), name)
 

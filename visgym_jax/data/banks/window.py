@@ -19,32 +19,38 @@ from visgym_jax.runtime.entries import entry
 from visgym_jax.runtime.limits import Memory, host_memory, memory_of
 from visgym_jax.runtime.memory import aligned
 
-_RENEWED = 16  # One in this many of a generated set's first items gives way at each refresh.
-_SKETCH_TOLERANCE = 1  # Levels of colour, or pixels. A single number, such as a count, must be the same.
+_RENEWED = 16  # Each refresh of a generated set replaces one in this many of the items that new episodes draw from.
+# How far a stored summary of an item may differ, in colour levels or pixels. A scalar, such as a count, must match
+# exactly.
+_SKETCH_TOLERANCE = 1
 _MOST_LABELS = 16
-_DECODING = 2  # Windows stored without it are from before colour profiles, deep TIFFs and display rotations were read.
+# The version of decoding. Windows stored without it predate colour profiles, deep TIFFs and display rotations.
+_DECODING = 2
 _TABLES = ("slots", "choices", "num_choices", "served")
 
-# A bank finds its catalog through a leaf. As static data, a catalog would force a recompile for each folder.
+# A bank finds its catalog here by its `token` leaf. As static pytree data, a catalog would force a recompile for each
+# folder.
 _CATALOGS: dict[bytes, Catalog] = {}
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class WindowedBank:
-    """If the catalog's pool does not fit, new episodes draw from half of the slots.
+    """The items that are resident on the device: all of a catalog's pool, or a moving window over it.
 
-    The other half holds what episodes in flight still use. Were all slots drawn from, a large batch would always be
-    using all of them, and the window could never move.
+    In a window, new episodes draw from only half of the slots. The other half holds what running episodes still use. If
+    all slots were drawn from, a large batch would always be using all of them, and the window could never move.
     """
 
     arrays: dict[str, Array]  # The resident items' arrays, stacked by slot.
     slots: Int32[Array, " items"]  # Each item's slot, or -1. A copy shares its original's. Empty in a bank of one item.
-    choices: Int32[Array, " slots"]  # The items that new episodes draw from, then those that they did, and then -1.
+    # Item ids: the first `num_choices` are drawn by new episodes, then come those drawn earlier, and then -1 as
+    # padding.
+    choices: Int32[Array, " slots"]
     num_choices: Int32[Array, ""]
-    served: Bool[Array, " items"]  # The items that have had their turn in this pass over the pool.
+    served: Bool[Array, " items"]  # The items that have been loaded in this epoch, or pass over the pool.
     token: UInt32[Array, " 4"]  # A hash of the catalog's description.
-    vocabulary: Int8[Array, "rows bytes"]  # The catalog's.
+    vocabulary: Int8[Array, "rows bytes"]  # The catalog's table of shared captions.
 
     @classmethod
     @entry
@@ -88,7 +94,7 @@ class WindowedBank:
 
     @classmethod
     def _single(cls, token: np.ndarray, items: Iterable[tuple[int, Arrays]]) -> Self:
-        """Each conversation has such a bank, so its size must not depend on that of the set."""
+        """A bank of the first of `items`. Each conversation has one, so its size must not grow with the data set."""
         for item, arrays in list(items):
             stacks = {name: aligned((1, *x.shape), x.dtype) for name, x in arrays.items()}
             _put(stacks, 0, arrays)
@@ -114,7 +120,7 @@ class WindowedBank:
         return move(self)
 
     def include(self, item: int) -> None:
-        """A bank that has been through JAX cannot change."""
+        """Does nothing. Only a `LazyBank` can take on items in place, and JAX has replaced it by this bank."""
 
     def including(self, items: list[int]) -> Self:
         """This bank with these items too, which new episodes do not draw. It grows if it has too few empty slots."""
@@ -151,7 +157,7 @@ class WindowedBank:
         return is_resident if name == "served" else is_resident.astype(np.int32) - 1
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle takes the catalog along, since another process would not know the token."""
+        """Pickles the catalog too, since another process could not look it up by the token."""
         return vars(self) | {"catalog": self.catalog}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -214,7 +220,7 @@ class WindowedBank:
         return self.slots.at[item].get(mode="fill", fill_value=-1, wrap_negative_indices=False)
 
     def holds(self, items: Int[np.ndarray, "..."]) -> bool:
-        """On the host: whether there is none of these items that could be loaded and is not resident."""
+        """Whether all of these items are resident, ignoring ids that are out of range. Under a trace it is True."""
         if isinstance(self.token, jax.core.Tracer):
             return True
         if not len(self.slots):
@@ -240,7 +246,7 @@ class WindowedBank:
 
         def tries() -> Iterator[int]:
             yield pool[rng.randint(len(pool))]
-            # Only if that one is unusable, since it takes time in a large pool.
+            # Shuffling a large pool is slow, so it is done only if the first item is unusable.
             yield from np.random.RandomState(seed).permutation(pool).tolist()
 
         return self._single(np.asarray(self.token), self.catalog.usable(tries(), 1))
@@ -270,7 +276,7 @@ class WindowedBank:
 
     @functools.cached_property
     def _sketches(self) -> dict[str, np.ndarray]:
-        """The resident items' labels and mean colours, in order of id.
+        """Summaries of the resident items, by which a restore detects changed data: labels and mean colours, by id.
 
         A hash would refuse a checkpoint on any machine, or after any upgrade, that rounds one pixel differently.
         """
@@ -283,12 +289,13 @@ class WindowedBank:
         return {name: sketch[slots[slots >= 0]] for name, sketch in sketches.items()}
 
     def refresh(self, key: PRNGKeyArray, keep: Int[np.ndarray, " items"]) -> Self:
-        """Brings in items that have not had their turn, in random order, as far as `keep` leaves room for them."""
+        """Moves the window: loads items not yet served in this epoch, in random order, without evicting `keep`."""
         if not self.is_partial:
             return self
         catalog, capacity = self.catalog, len(self.choices)
         half = len(catalog.first_items or ()) or max(1, capacity // 2)
-        wanted = -(-half // _RENEWED) if catalog.first_items else half  # They have to be made, which takes longer.
+        # Generating items is slower than reading them, so a generated set replaces fewer.
+        wanted = -(-half // _RENEWED) if catalog.first_items else half
         slots, served, previous = map(self._table, ("slots", "served", "choices"))
         previous = previous[previous >= 0]
         copies, originals = _copies(catalog)
@@ -298,7 +305,8 @@ class WindowedBank:
         tenants = np.full(capacity, -1)
         tenants[slots[slots >= 0]] = np.flatnonzero(slots >= 0)
         free = np.flatnonzero(~np.isin(tenants, keep))
-        ages = np.where(tenants < 0, capacity + 1, capacity)  # Empty slots go first, and then the oldest items.
+        # Empty slots are filled first, and then the oldest items are evicted.
+        ages = np.where(tenants < 0, capacity + 1, capacity)
         ages[slots[previous]] = np.arange(len(previous))
         free = free[np.argsort(-ages[free], kind="stable")]
 
@@ -311,7 +319,7 @@ class WindowedBank:
             _put(stacks, free[len(arrivals)], arrays)
             arrivals.append(item)
         new = np.array(arrivals, int)
-        if served[new].any():  # The pass is over, and those that come round again begin the next.
+        if served[new].any():  # The epoch is over, and the items that were loaded again begin the next.
             served = np.isin(np.arange(len(served)), new[served[new]])
         else:
             served[new] = True
@@ -339,7 +347,7 @@ def _put(stacks: Arrays, slot: int, arrays: Arrays) -> None:
 
 
 def _memories() -> tuple[Memory, Memory]:
-    """A bank is filled on the host, and then copied to the device."""
+    """The host's memory and the device's. A bank needs both: it is filled on the host, and then copied."""
     return host_memory(), memory_of(default_device())
 
 
@@ -354,7 +362,7 @@ def _copies(catalog: Catalog) -> Int[np.ndarray, "2 copies"]:
 
 
 def _share_with_copies(slots: Int32[np.ndarray, " items"], catalog: Catalog) -> None:
-    """Makes a copy resident with its original, for stored states that name it."""
+    """Points each duplicate at its original's slot, so that stored states which name the duplicate still work."""
     copies, originals = _copies(catalog)
     slots[copies] = np.where(slots[copies] < 0, slots[originals], slots[copies])
 

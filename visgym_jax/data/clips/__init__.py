@@ -100,7 +100,7 @@ class GeneratedClips(ClipCatalog, Generated):
         return self.with_caption(count, GENERATED)
 
     def _plot(self, item: int) -> tuple[int, bool, list[tuple[str, str]], np.random.RandomState]:
-        """The motion, whether it runs backwards, the actor and the still figures, and what draws the rest."""
+        """The motion, whether it runs backwards, the kinds of the actor and the still figures, and the RNG."""
         rng = np.random.RandomState([item, 2])
         colours = rng.permutation(list(figures.COLOURS))[: rng.randint(3, 6)].tolist()
         return (
@@ -152,7 +152,7 @@ class GeneratedClips(ClipCatalog, Generated):
             spot, size = (at(3 * lane / 2, 0), 10 + 56 * time) if motion == 3 else (at(-85 + 132 * time, lane), radius)
             return figures.painted(backdrop, [Figure(*actor, *spot, size, angle)])
 
-        # One moment from the middle of each equal part, so that neighbours always differ plainly.
+        # Stratified sampling, away from the ends of each stratum, so that neighbouring frames always differ plainly.
         chosen = (
             ((np.arange(self.count) + rng.uniform(0.2, 0.8, self.count)) * _LENGTH / self.count).astype(int).tolist()
         )

@@ -27,7 +27,7 @@ _VERSION = 1
 _MAX_SIDE = 4096
 _MAX_DECODED = 1000  # Frames. All are held at once, and `distinct` compares every pair.
 
-# By whether the axes are swapped, and then whether the picture is mirrored from left to right and from top to bottom.
+# Keyed by (axes swapped, mirrored left to right, mirrored top to bottom).
 _TURNS = {
     (False, False, False): None,
     (False, True, False): Image.Transpose.FLIP_LEFT_RIGHT,

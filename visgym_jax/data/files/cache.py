@@ -40,7 +40,7 @@ def folder() -> Path:
 
 
 def file_stamp(path: Path | str) -> tuple[int, int, int]:
-    """What changes when a file does. Unlike the other two, the status time cannot be carried over by a copy."""
+    """The size, mtime and ctime, which change when a file does. Unlike the first two, a copy cannot keep the ctime."""
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):  # Reading a pipe would never end.
         raise OSError("it is not a regular file")
@@ -84,7 +84,7 @@ def store(key: object, stamp: object, arrays: Arrays) -> None:
 
 
 def _write(path: Path, stamp: str, arrays: Arrays) -> None:
-    """A line of JSON, each array's bytes, aligned, and a CRC. NumPy's own header is not safe to read from threads."""
+    """Writes a line of JSON, each array's aligned bytes, and a CRC. Reading NumPy's own header is not thread-safe."""
     header = json.dumps([stamp, [(name, x.dtype.str, x.shape) for name, x in arrays.items()]]).encode() + b"\n"
     with path.open("wb") as file:
         file.write(header)

@@ -30,11 +30,12 @@ class Files:
     """The files behind the items of a catalog."""
 
     folder: Path
-    paths: Sequence[str | None]  # Each item's, relative to the folder, or None if it is missing.
-    annotations: Sequence[Path] = ()  # Those that all items depend on.
-    passed_over: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Why other files there are no items.
+    paths: Sequence[str | None]  # Each item's path relative to the folder, or None if its file is missing.
+    annotations: Sequence[Path] = ()  # The annotation files, on which all items depend.
+    # The folder's other files, each with the reason why it is not an item.
+    passed_over: Mapping[str, str] = dataclasses.field(default_factory=dict)
     parts: Callable[[Path], Sequence[Path]] | None = None  # Lists a file and the others that it is read from.
-    look: Callable[[Path], str] | None = None  # A hash of what a file shows, which its tags do not change.
+    look: Callable[[Path], str] | None = None  # Hashes a file's decoded content, ignoring its metadata.
 
     def path(self, item: int) -> Path:
         if (path := self.paths[item]) is None:
@@ -51,10 +52,10 @@ class Files:
         return [_remembered(_bytes_digest, file.parent, [file.name])[file.name] for file in self.annotations]
 
     def copies(self) -> list[list[str]]:
-        """The groups of paths that hold the same thing.
+        """The groups of paths that are duplicates of each other.
 
-        Only likely ones are read in full: those that end in the same bytes, since tags come first in a file, and those
-        whose names differ only in the suffix.
+        Only likely duplicates are read in full: files that end in the same bytes, since metadata comes first in a file,
+        and files whose names differ only in the suffix.
         """
         if len(paths := {path for path in self.paths if path is not None}) < 2:
             return []
@@ -93,7 +94,7 @@ def _ending_digest(path: Path) -> str:
 
 
 def _remembered(read: Callable[[Path], str], folder: Path, paths: Iterable[str]) -> dict[str, str | None]:
-    """What `read` gives for each file, or None where it fails. One cache entry holds this for the whole folder."""
+    """Memoises `read` on disk, in one cache entry for the whole folder. A file on which it fails gives None."""
     if not (results := dict.fromkeys(paths)):
         return {}
     key = read.__module__, read.__name__, str(folder)
@@ -128,6 +129,7 @@ def _read_all(
 ) -> dict[str, tuple[list[int], str]]:
     rows = {}
     for path, stamp in job:
-        with contextlib.suppress(Exception):  # Decoders raise all kinds. The file is reported when it is loaded.
+        # Decoders raise all kinds of errors. The file is reported when it is loaded.
+        with contextlib.suppress(Exception):
             rows[path] = stamp, read(folder / path)
     return rows

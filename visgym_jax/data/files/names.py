@@ -1,4 +1,4 @@
-"""File names as different systems spell them: composed or decomposed, and in UTF-8 or not."""
+"""File names as different systems spell them: in Unicode form NFC or NFD, and in UTF-8 or not."""
 
 import functools
 import os
@@ -16,7 +16,7 @@ def escaped(name: str) -> str:
 
 
 def canonical(name: str) -> str:
-    """One spelling for all the forms of a name."""
+    """The escaped NFC form, which is the same for every spelling of a name."""
     return unicodedata.normalize("NFC", escaped(name))
 
 

@@ -24,7 +24,7 @@ class Source:
 
     @property
     def portable(self) -> dict[str, Any]:
-        """The options but for the paths, which differ from machine to machine."""
+        """The options without the paths, which differ from machine to machine."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.type != Location}
 
 
@@ -86,7 +86,7 @@ def find_files(folder: Path, suffixes: tuple[str, ...], kind: str, plural: str) 
 
 def find_name(ids: Mapping[str, int], name: str, folder: Path | None, kind: str, plural: str) -> int:
     """The id of the file with this path, or with this bare file name if only one has it."""
-    if Path(name).is_absolute():  # Links inside the folder are part of a name, so only those above it are followed.
+    if Path(name).is_absolute():  # Symlinks inside the folder are part of a name, so only those above it are resolved.
         roots = [parent for parent in Path(name).parents if parent.resolve() == folder]
         name = Path(name).relative_to(roots[-1]).as_posix() if roots else name
     if name in ids:

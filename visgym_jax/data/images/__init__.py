@@ -14,8 +14,11 @@ from visgym_jax.data.images.tones import eight_bits, in_srgb
 MAX_PIXELS = 80_000_000
 
 Framing = Literal["stretch", "crop", "letterbox", "pad"]
-"""How a photo is brought to a size: stretched; its central square stretched; scaled to fit, at the top left on black;
-or the same but never enlarged."""
+"""How a photo is resized to a frame.
+
+"stretch" ignores the aspect ratio, and "crop" stretches the central square. "letterbox" scales the photo to fit, at the
+top left on black. "pad" does the same, but never enlarges it.
+"""
 
 # HEIC is listed, although Pillow cannot read it, so that such photos are reported and not passed over in silence.
 SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")

@@ -12,7 +12,8 @@ from PIL.ExifTags import Base as Tag
 from visgym_jax.data.images.tones import eight_bits
 
 _STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_NEED_NO_CODEC = ("raw", "packbits", "tiff_adobe_deflate", "tiff_deflate")  # For tifffile.
+# The compressions that tifffile can read without extra codecs.
+_NEED_NO_CODEC = ("raw", "packbits", "tiff_adobe_deflate", "tiff_deflate")
 _UNSIGNED, _WHITE_IS_ZERO = 1, 0  # Values of tags.
 
 
@@ -27,7 +28,11 @@ def _tag(file: Any, tag: int) -> int:
 
 
 def pillow_misreads(file: Any) -> bool:
-    """It swaps the bytes of big-endian numbers that it unpacks, and of 16-bit colours it keeps only the high byte."""
+    """Whether Pillow would decode this TIFF wrongly.
+
+    It swaps the bytes of compressed big-endian numbers, and keeps only the high byte of 16-bit colours, which leaves a
+    picture of 14 bits or fewer nearly black.
+    """
     compression = file.info["compression"]
     if file.mode in ("I", "F"):
         return file.tag_v2.prefix == b"MM" and compression != "raw"
@@ -36,7 +41,7 @@ def pillow_misreads(file: Any) -> bool:
 
 
 def grey_levels(file: Any) -> UInt8[np.ndarray, "height width"]:
-    """Of a deep grey TIFF that Pillow has opened. It takes all 32-bit whole numbers as signed, and 0 as black."""
+    """Converts a deep grey TIFF to 8 bits. Pillow takes all 32-bit integers as signed and 0 as black; this does not."""
     is_unsigned = file.mode == "I" and _tag(file, Tag.SampleFormat) == _UNSIGNED
     levels = eight_bits(np.asarray(file).view(np.uint32) if is_unsigned else np.asarray(file))
     return 255 - levels if _tag(file, Tag.PhotometricInterpretation) == _WHITE_IS_ZERO else levels

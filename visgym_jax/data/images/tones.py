@@ -1,4 +1,4 @@
-"""What a picture's numbers mean: their depth, and their colour profile. Both are brought to 8-bit sRGB."""
+"""Converts a picture's bit depth and colour profile to 8-bit sRGB."""
 
 import functools
 import io
@@ -9,18 +9,18 @@ from PIL import Image, ImageCms
 
 _WHITES = (1, 2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1)
 _OVERSHOOT = 0.1  # Filters and resampling leave real numbers a little outside their range.
-_NO_DATA = 1e30  # Maps mark their gaps with the largest real numbers.
+_NO_DATA = 1e30  # Geographic rasters mark missing data with the largest floats.
 _WITHOUT_ALPHA = {"RGB": "RGB", "RGBA": "RGB", "P": "RGB", "PA": "RGB", "L": "L", "LA": "L", "CMYK": "CMYK"}
 
 
 def eight_bits(levels: Shaped[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*shape"]:
-    """Files do not say which number is white, so it is the lowest usual one that is not exceeded.
+    """Scales levels to 8 bits. Files do not state their white level, so it is the lowest of `_WHITES` not exceeded.
 
-    Levels that fit no such range, being negative or far below its top, are spread from black to white.
+    Levels that fit no such range, because they are negative or far below its top, are stretched from black to white.
     """
     is_real = levels.dtype.kind == "f"
     if levels.dtype.itemsize == 2 and levels.dtype.kind == "u" and not (levels % 257).any():
-        return (levels >> 8).astype(np.uint8)  # These were 8 bits once, however dark they are.
+        return (levels >> 8).astype(np.uint8)  # Multiples of 257 were widened from 8 bits, however dark they are.
     values = levels.astype(np.float64 if levels.dtype.itemsize > 2 else np.float32)
     known = np.abs(values) < _NO_DATA
     low, high = float(values.min(where=known, initial=0)), float(values.max(where=known, initial=0))
@@ -49,7 +49,10 @@ def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 
 @functools.lru_cache(maxsize=32)
 def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None also for the many profiles that are sRGB, whose pictures are then read exactly and at no cost."""
+    """The transform from this profile to sRGB, or None if the profile is unusable or is sRGB in effect.
+
+    Many profiles are the latter, and their pictures are then read exactly and at no cost.
+    """
     try:
         transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
     except ImageCms.PyCMSError:

@@ -73,7 +73,7 @@ def index_by_id(kind: str, ids: Sequence[Any]) -> dict[Any, int]:
 
 
 def pack_texts(name: str, texts: Iterable[Any]) -> Arrays:
-    """Strings or bytes, end to end, as arrays that the cache can hold."""
+    """Packs strings or bytes into one byte array and an array of offsets, which the cache can hold."""
     encoded = [text.encode() if isinstance(text, str) else text for text in texts]
     edges = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     return {name: np.frombuffer(b"".join(encoded), np.uint8), f"{name}_edges": edges}
@@ -90,7 +90,7 @@ def all_texts(index: Arrays, name: str) -> list[str]:
 
 
 def _unpack_runs(text: str) -> list[int]:
-    """COCO's string of run lengths. pycocotools fills what a short one leaves out with stale memory, unchecked."""
+    """Decodes COCO's compressed RLE string. pycocotools would pad a short one with uninitialised memory, unchecked."""
     counts: list[int] = []
     for number in re.findall("[P-o]{0,6}[0-O]", text):  # Five bits to a character, the lowest first.
         value = sum((ord(character) - 48 & 31) << 5 * place for place, character in enumerate(number))
@@ -100,7 +100,7 @@ def _unpack_runs(text: str) -> list[int]:
 
 
 def decode_mask(segmentation: str, width: int, height: int) -> Bool[np.ndarray, "height width"]:
-    """The union of some polygons, or run lengths as a list or as a string."""
+    """Decodes a COCO segmentation: a union of polygons, or a run-length encoding as a list or as a string."""
     masks = import_extra("pycocotools.mask", "coco")
     form: Any = list[list[float]] | _Runs | None
     shape = msgspec.json.decode(segmentation, type=form, strict=False)
@@ -111,7 +111,8 @@ def decode_mask(segmentation: str, width: int, height: int) -> Bool[np.ndarray, 
         if shape.size != (height, width) or sum(counts) != width * height or min(counts) < 0:
             raise ValueError(f"its run lengths do not cover a photo of {width} x {height}")
         return np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(width, height).T
-    # The library takes four numbers for a box, and needs memory in proportion to an outline's length.
+    # pycocotools mistakes four numbers for a box, so short polygons are dropped. Its memory grows with an outline's
+    # length, so coordinates are clipped.
     reach = 2 * max(width, height)
     polygons = [np.clip(points, -reach, reach).tolist() for points in shape or () if len(points) >= 6]
     if not polygons:
@@ -127,7 +128,7 @@ def find_listed(folder: Path, kind: str, choices: Iterable[Sequence[str]]) -> li
 
 
 def annotated_photo(path: Path, size: np.ndarray, frame: tuple[int, int], framing: Framing) -> Arrays:
-    """A photo whose annotations take it to be of `size`, (width, height). A scaled copy does as well."""
+    """Reads a photo that was annotated at `size`, (width, height). A rescaled copy of the photo is accepted too."""
     width, height = size.tolist()
 
     def decode() -> Arrays:

@@ -15,7 +15,7 @@ from visgym_jax.captions import caption_table
 from visgym_jax.data.banks.catalog import Catalog
 from visgym_jax.data.banks.generated import Generated
 from visgym_jax.data.files.cache import Arrays
-from visgym_jax.data.files.sources import GENERATED, Chunk, Location, Source, chunk_of
+from visgym_jax.data.files.sources import Chunk, Location, Source
 from visgym_jax.data.images import Framing, fitted
 from visgym_jax.data.labelled import figures, retired
 from visgym_jax.hashing import digest
@@ -24,7 +24,7 @@ from visgym_jax.validation import require_known
 SCENE = (640, 480)
 _MAX_COUNT = 48
 _LARGEST_CELL = 80
-_KINDS = 6  # In a scene.
+_KINDS = 6  # The number of kinds of figure in a scene.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,14 +119,11 @@ class GeneratedCounting(CountingCatalog, Generated):
     def retired_name(self, number: int) -> str:
         return f"figures-{self._recipe}-{number}"
 
-    def admitted(self, count: int) -> list[int]:
-        return chunk_of(list(range(count)), self.options.data_chunk, GENERATED)
-
     def image_id(self, item: int) -> int:
         return self.number(item)
 
     def scene(self, item: int) -> tuple[int, int, list[figures.Figure], np.random.RandomState]:
-        """The category, its count, the figures with those to count first, and what draws the rest of the picture."""
+        """The category, its count, the figures (those to count come first), and the RNG for the rest of the picture."""
         if self.is_retired(item):
             return retired.counting_scene(self.number(item), self._chosen, self.wanted.counts)
         rng, (least, most) = np.random.RandomState([item, 5]), self.wanted.counts
@@ -139,7 +136,7 @@ class GeneratedCounting(CountingCatalog, Generated):
 
         side = next(n for n in range(_LARGEST_CELL, 0, -1) if (SCENE[0] // n) * (SCENE[1] // n) >= len(crowd))
         cols, rows = SCENE[0] // side, SCENE[1] // side
-        # Whole pixels and a few angles, so that figures share their stencils.
+        # Using whole pixels and only a few angles lets figures share their cached stencils.
         radii = np.floor((side / 2 - 2) * rng.uniform(0.7, 1, len(crowd)))
         row, col = np.divmod(rng.permutation(cols * rows)[: len(crowd)], cols)
         slack = np.floor(side / 2 - radii - 2)

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 VERSION = 2
 """Raising it marks cached scenes and clips as stale."""
 
-# None is near the red of a dot.
+# No colour is near the red of the dots that players place.
 COLOURS = {
     "blue": (35, 80, 220),
     "green": (30, 150, 55),
@@ -27,12 +27,12 @@ COLOURS = {
 SHAPES = ("disc", "square", "triangle", "star", "ring", "cross")
 KINDS = tuple(itertools.product(COLOURS, SHAPES))
 
-_FINE = 2  # Figures are drawn this much larger, and reduced.
+_SUPERSAMPLING = 2  # Figures are drawn this much larger and then reduced, for anti-aliasing.
 _RING_HOLE = 0.55
 
 
 def _round(*radii: float, turns: int) -> np.ndarray:
-    """Corners at equal angles, the first straight up, whose distances from the centre go through `radii`."""
+    """A polygon's vertices as complex numbers: at equal angles from straight up, with radii cycling through `radii`."""
     return -1j * np.tile(radii, turns) * np.exp(2j * np.pi * np.arange(turns * len(radii)) / (turns * len(radii)))
 
 
@@ -61,7 +61,7 @@ class Figure:
         return f"{self.colour} {self.shape}"
 
     def stencil(self) -> tuple[Image.Image, tuple[int, int]]:
-        """How much of each pixel round it the figure covers, and where that patch's top left corner goes."""
+        """The figure's anti-aliased coverage mask, and the position of that mask's top left corner in the picture."""
         left, top = math.floor(self.x - self.radius), math.floor(self.y - self.radius)
         return _stencil(self.shape, self.radius, self.angle, self.x - left, self.y - top), (left, top)
 
@@ -74,11 +74,11 @@ class Figure:
 
 @functools.lru_cache(maxsize=4096)
 def _stencil(shape: str, radius: float, angle: float, x: float, y: float) -> Image.Image:
-    fine = Image.new("L", (_FINE * (math.ceil(2 * radius) + 3),) * 2)
+    fine = Image.new("L", (_SUPERSAMPLING * (math.ceil(2 * radius) + 3),) * 2)
     for scale, ink in ((1, 255), (_RING_HOLE, 0))[: 1 + (shape == "ring")]:
-        points = (_OUTLINES[shape] * scale * radius * np.exp(1j * angle) + complex(x + 0.5, y + 0.5)) * _FINE
+        points = (_OUTLINES[shape] * scale * radius * np.exp(1j * angle) + complex(x + 0.5, y + 0.5)) * _SUPERSAMPLING
         ImageDraw.Draw(fine).polygon(points.view(float).tolist(), ink)  # As x, y, x, y, ...
-    return fine.reduce(_FINE)
+    return fine.reduce(_SUPERSAMPLING)
 
 
 def random_kind(rng: np.random.RandomState) -> tuple[str, str]:
@@ -91,7 +91,7 @@ def other_than(value: str, values: Sequence[str], rng: np.random.RandomState) ->
 
 
 def with_others(value: str, values: Sequence[str], count: int, rng: np.random.RandomState) -> list[str]:
-    """`count` different values, of which this is the first."""
+    """Returns `value`, followed by `count - 1` different random others from `values`."""
     return [value, *rng.permutation([other for other in values if other != value])[: count - 1].tolist()]
 
 

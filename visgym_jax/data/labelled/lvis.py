@@ -67,7 +67,8 @@ def _index(file: _File) -> Arrays:
         )
     except KeyError as error:
         raise ValueError(f"an annotation has the image_id or category_id {error}, which is not listed") from None
-    crowds = np.array([bool(x.iscrowd) for x in file.annotations], bool)  # In COCO's files: objects not told apart.
+    # COCO's crowd regions, whose objects are not annotated one by one.
+    crowds = np.array([bool(x.iscrowd) for x in file.annotations], bool)
     partial = [
         photos[image.id] * len(categories) + categories[id_]
         for image in images
@@ -78,7 +79,7 @@ def _index(file: _File) -> Arrays:
         "image_ids": np.array(list(photos), np.int64),
         "sizes": np.array([(image.width, image.height) for image in images], np.int32).reshape(-1, 2),
         "category_ids": np.array(list(categories), np.int64),
-        "pairs": np.where(crowds, -1, pairs),  # Each annotation's photo x categories + category.
+        "pairs": np.where(crowds, -1, pairs),  # For each annotation, photo * len(categories) + category.
         "partial": np.concatenate([np.array(partial, np.int64), pairs[crowds]]),
         "boxes": np.array([x.bbox or (np.nan,) * 4 for x in file.annotations], np.float32).reshape(-1, 4),
         **pack_texts("names", (image.name for image in images)),
@@ -89,7 +90,7 @@ def _index(file: _File) -> Arrays:
 
 
 def questions(index: Arrays, counts: tuple[int, int], categories: list[int], exhaustive: bool) -> np.ndarray:
-    """Each photo's (category, count), or (0, 0): of its categories that qualify, the one that the file has first."""
+    """For each photo, the (category, count) to ask about: the first qualifying one in the file, or (0, 0) if none."""
     pairs, first, count = np.unique(index["pairs"], return_index=True, return_counts=True)
     photo, category = np.divmod(pairs, max(1, len(index["category_ids"])))
     qualifies = (pairs >= 0) & (count >= counts[0]) & (count <= counts[1]) & np.isin(category, categories)

@@ -15,18 +15,18 @@ from visgym_jax.data.banks.catalog import Catalog
 from visgym_jax.data.banks.generated import Generated
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
-from visgym_jax.data.files.sources import GENERATED, Chunk, Location, Source, chunk_of
+from visgym_jax.data.files.sources import Chunk, Location, Source
 from visgym_jax.data.images import Framing, fitted
 from visgym_jax.data.labelled import figures, retired
 
 MAX_EDGES = 8191
-"""The most times that a mask may change, read row by row."""
+"""The most edges in a run-length encoded mask. An edge is a pixel at which the mask changes, read row by row."""
 
 SCENE = (640, 480)
 _RADII = {"large": (49, 60), "small": (20, 30)}
 _FIGURES = 16
-_GAP = 4  # The least between two figures, and from a figure to the edge of its place.
-_FIRST_REF_ID = 1_000_000  # The retired items have those below.
+_GAP = 4  # The least gap in pixels between two figures, and between a figure and the edge of its place.
+_FIRST_REF_ID = 1_000_000  # Lower ids belong to the retired items.
 
 # A scene uses one pair of places. Each is (left, top, right, bottom).
 _PLACES = (
@@ -112,7 +112,7 @@ def _aim(mask: Bool[np.ndarray, "height width"]) -> Int[np.ndarray, " 2"]:
 
 
 def _describe_figures(placed: list[figures.Figure], layers: int) -> Arrays:
-    """As `_describe`, from the small patch round each figure."""
+    """Like `_describe` for a whole scene, but computed from each figure's small stencil instead of a full mask."""
     edges, aims = [], []
     for number, figure in enumerate(placed):
         stencil, (left, top) = figure.stencil()
@@ -127,7 +127,7 @@ def _describe_figures(placed: list[figures.Figure], layers: int) -> Arrays:
 def _scattered(
     radii: Float[np.ndarray, " discs"], box: tuple[int, ...], rng: np.random.RandomState
 ) -> Float[np.ndarray, "discs 2"]:
-    """Random centres for discs that lie apart inside a box. It starts again when the first leave no room for one."""
+    """Places discs in a box without overlap, by rejection sampling. It starts over if a disc finds no room."""
     centres = np.zeros((0, 2))
     while len(centres) < len(radii):
         reach = radii[len(centres)] + _GAP
@@ -138,10 +138,10 @@ def _scattered(
 
 
 def _plot(item: int) -> tuple[list[tuple[str, str, str]], Mapping[str, tuple[int, ...]], np.random.RandomState]:
-    """A scene's looks (size, colour and shape), its two places, and what draws the rest."""
+    """A scene's looks (size, colour and shape), its two places, and the RNG for the rest of the picture."""
     rng = np.random.RandomState([item, 6])
     colours, shapes = (rng.permutation(list(values))[:2].tolist() for values in (figures.COLOURS, figures.SHAPES))
-    looks = list(itertools.product(_RADII, colours, shapes))  # The large come first, while there is room.
+    looks = list(itertools.product(_RADII, colours, shapes))  # Large figures are placed first, while there is room.
     return looks, _PLACES[rng.randint(len(_PLACES))], rng
 
 
@@ -166,11 +166,8 @@ class GeneratedPointing(PointingCatalog, Generated):
     def retired_name(self, number: int) -> str:
         return str(number)
 
-    def admitted(self, count: int) -> list[int]:
-        return chunk_of(list(range(count)), self.options.data_chunk, GENERATED)
-
     def scene(self, item: int) -> tuple[list[str], list[figures.Figure], np.random.RandomState]:
-        """The phrases, their figures, whose two shapes alternate, and what draws the rest of the picture."""
+        """The phrases, their figures (whose two shapes alternate), and the RNG for the rest of the picture."""
         if self.is_retired(item):
             phrase, *rest = retired.pointing_scene(self.number(item))
             return [phrase], *rest  # type: ignore[return-value]

@@ -147,7 +147,7 @@ class RefCoco(PointingCatalog):
 
     def mask(self, item: int, sentence: int) -> Bool[np.ndarray, "height width"]:
         objects, places = self._index["objects"], [int(self._index["ref_objects"][item])]
-        if self.options.accept_any_same_category:  # Crowd regions are no single objects.
+        if self.options.accept_any_same_category:  # Crowd regions are left out, since they are not single objects.
             places += np.flatnonzero((objects == (*objects[places[0], :2], 0)).all(axis=1)).tolist()
         size = self._size(item).tolist()
         return np.logical_or.reduce(

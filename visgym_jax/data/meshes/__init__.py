@@ -100,7 +100,8 @@ class MeshFolder(MeshCatalog):
         names, others = find_files(folder, gltf.SUFFIXES, "mesh", "meshes")
         files = Files(folder, names, passed_over=_unused(folder, names, others), parts=gltf.parts_of)
         Catalog.__init__(self, str(folder), names, split, files=files)
-        self.pool.sort(key=lambda item: canonical(names[item]))  # Ids depend on the Unicode form. Seeds must not.
+        # The order of ids depends on the disk's Unicode form, but the item that a seed picks must not.
+        self.pool.sort(key=lambda item: canonical(names[item]))
         import_extra("fast_simplification", "meshes")
 
     def stamp(self, item: int) -> object:
@@ -111,7 +112,7 @@ class MeshFolder(MeshCatalog):
 
 
 class Toys(MeshCatalog, Generated):
-    """Each is turned at random. The retired ones are not, so their own axes hint at how they should be turned."""
+    """Generated meshes, each in a random pose. The retired ones are axis-aligned, which hints at the solution."""
 
     most_first_items = 256
 

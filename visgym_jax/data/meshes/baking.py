@@ -16,21 +16,24 @@ from visgym_jax.validation import import_extra
 
 VERSION = 1
 
-_TEXELS_PER_PIXEL, _MAX_TEXELS = 6, 1 << 21  # Of a panel.
-_SMOOTH_STEP = 0.025  # The most that a normal, or the root of a colour, changes between texels where there is no map.
-_FACING_WEIGHT = 0.04  # A point that faces the other way counts as twice this far off, so thin walls keep their sides.
-_SIMPLIFIER = threading.Lock()  # It keeps its mesh in global variables.
+_TEXELS_PER_PIXEL, _MAX_TEXELS = 6, 1 << 21  # The texel budget: per pixel of a panel, and in all.
+# On an untextured face, the most that the normal, or the square root of the colour, may change between texels.
+_SMOOTH_STEP = 0.025
+# The weight of the normal in the nearest-point search. A point that faces the opposite way counts as twice this far
+# off, so the two sides of a thin wall are not confused.
+_FACING_WEIGHT = 0.04
+_SIMPLIFIER = threading.Lock()  # fast_simplification keeps its mesh in global variables.
 
 Corners = Float[np.ndarray, "faces 3 3"]
 
 
 def capacities(max_faces: int, panel: tuple[int, int]) -> tuple[int, int]:
-    """The faces and the texels in a baked mesh's arrays."""
+    """The numbers of faces and of texels to which a baked mesh's arrays are padded."""
     return max_faces + -max_faces % FACE_MULTIPLE, min(_TEXELS_PER_PIXEL * panel[0] * panel[1], _MAX_TEXELS) + max_faces
 
 
 def bake(surface: Surface, max_faces: int, panel: tuple[int, int]) -> Arrays:
-    """The arrays of the kernel's `Meshes` but for the portrait, with `texels` cut after the last one used."""
+    """Returns the arrays of the kernel's `Meshes`, except the portrait. `texels` is not yet padded to its capacity."""
     num_faces, num_texels = capacities(max_faces, panel)
     is_whole = len(surface.corners) <= max_faces
     corners = surface.corners if is_whole else _simplified(surface.corners, max_faces)
@@ -79,7 +82,7 @@ def bake(surface: Surface, max_faces: int, panel: tuple[int, int]) -> Arrays:
 
 
 def _simplified(corners: Corners, max_faces: int) -> Corners:
-    """Collapses edges. Where loose or tangled parts keep that from reaching the budget, welds on a coarser grid."""
+    """Decimates by edge collapse. If loose or tangled parts keep it over budget, welds on ever coarser grids."""
     simplify, grid = import_extra("fast_simplification", "meshes").simplify, 1e-5
     while len(corners) > max_faces:
         points = corners.reshape(-1, 3).astype(float)
@@ -101,7 +104,7 @@ def _simplified(corners: Corners, max_faces: int) -> Corners:
 def _nearest(
     surface: Surface, points: Float[np.ndarray, "points 3"], normals: Float[np.ndarray, "points 3"]
 ) -> tuple[Int[np.ndarray, " points"], Float[np.ndarray, "points 3"]]:
-    """For each point, the face and the corners' weights of a near point on the surface that faces much the same way."""
+    """For each point, the face and barycentric weights of a nearby surface point that has a similar normal."""
     from scipy.spatial import KDTree
 
     shares, count = areas(surface.corners).cumsum(dtype=float), max(2 * len(points), 20_000)

@@ -94,7 +94,7 @@ def _read_header(path: Path) -> tuple[_Header, str]:
 
 
 def _linked(path: Path, header: _Header, textures: bool) -> dict[str, Path]:
-    """Where each of the header's addresses leads, whether or not a file is there."""
+    """The local path for each of the header's URIs, whether or not a file is there."""
     found, finder = {}, Finder(path.parent)
     for uri in (link.uri for link in header.buffers + (header.images if textures else [])):
         if not uri.startswith("data:"):
@@ -123,7 +123,7 @@ def files_of(path: Path, textures: bool) -> list[Path]:
 
 
 def parts_of(path: Path) -> list[Path]:
-    """As `files_of`, but as far as they can be told for a mesh that is damaged or incomplete."""
+    """Like `files_of`, but for a damaged or incomplete mesh it returns what it can instead of raising."""
     with contextlib.suppress(OSError, ValueError):
         linked = _linked(path, _read_header(path)[0], textures=True)
         return [path, *(file for uri, file in linked.items() if _is_inside(path, uri, file))]
@@ -160,7 +160,7 @@ def _require_modest(header: _Header, files: list[Path]) -> None:
 
 
 def _has_faces(geometry: Any) -> bool:
-    """Lines and points have none, and are not drawn."""
+    """False for lines and points, which are not drawn."""
     return len(getattr(geometry, "faces", ())) > 0
 
 
@@ -222,7 +222,7 @@ def _part(mesh: Any, matrix: np.ndarray, maps: dict[int, Image.Image]) -> Surfac
                 colour_map=decoded(given.baseColorTexture), finish_map=decoded(given.metallicRoughnessTexture)
             )
     linear = matrix[:3, :3]
-    handedness = -1 if np.linalg.det(linear) < 0 else 1  # A mirror would turn the faces inside out.
+    handedness = -1 if np.linalg.det(linear) < 0 else 1  # A mirroring transform reverses the winding order.
     cofactors = np.cross(np.roll(linear, -1, axis=0), np.roll(linear, -2, axis=0)) * handedness
     normals = mesh.vertex_normals @ cofactors.T / (abs(cofactors).max() or 1)
     points = np.asarray(mesh.vertices) @ linear.T + matrix[:3, 3]

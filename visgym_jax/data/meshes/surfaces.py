@@ -27,7 +27,7 @@ class Surface:
     corners: Float[np.ndarray, "faces 3 3"]  # Anticlockwise from the front.
     normals: Float[np.ndarray, "faces 3 3"]
     colours: Float[np.ndarray, "faces 3 3"]  # Linear, from 0 to 1.
-    places: Float[np.ndarray, "faces 3 2"]  # In the material's maps, from their lower left corner.
+    places: Float[np.ndarray, "faces 3 2"]  # UV coordinates, from the lower left corner of the material's maps.
     material: Int[np.ndarray, " faces"]
     materials: Sequence[Material]
 
@@ -41,7 +41,7 @@ class Surface:
         places: np.ndarray,
         material: Material,
     ) -> "Surface":
-        """From indexed vertices. A colour or a place may be given once for all of them."""
+        """Builds a surface from indexed vertices. One colour, or one UV coordinate, may be given for all of them."""
         arrays = [
             np.broadcast_to(x, (len(points), x.shape[-1])).astype(np.float32)[faces] for x in (normals, colours, places)
         ]
@@ -49,7 +49,7 @@ class Surface:
 
     @classmethod
     def joined(cls, parts: Sequence["Surface"]) -> "Surface":
-        """The parts as one, in a box from -1 to 1 along its longest side, and without faces that have no area."""
+        """Merges the parts, scales them to span -1 to 1 along the longest side, and drops degenerate faces."""
         corners = np.concatenate([part.corners for part in parts])
         if not np.isfinite(corners).all():
             raise ValueError("some of its coordinates are not finite")
@@ -67,7 +67,7 @@ class Surface:
     def look(
         self, face: Int[np.ndarray, " points"], weights: Float[np.ndarray, "points 3"], spacing: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The colour, finish and normal at points on faces. Maps are blurred to suit points `spacing` apart."""
+        """The colour, finish and normal at barycentric `weights`. Maps are filtered for points `spacing` apart."""
         colours, normals = blend(self.colours[face], weights), unit(blend(self.normals[face], weights))
         finishes = np.array([material.finish for material in self.materials], np.float32)[self.material[face]]
         order = np.argsort(self.material[face], kind="stable")
@@ -105,7 +105,7 @@ def _linear(srgb: np.ndarray) -> np.ndarray:
 
 
 def _sampled(image: Image.Image, spots: np.ndarray, footprints: np.ndarray) -> Float[np.ndarray, "points 3"]:
-    """A repeating picture at `spots`, each from the copy whose pixels are about the size of its footprint."""
+    """Samples a repeating texture at the UVs `spots`, each from the mipmap level that matches its footprint."""
     from scipy.ndimage import map_coordinates
 
     levels = np.log2((footprints * np.sqrt(image.width * image.height)).clip(1, min(image.size))).round().astype(int)

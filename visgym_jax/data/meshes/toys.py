@@ -17,7 +17,8 @@ VERSION = 1
 
 _ARC = np.linspace(-np.pi / 2, np.pi / 2, 7)
 
-# Lines of (radius, height) to be swept round the axis, and in how many steps. Normals are smooth within a line.
+# Surfaces of revolution: each has profile lines of (radius, height), and a number of steps round the axis. Normals are
+# smooth within a line.
 _SHAPES: dict[str, tuple[list[Any], int]] = {
     "ball": ([np.stack([np.cos(_ARC), np.sin(_ARC)], axis=1)], 12),
     "drum": ([[(0, -1), (1, -1)], [(1, -1), (1, 1)], [(1, 1), (0, 1)]], 12),
@@ -44,7 +45,7 @@ def make_toy(seed: int) -> Surface:
         across = unit(np.cross(direction, rng.standard_normal(3)))
         width, length = rng.uniform(0.22, 0.4), rng.uniform(0.3, 0.6)
         axes = np.stack([across * width, np.cross(direction, across) * width, direction * length])
-        reach = 1 / np.linalg.norm(direction / body)  # To the largest ellipsoid inside the body.
+        reach = 1 / np.linalg.norm(direction / body)  # The distance to the surface of the body's inscribed ellipsoid.
         parts.append(_part(shape, axes, direction * (0.85 * reach + 0.85 * length), colour))
     return Surface.joined(parts)
 

@@ -20,7 +20,7 @@ from visgym_jax.data.photos import landscapes
 from visgym_jax.data.photos.retired_scenes import draw_scene
 
 _FAINT = 8  # Levels of colour. Noise and compression leave this much in a blank photo.
-_GLANCE = 64  # The side at which a photo is judged, which evens out its noise.
+_THUMBNAIL_SIDE = 64  # A photo is shrunk to this side before it is judged, which averages out its noise.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +36,7 @@ class PhotoFit:
     distinct_pieces: tuple[int, int] = (1, 1)  # Cut into these rows and columns, no two pieces may be the same.
     min_side: int = 1  # In the photo's own pixels.
     not_blank: bool = False
-    has_way_up: bool = False  # The disc that fits in it may not look the same after half a turn.
+    has_way_up: bool = False  # Whether to reject a photo whose inscribed disc looks the same upside down.
 
 
 class PhotoCatalog(Catalog):
@@ -66,9 +66,9 @@ class PhotoCatalog(Catalog):
     def objection(self, arrays: Arrays) -> str | None:
         if arrays["size"].min() < self._fit.min_side:
             return f"this task needs sides of at least {self._fit.min_side} pixels"
-        if self._fit.not_blank and np.ptp(_glance(arrays["pixels"]), axis=(0, 1)).max() <= _FAINT:
+        if self._fit.not_blank and np.ptp(_thumbnail(arrays["pixels"]), axis=(0, 1)).max() <= _FAINT:
             return "it is blank, so there would be nothing to see; filter_instances=False keeps it"
-        if self._fit.has_way_up and not _has_way_up(_glance(arrays["pixels"])):
+        if self._fit.has_way_up and not _has_way_up(_thumbnail(arrays["pixels"])):
             return "its round cut-out is blank or looks the same upside down; filter_instances=False keeps it"
         rows, cols = self._fit.distinct_pieces
         if rows * cols > 1:
@@ -94,7 +94,8 @@ class PhotoFolder(PhotoCatalog):
         names, others = find_files(folder, SUFFIXES, "photo", "images")
         files = Files(folder, names, passed_over=others, look=pixels_digest)
         Catalog.__init__(self, str(folder), names, split, files=files)
-        self.pool.sort(key=lambda item: canonical(names[item]))  # Ids depend on the Unicode form. Seeds must not.
+        # The order of ids depends on the disk's Unicode form, but the item that a seed picks must not.
+        self.pool.sort(key=lambda item: canonical(names[item]))
 
     def decode(self, item: int) -> Arrays:
         key, path = (self.source, self.names[item], self.form), self._folder / self.names[item]
@@ -137,8 +138,8 @@ def open_photos(source: PhotoSource, size: tuple[int, int], fit: PhotoFit, split
     return PhotoFolder(folder, source, size, fit, split) if folder else Landscapes(source, size, fit, split)
 
 
-def _glance(pixels: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "side side 3"]:
-    side = min(_GLANCE, *pixels.shape[:2])
+def _thumbnail(pixels: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "side side 3"]:
+    side = min(_THUMBNAIL_SIDE, *pixels.shape[:2])
     return np.asarray(Image.fromarray(pixels).resize((side, side), Image.Resampling.BILINEAR))
 
 

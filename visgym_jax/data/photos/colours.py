@@ -70,7 +70,7 @@ class GeneratedColours(ColourCatalog, Landscapes):
 
     @property
     def num_points(self) -> int:  # type: ignore[override]
-        """Fewer than a photo has, since there is no lack of landscapes."""
+        """Fewer points than a real photo gets, since there are plenty of generated landscapes."""
         return ColourCatalog.num_points if self.has_retired_pool else 64
 
     def name(self, number: int) -> str:
@@ -86,7 +86,7 @@ def open_colours(source: PhotoSource, size: tuple[int, int], rule: PointRule, sp
 
 
 def to_hsv(rgb: UInt8[np.ndarray, "height width 3"]) -> Float[np.ndarray, "3 height width"]:
-    """The 8-bit kind: H is half of the hue in degrees, from 0 to 179, and S and V run to 255."""
+    """Converts to 8-bit HSV: H is half of the hue in degrees, from 0 to 179, and S and V run to 255."""
     red, green, blue = np.moveaxis(rgb, -1, 0).astype(np.float32, order="C")
     value = np.maximum(np.maximum(red, green), blue)
     spread = value - np.minimum(np.minimum(red, green), blue)
@@ -100,14 +100,18 @@ def to_hsv(rgb: UInt8[np.ndarray, "height width 3"]) -> Float[np.ndarray, "3 hei
 def choose_points(
     hsv: Float[np.ndarray, "3 height width"], size: np.ndarray, rule: PointRule, count: int
 ) -> Int[np.ndarray, "points 5"]:
-    """For each point: of 50 uniform ones, one of the smoothest fifth of those that are smooth and bright enough."""
+    """Chooses `count` target points, each from 50 uniform candidates.
+
+    Candidates that are too rough (by local variance) or outside the range of brightness are dropped, and coloured ones
+    are preferred. The point is a random one of the smoothest fifth of the rest.
+    """
     from scipy import ndimage
 
-    # A seed from the pixels would move every point whenever a decoder rounds one of them differently.
+    # The seed is fixed. One derived from the pixels would move every point if a decoder rounded one pixel differently.
     rng, shown = np.random.RandomState(0), np.array(hsv.shape[:0:-1])
     margin = np.minimum(rule.margin, (shown - 1) // 2)
     own = ((rng.randint(margin, shown - margin, (count, 1 + _CANDIDATES, 2)) + 0.5) * size / shown).astype(int)
-    own[:, 0] = size // 2  # Not a candidate, but the last resort.
+    own[:, 0] = size // 2  # The photo's centre is the fallback for when no candidate qualifies.
     x, y = np.moveaxis(((own + 0.5) * shown / size).astype(int), -1, 0)
 
     window = 2 * min(rule.margin // 2, 20) + 1

@@ -22,7 +22,7 @@ SIDE = 672
 """The size that a landscape has as a photo, and at which its textures are drawn."""
 
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
-_LOOKS = 16  # Of each thing, and of clouds.
+_LOOKS = 16  # The number of variants of each sprite.
 _MEADOWS = 4
 _CLOUD, _SUN, _BIRD = range(len(THINGS), len(THINGS) + 3)
 
@@ -34,7 +34,7 @@ def draw_landscape(seed: int, side: int) -> Image.Image:
 
 
 def draw_colourful_landscape(seed: int, side: int) -> Image.Image:
-    """One for guessing colours. Most smooth points are in the sky or on the ground, so those take every hue.
+    """A landscape for the colour task. Most smooth points are in the sky or on the ground, so those take every hue.
 
     Skies run from turquoise through blue, dusk and sunset to gold, and fields fill the gap from yellow to sea green.
     """
@@ -44,7 +44,7 @@ def draw_colourful_landscape(seed: int, side: int) -> Image.Image:
         saturation = rng.uniform(0.25, 1)
         return [_from_hsv(hue + rng.uniform(-12, 12), saturation * rng.uniform(0.8, 1), value) for value in values]
 
-    # Steps of the golden ratio spread any number of skies evenly. Fewer are blue, since the far hills always are.
+    # The golden-ratio sequence spreads any number of sky hues evenly. Fewer are blue, since the far hills always are.
     sky_hue = float(np.interp(seed * _GOLDEN_RATIO % 1, [0, 0.4, 1], [155, 285, 425]))
     return _draw(rng, side, shades(sky_hue, (0.7, 0.92)), shades(rng.uniform(70, 150), (0.78, 0.55)))
 
@@ -95,7 +95,7 @@ def _ridge(rng: np.random.RandomState, side: int) -> Float[np.ndarray, " side"]:
 
 
 def _mask(inside: Float[np.ndarray, "rows side"]) -> Image.Image:
-    """From how far each pixel's centre is inside a shape."""
+    """An anti-aliased mask from a signed distance field, which is positive inside the shape."""
     return Image.fromarray(np.clip(inside * (255 * inside.shape[1]) + 128, 0, 255).astype(np.uint8))
 
 
@@ -109,11 +109,11 @@ def _fill_below(image: Image.Image, paint: Colour | Image.Image, line: Float[np.
 def _draw_path(land: Image.Image, rng: np.random.RandomState, top: float) -> None:
     """A path or a stream that winds toward the horizon."""
     centres, first = _centres(land.width), int(land.width * top)
-    nearness = np.maximum(centres[first:, None] - top, 0) / (1 - top)
-    depth, (start, end, phase) = nearness ** (2 / 3), rng.random(3).tolist()
+    below_horizon = np.maximum(centres[first:, None] - top, 0) / (1 - top)
+    depth, (start, end, phase) = below_horizon ** (2 / 3), rng.random(3).tolist()
     middle = start + (end - start) * depth + 0.12 * depth * np.sin(6.3 * phase + 6 * depth)
     colour = ((85, 145, 205), (185, 160, 120), (115, 115, 120))[rng.randint(3)]
-    land.paste(colour, (0, first), _mask(0.003 + rng.uniform(0.05, 0.1) * nearness - abs(centres - middle)))
+    land.paste(colour, (0, first), _mask(0.003 + rng.uniform(0.05, 0.1) * below_horizon - abs(centres - middle)))
 
 
 def _stamp(image: Image.Image, part: int, look: float, foot: tuple[float, float], size: float) -> None:
@@ -133,7 +133,7 @@ def _scaled(part: int, look: int, unit: int) -> tuple[Image.Image, tuple[float, 
 
 @functools.cache
 def _sprite(part: int, look: int, unit: int) -> tuple[Image.Image, tuple[int, int]]:
-    """A part whose own unit of length is this many pixels, and its corner's place as seen from its origin."""
+    """Draws a part at `unit` pixels per unit of length. Also returns its top left corner, relative to its origin."""
     fine = max(unit, 64)
     reach = (2.3, 2.3, 2.3) if part == _SUN else (2.3 if THINGS[part % len(THINGS)][1] < 0.07 else 1.7, 1.25, 0.6)
     across, up, down = (int(np.ceil(length * unit)) * fine // unit for length in reach)
@@ -164,7 +164,7 @@ def _part_of(texture: Image.Image, side: int, across: float, down: float) -> Ima
 
 @functools.lru_cache(maxsize=8 * _MEADOWS)
 def _meadow(number: int, side: int) -> Image.Image:
-    """Tufts and flowers that grow with nearness, on a clear sheet that is two pictures wide."""
+    """Tufts and flowers, larger toward the foreground, on a transparent layer that is two pictures wide."""
     rng, canvas = np.random.RandomState([number, 10]), Image.new("RGBA", (2 * SIDE, SIDE))
     draw, petals = ImageDraw.Draw(canvas), vivid(rng)
     for x, depth, kind in rng.random((700, 3)).tolist():

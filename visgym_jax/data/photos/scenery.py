@@ -180,4 +180,4 @@ THINGS: tuple[tuple[Callable[[Pen, np.random.RandomState, Colour], None], float]
     (_car, 0.08),
     (_fence, 0.06),
 )
-"""How to draw each, given an accent colour; and its height, as a share of the scene's, near the foreground."""
+"""For each thing: a function that draws it in an accent colour, and its foreground height as a share of the scene."""

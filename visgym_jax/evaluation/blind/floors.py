@@ -14,7 +14,8 @@ from visgym_jax.evaluation.blind.search import effort_for, search, wins
 from visgym_jax.registry import describe, make
 from visgym_jax.runtime.devices import on_host
 
-_NO_MATTER = ("kernels", "resolution", "split", "window", "num_generated")  # To what a fixed list wins.
+# Options that do not affect what a fixed list of actions wins.
+_NO_MATTER = ("kernels", "resolution", "split", "window", "num_generated")
 
 
 class Floor(msgspec.Struct):

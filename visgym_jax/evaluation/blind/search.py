@@ -19,9 +19,10 @@ from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 
 _MOST_MOVES = 64
-_PASSING = 0.1  # The worth of an instance that is solved on the way and then left, which guides the search.
-_EACH_MOVE = 0.01  # What a move costs, in instances, so that useless ones are dropped.
-_REFUSED = -1  # The name of an action that costs a step and does nothing.
+# Partial credit for an instance that is solved at any moment, even if not at the stop. It guides the search.
+_PASSING = 0.1
+_EACH_MOVE = 0.01  # The fitness penalty for each move, in instances won, so that useless moves are dropped.
+_REFUSED = -1  # An invalid action name, which pads the lists. It costs a step and does nothing.
 
 Lists = Float[np.ndarray, "lists moves 1+width"]
 """Each action is its name, and then its arguments."""
@@ -35,7 +36,7 @@ class Effort(NamedTuple):
 
 
 def effort_for(env: Env) -> Effort:
-    """A step of the arm's physics costs as much as thousands of any other task's."""
+    """A much smaller search for the arm tasks, whose physics step costs as much as thousands of other tasks' steps."""
     return Effort(2, 16, 64, 256) if "physics" in env.options else Effort()
 
 
@@ -51,7 +52,8 @@ def search(env: Env, effort: Effort, advance: Callable[[], object] = lambda: Non
         solved, passed = jax.device_get(_play(env, fresh(env, key, effort.instances), lists))
         earlier, fitness = fitness, solved.max(axis=1) + _PASSING * passed
         fitness -= _EACH_MOVE * (lists[..., 0] != _REFUSED).sum(axis=1)
-        fitness[: len(earlier)] = (fitness[: len(earlier)] + earlier) / 2  # Survivors have been measured before.
+        # Survivors average this score with their earlier one.
+        fitness[: len(earlier)] = (fitness[: len(earlier)] + earlier) / 2
         best = np.argsort(-fitness, kind="stable")[:survivors]
         parents, fitness = lists[best], fitness[best]
         children = [_child(rng, parents, pools) for _ in range(effort.population - survivors)]
@@ -61,7 +63,8 @@ def search(env: Env, effort: Effort, advance: Callable[[], object] = lambda: Non
     finalists = lists[: min(survivors, max(2, effort.population // 8))]
     solved = np.asarray(_play(env, fresh(env, keys[-2], effort.final_instances), finalists)[0])
     winner, length = np.unravel_index(solved.argmax(), solved.shape)
-    actions = [Action(np.int32(row[0]), row[1:]) for row in finalists[winner, :length] if row[0] != _REFUSED]  # type: ignore[arg-type]
+    rows = finalists[winner, :length]
+    actions = [Action(np.int32(row[0]), row[1:]) for row in rows if row[0] != _REFUSED]  # type: ignore[arg-type]
     return [*map(env.text.format, actions), env.text.format(("stop",))]
 
 
@@ -77,7 +80,7 @@ def fresh(env: Env, key: PRNGKeyArray, count: int) -> State:
 
 
 def _child(rng: np.random.Generator, parents: Lists, pools: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    """A parent after one or more edits. New actions are either the oracle's or random ones."""
+    """Applies one or more mutations or crossovers to a parent. New actions are the oracle's or random ones."""
     child, moves = parents[int(len(parents) * rng.random() ** 2)], parents.shape[1]
     for _ in range(rng.geometric(0.6)):
         pool, other = pools[rng.integers(2)], parents[rng.integers(len(parents))]

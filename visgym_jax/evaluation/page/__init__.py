@@ -1,4 +1,4 @@
-"""The report as a page. A small one holds its episodes. A large one loads them, when asked, from a folder beside it."""
+"""The report as an HTML page. A small one embeds its episodes. A large one loads them on demand from a folder."""
 
 import base64
 import hashlib

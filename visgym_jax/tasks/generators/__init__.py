@@ -1,1 +1,1 @@
-"""The generators that loop. Each has a JAX body, and beside it a Numba body that gives the same instances on CPU."""
+"""Instance generators that need loops. Each is written in JAX and, for the CPU, in Numba, with the same results."""

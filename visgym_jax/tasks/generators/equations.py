@@ -1,8 +1,8 @@
-"""Draws a true equation and spoils it.
+"""Generates matchstick puzzles by rejection sampling: a random true equation is made false by random moves.
 
-A drawn equation is `A op B = R` or `A op B op C = R`, and no move turns a digit into an operator. So the JAX body keeps
-it in twelve fixed places, with `BLANK` in those that are unused, and tests it by arithmetic and not by reading it.
-Symbols and moves are packed eight to a word, which keeps an attempt in registers.
+A generated equation is `A op B = R` or `A op B op C = R`, and no move turns a digit into an operator. So the JAX
+version keeps it in twelve fixed places, with `BLANK` in the unused ones, and tests it by arithmetic without parsing it.
+Symbols and moves are packed as 4-bit fields, eight to a word, which keeps an attempt in registers.
 """
 
 import functools
@@ -33,25 +33,27 @@ from visgym_jax.tasks.equations import (
 )
 
 Words = list[Any]
-"""Numbers below 16, eight to each uint32, the first lowest."""
+"""A list of uint32 words, each of which packs eight 4-bit numbers, starting from the lowest bits."""
 
-# The places are A A A op B B op C C R R R. The numbers and operators are read as two words, each with a number in bits
-# 0 and 10 and an operator in bit 20: (A, B, the first) and (R, C, the second).
+# The twelve places are A A A op B B op C C R R R. Their dot product with each row of weights gives a word with numbers
+# at bits 0 and 10 and an operator at bit 20: (A, B, first operator) and (R, C, second operator). Since this is linear,
+# a move's effect on the words can simply be added.
 _WEIGHTS = np.array(
     [[100, 10, 1, 1 << 20, 10 << 10, 1 << 10, 0, 0, 0, 0, 0, 0], [0] * 6 + [1 << 20, 10 << 10, 1 << 10, 100, 10, 1]],
     np.int32,
 )
 _FIRST_OF_RESULT = 9
-_IMPOSSIBLE = 1 << 28  # Added to the first word by a change that the symbol does not allow.
-_AT_ONCE = 8  # Attempts in a round, so that a whole batch seldom needs a second.
+# Added to the first word to mark a change that the symbol does not allow, which `_holds` then rejects.
+_IMPOSSIBLE = 1 << 28
+_AT_ONCE = 8  # Attempts made in parallel in one round, so that a whole batch seldom needs a second round.
 
 
 def draw_puzzle(
     break_moves: int, hardest: bool, attempts: int, seed: UInt32[Array, " 2"], kernels: Kernels
 ) -> Int8[Array, " 12+4*moves"]:
-    """A false equation, and then moves that mend it; or, if `attempts` give none, a blank equation.
+    """Returns a false equation followed by the moves that repair it, or a blank one if all `attempts` fail.
 
-    With `hardest`, no fewer moves mend it.
+    With `hardest`, an equation that fewer than `break_moves` moves can repair is rejected.
     """
     options = break_moves, break_moves - 1 if hardest else 0, attempts
     bodies = functools.partial(_draw, *options), late(f"{__name__}_numba:draw_puzzles", *options)
@@ -72,7 +74,7 @@ def _entry(words: Words, index: Any) -> Any:
 
 
 def _looked_up(table: Any, symbol: Array) -> Array:
-    """From a table with a number below 16 for each symbol."""
+    """Returns `table[symbol]` for a table of 4-bit numbers, by shifting packed constants instead of by a gather."""
     return _entry(list(map(np.uint32, _packed([int(x) for x in table]))), symbol)
 
 
@@ -82,7 +84,7 @@ def _replaced(words: Words, index: Array, value: Array) -> Words:
 
 
 def _draw(moves: int, too_few: int, attempts: int, seeds: UInt32[Array, "batch 2"]) -> Int8[Array, "batch _"]:
-    at_once = _AT_ONCE if too_few < 2 else 1  # A deeper search is too dear to make in vain.
+    at_once = _AT_ONCE if too_few < 2 else 1  # A deeper search costs too much to run speculatively.
 
     def spoil(numbers: Array) -> tuple[Words, Words, Array]:
         draws = Draws(seeds[:, :1], seeds[:, 1:]).fork(numbers)
@@ -109,7 +111,7 @@ def _draw(moves: int, too_few: int, attempts: int, seeds: UInt32[Array, "batch 2
 
 
 def _true_equation(draws: Draws) -> Words:
-    """A+B=R, A-B=R, A*B=R, A/B=R or A+B*C=R."""
+    """Samples a true equation of the form A+B=R, A-B=R, A*B=R, A/B=R or A+B*C=R."""
     form = draws.bits() % 5
 
     def by_form(*choices: Any) -> Array:
@@ -136,12 +138,15 @@ _GIVING, _TAKING = (GIVES, _outcomes(GIVES, REMOVED)), (TAKES, _outcomes(TAKES, 
 
 
 def _random_move(equation: Words, draws: Draws) -> tuple[Words, list[Array], Array]:
-    """A uniform pair of symbols that allows a move, a uniform segment at each end, and whether a pair exists."""
+    """Moves a random match. Returns the new equation, the move (i, s, j, t), and whether any move was possible.
+
+    The pair of symbols is uniform among those that allow a move, and the segment is uniform at each end.
+    """
     symbols = [_entry(equation, place) for place in range(DRAWN_LENGTH)]
     gives, takes = ([_looked_up(table[:, 0] >= 0, symbol) for symbol in symbols] for table in (GIVES, TAKES))
 
     def located(counts: list[Array], number: Array) -> tuple[Array, Array]:
-        """The place whose share of the counts holds `number`, and the number within that share."""
+        """Finds the bucket that holds `number`, given the buckets' sizes, and the offset within that bucket."""
         place, passed, end = (jnp.zeros_like(number),) * 3
         for count in counts[:-1]:
             end += count
@@ -165,7 +170,10 @@ def _random_move(equation: Words, draws: Draws) -> tuple[Words, list[Array], Arr
 
 
 def _read(equation: Words) -> tuple[list[Array], list[Array]]:
-    """The two words of `_WEIGHTS`, and the least that A, B, R and C, unless 0, can be without a leading zero."""
+    """Returns the two words described at `_WEIGHTS`, and lower bounds for A, B, R and C.
+
+    A number that is below its bound, and is not 0, has a leading zero.
+    """
     symbols = [_entry(equation, place).astype(jnp.int32) for place in range(DRAWN_LENGTH)]
     used = [symbol != BLANK for symbol in symbols]
     values = [jnp.where(*pair, 0) for pair in zip(used, symbols, strict=True)]
@@ -175,6 +183,7 @@ def _read(equation: Words) -> tuple[list[Array], list[Array]]:
 
 
 def _holds(words: list[Array], least: list[Array]) -> Bool[Array, "..."]:
+    """Whether the equation is true, given what `_read` returns for it."""
     (a, b, first), (r, c, second) = ((word & 1023, word >> 10 & 1023, word >> 20) for word in words)
     above, below = jnp.where(second == TIMES, b * c, b), jnp.where(second == OVER, c, 1)
     sums = (a - r) * below == jnp.where(first == PLUS, -above, above)
@@ -185,7 +194,10 @@ def _holds(words: list[Array], least: list[Array]) -> Bool[Array, "..."]:
 
 
 def _changes(equation: Words, outcomes: np.ndarray) -> tuple[Array, Array, list[Array]]:
-    """Along a new last axis, each option of each place: that place, its new symbol, and what that adds to the words."""
+    """Lists every removal (or addition) of a match along a new last axis.
+
+    Returns the place of each, the symbol that results, and what it adds to the two words of `_read`.
+    """
     count = outcomes.shape[1]
     place, option = divided(coordinates((*equation[0].shape, DRAWN_LENGTH * count))[-1], count)
     place = place.astype(jnp.uint32)
@@ -211,7 +223,7 @@ def _mendable(equation: Words, moves: int) -> Bool[Array, "..."]:
         return _holds(words, least) | holds.any(axis=(-2, -1))
 
     def visit(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        """Each equation tries the first of its moves that is still untried."""
+        """Tries each equation's first untried move, and searches on from there with one move fewer."""
         untried, mended = carry
         index = untried.argmax(axis=-1, keepdims=True)
         neighbour = equation
@@ -225,7 +237,7 @@ def _mendable(equation: Words, moves: int) -> Bool[Array, "..."]:
 
 
 def _written(equation: Words, repair: Words, moves: int) -> Words:
-    """The equation as it is read, with its equals sign and without gaps, and then the repair with places to match."""
+    """Converts to the task's layout: drops the blanks, inserts the equals sign, and appends the renumbered repair."""
     text: Words = [jnp.full_like(equation[0], 0xFFFFFFFF), jnp.full_like(equation[0], 0xFFFF)]
     places, end = [], jnp.zeros_like(equation[0])
     for place in range(DRAWN_LENGTH):

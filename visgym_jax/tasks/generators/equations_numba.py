@@ -1,4 +1,4 @@
-"""The CPU body of the equation generator. It gives the same puzzles as the JAX body in `equations`."""
+"""The equation generator in Numba, for the CPU. It gives the same puzzles as the JAX version in `equations`."""
 
 import numpy as np
 from jaxtyping import Int8, Int64, UInt32

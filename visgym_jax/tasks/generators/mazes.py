@@ -21,14 +21,15 @@ WALL = -1
 STEPS_PER_WORD = 16
 """Steps of the random walk that one 32-bit draw pays for."""
 
-_MOST_WORDS = 63  # In a round. With the start, that is three levels of the prefix scan.
+# The most words of steps in one round. With the start that makes 64 = 4^3 entries, or three levels of the prefix scan.
+_MOST_WORDS = 63
 _UNSEEN = -1
 
 
 def carve(
     height: int, width: int, seed: UInt32[Array, " 2"], target: Int32[Array, " 2"], kernels: Kernels
 ) -> Int16[Array, "height width"]:
-    """The moves from each cell of a new maze to its target, or WALL."""
+    """Generates a maze, as each cell's distance in moves to the target, or WALL."""
     jax_body, result = (
         functools.partial(_carve, height // 2, width // 2),
         jax.ShapeDtypeStruct((height, width), jnp.int16),
@@ -37,10 +38,11 @@ def carve(
 
 
 def _carve(rows: int, cols: int, scenes: tuple[Array, Array]) -> Int16[Array, "batch height width"]:
-    """The Aldous-Broder walk: the ways by which a random walk first enters the rooms form a uniform spanning tree.
+    """Aldous-Broder: the edges by which a random walk first enters each room form a uniform spanning tree.
 
     The walk starts at the target, so depths in the tree are distances to it. A step into the outer wall stays put,
-    which leaves the order of visits as it is. A round of the loop is so long that the presets seldom need a second.
+    which does not change the order of first visits. One round of the loop takes so many steps that the presets seldom
+    need a second.
     """
     (seeds, targets), rooms = scenes, rows * cols
     start = targets >> 1
@@ -66,7 +68,7 @@ def _carve(rows: int, cols: int, scenes: tuple[Array, Array]) -> Int16[Array, "b
 
 
 def _step(ways: Array, number: int = 0) -> tuple[Array, Array]:
-    """The change of row and of column in one of the steps that a word holds."""
+    """The change of row and of column in step `number` of a word, which packs each step's direction in two bits."""
     way = (ways >> 2 * number & 3).astype(jnp.int32)
     return jnp.where(way & 1 == 1, way - 2, 0), jnp.where(way & 1 == 0, 1 - way, 0)
 
@@ -74,8 +76,8 @@ def _step(ways: Array, number: int = 0) -> tuple[Array, Array]:
 def _places(ways: UInt32[Array, "batch words"], start: Array, rows: int, cols: int) -> Int32[Array, "batch 2 words+1"]:
     """The walker's row and column before each word of steps, and after the last.
 
-    Along one axis, any run of steps takes a place p to `clip(p + shift, low, high)`. Two such maps make a third, so the
-    words are worked out side by side, and then joined by a prefix scan.
+    Along one axis, any run of steps maps a position p to `clip(p + shift, low, high)`. Such maps are closed under
+    composition, so each word's map is computed in parallel, and they are then composed by a radix-4 prefix scan.
     """
     axis = coordinates((len(ways), 2, ways.shape[1]))[1]
     last, ways = jnp.where(axis == 0, rows - 1, cols - 1), jnp.broadcast_to(ways[:, None], axis.shape)
@@ -84,7 +86,7 @@ def _places(ways: UInt32[Array, "batch words"], start: Array, rows: int, cols: i
         change = jnp.where(axis == 0, *_step(ways, number))
         shift, low, high = shift + change, jnp.clip(low + change, 0, last), jnp.clip(high + change, 0, last)
 
-    # The maps before the first word all lead to the start.
+    # The scan is padded on the left with the constant map to the start.
     reach = 1
     while reach < ways.shape[2] + 1:
         shifts, lows, highs = shift, low, high = lax.optimization_barrier((shift, low, high))
@@ -103,15 +105,17 @@ def _delayed(values: Int32[Array, "batch 2 words"], before: Int32[Array, "batch 
 def _first_entries(
     ways: UInt32[Array, "batch words"], places: Array, rows: int, cols: int
 ) -> Int32[Array, "batch rooms"]:
-    """The way by which these steps first enter each room, or `_UNSEEN`. A set of rooms has a bit for each."""
+    """The direction in which these steps first enter each room, or `_UNSEEN`. Sets of rooms are bitboards."""
     shape = (len(ways), -(-rows * cols // 32), ways.shape[1])
     first_room = 32 * coordinates(shape)[1]
     row, col, ways = (jnp.broadcast_to(x[:, None], shape) for x in (places[:, 0], places[:, 1], ways))
-    seen = odd = upper = jnp.zeros(shape, jnp.uint32)  # The rooms entered, and the two bits of their ways.
+    # The rooms entered, and the low and high bits of the direction of each entry.
+    seen = odd = upper = jnp.zeros(shape, jnp.uint32)
     for number in range(STEPS_PER_WORD):
         down, across = _step(ways, number)
         row, col = jnp.clip(row + down, 0, rows - 1), jnp.clip(col + across, 0, cols - 1)
-        new = np.uint32(1) << (row * cols + col - first_room).astype(jnp.uint32) & ~seen  # Out of range, this is 0.
+        # This is 0 for a room that belongs to another word of the bitboard, since the shift is then out of range.
+        new = np.uint32(1) << (row * cols + col - first_room).astype(jnp.uint32) & ~seen
         seen, odd = seen | new, odd | new * (ways >> 2 * number & 1)
         upper |= new * (ways >> 2 * number + 1 & 1)
 
@@ -122,7 +126,10 @@ def _first_entries(
 
 
 def _cell_distances(entries: Int32[Array, "rows cols"]) -> Int16[Array, "2*rows+1 2*cols+1"]:
-    """From 4 x each room's depth + the way it was entered: the rooms as cells, and each one's door, if it has one."""
+    """Expands the tree of rooms to the grid of cells, with a door where each room was entered.
+
+    `entries` holds 4 * depth + direction of entry for each room. The result holds distances to the target, or WALL.
+    """
     rows, cols = entries.shape
     row, col = np.indices((2 * rows + 1, 2 * cols + 1), np.int32)
     is_room, inner = row & col & 1 == 1, (row % (2 * rows) > 0) & (col % (2 * cols) > 0)

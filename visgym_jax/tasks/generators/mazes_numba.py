@@ -1,4 +1,4 @@
-"""The CPU body of the maze generator. It gives the same mazes as the JAX body in `mazes`."""
+"""The maze generator in Numba, for the CPU. It gives the same mazes as the JAX version in `mazes`."""
 
 import numpy as np
 from jaxtyping import Int16, Int32, UInt32

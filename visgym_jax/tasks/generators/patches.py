@@ -1,10 +1,11 @@
-"""Cuts a board into connected pieces.
+"""Cuts a board into connected pieces, by a breadth-first flood fill from several random cells.
 
-The pieces grow from random cells. In turn, each takes the oldest cell off its queue, and claims that cell's free
-neighbours: down, up, right and left.
+The pieces take turns. Each takes the oldest cell off its queue, and claims that cell's free neighbours: down, up, right
+and left.
 
-The JAX body holds no queues. A set of cells is a bitboard, and a number for each cell is a bitboard for each of its
-bits, so the oldest cell of the next piece is found by a few operations on words, and a whole cut stays in registers.
+The JAX version holds no queues. A set of cells is a bitboard, and a number for each cell is bit-sliced: it has one
+bitboard, or plane, for each bit. So a few word operations find the oldest cell of the next piece, and a whole cut stays
+in registers.
 """
 
 import functools
@@ -30,18 +31,22 @@ EMPTY = -1
 Cells = list[Any]
 """A bitboard: words of 32 cells, in reading order."""
 
-# The most steps in one launch, on a board of up to two words. Past this, LLVM's time to compile them soars.
+# The most steps in one kernel launch, on a board of up to two words. Past this, LLVM's compile time soars.
 _STEPS_AT_ONCE = 16
 
 
 class _Growth(NamedTuple):
-    """Numbers have their highest bit first and are stored inverted, so the least is the one with most bits set."""
+    """The state of the flood fill.
+
+    `owners` and `ages` are bit-sliced, with the highest bit first. Their bits are inverted, so that `_least` finds a
+    minimum by keeping, plane after plane, the cells whose bit is set.
+    """
 
     free: Cells
     queued: Cells
     due: Cells  # The queued cells of the pieces that have yet to take their turn in this round.
     owners: list[Cells]
-    ages: list[Cells]  # The step in which a cell was claimed, and then the way.
+    ages: list[Cells]  # The step in which each cell was claimed, followed by two bits for the direction.
     step: Array
 
 
@@ -65,11 +70,15 @@ def _cut(size: tuple[int, int], pieces: int, seeds: UInt32[Array, "batch 2"]) ->
         return lax.select_n(leaf.astype(jnp.int32), *jax.tree.leaves(growth))
 
     def advance(table: UInt32[Array, "leaves batch"], _: Array) -> Array:
-        """A sealed function has one result, so each word has a thread of its own, and all of them make the steps."""
+        """Runs one round of steps on the state, whose words are the rows of `table`.
+
+        `sealed` gives only one result per element. So each word of the state gets a thread of its own, which repeats
+        all the steps and keeps just that word.
+        """
         words = [jnp.broadcast_to(row, table.shape) for row in lax.optimization_barrier(table)]
         return lax.optimization_barrier(sealed(word_after, coordinates(table.shape, jnp.uint32)[0], *words))
 
-    # Between barriers the rounds are the same kernel, which is compiled once.
+    # The optimization barriers make every round the same kernel, so it is compiled once.
     growth = jax.tree.unflatten(structure, list(unrolled(advance, jnp.stack(leaves), np.arange(rounds), most=4)))
     cell, owners = coordinates((len(seeds), cells), jnp.uint32)[1], jnp.zeros((len(seeds), cells), jnp.uint32)
     for plane in growth.owners:
@@ -79,12 +88,12 @@ def _cut(size: tuple[int, int], pieces: int, seeds: UInt32[Array, "batch 2"]) ->
 
 
 def _planted(cells: int, pieces: int, step_bits: int, seeds: Array) -> _Growth:
-    """Each cell draws a ticket, and piece k starts at the cell whose ticket has rank k."""
+    """The initial state. Each cell draws a random sort key, and piece k starts at the cell whose key has rank k."""
     words, bits = -(-cells // 32), (pieces - 1).bit_length()
     cell = coordinates((len(seeds), 32 * words), jnp.uint32)[1]
-    tickets = Draws(seeds[:, :1], seeds[:, 1:]).word(cell) >> 9 << 8 | cell
-    tickets = lax.optimization_barrier(jnp.where(cell < cells, tickets, np.uint32(0xFFFFFFFF)))
-    ranks = (tickets[:, None, :cells] < tickets[..., None]).sum(axis=-1, dtype=jnp.uint32)
+    sort_keys = Draws(seeds[:, :1], seeds[:, 1:]).word(cell) >> 9 << 8 | cell
+    sort_keys = lax.optimization_barrier(jnp.where(cell < cells, sort_keys, np.uint32(0xFFFFFFFF)))
+    ranks = (sort_keys[:, None, :cells] < sort_keys[..., None]).sum(axis=-1, dtype=jnp.uint32)
     flags = [ranks < pieces, *((ranks < pieces) & (~ranks >> bit & 1 == 1) for bit in reversed(range(bits)))]
     boards = [(flag.astype(jnp.uint32) << (cell & 31)).reshape(-1, words, 32).sum(axis=-1) for flag in flags]
     queued, *owners = (list(jnp.unstack(board, axis=1)) for board in boards)
@@ -101,7 +110,7 @@ def _board(flags: np.ndarray) -> Cells:
 
 
 def _moved(cells: Cells, count: int) -> Cells:
-    """Each cell's number plus `count`, which is less than a word either way."""
+    """Shifts a bitboard by `count` cells, carrying between words. `abs(count)` must be less than 32."""
     zero = np.uint32(0)
     if count > 0:
         return _each(lambda word, before: word << count | before >> 32 - count, cells, [zero, *cells])
@@ -114,7 +123,7 @@ def _if_any(cells: Cells, otherwise: Cells) -> tuple[Cells, Array]:
 
 
 def _least(among: Cells, planes: list[Cells]) -> tuple[Cells, list[Array]]:
-    """The cells with the least number, and the stored bits of that number."""
+    """Of the cells in `among`, those whose bit-sliced number is least; and that number's bits, as they are stored."""
     bits = []
     for plane in planes:
         among, bit = _if_any(_each(operator.and_, among, plane), among)
@@ -123,7 +132,10 @@ def _least(among: Cells, planes: list[Cells]) -> tuple[Cells, list[Array]]:
 
 
 def _grown(size: tuple[int, int], growth: _Growth) -> _Growth:
-    """Sets that are disjoint are joined by addition. With `|`, LLVM's search for simplifications takes minutes."""
+    """One step of the flood fill: the next piece claims the free neighbours of its oldest queued cell.
+
+    Disjoint sets are joined with `+`. With `|`, LLVM spends minutes searching for simplifications.
+    """
     due, _ = _if_any(growth.due, growth.queued)
     piece, owner = _least(due, growth.owners)
     cell, _ = _least(piece, growth.ages)

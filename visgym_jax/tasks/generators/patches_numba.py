@@ -1,4 +1,4 @@
-"""The CPU body of the patch generator. It gives the same tilings as the JAX body in `patches`."""
+"""The patch generator in Numba, for the CPU. It gives the same tilings as the JAX version in `patches`."""
 
 import numpy as np
 from jaxtyping import Int8, Int64, UInt32
@@ -23,21 +23,21 @@ def _cut(
     out: Int8[np.ndarray, "batch cells"],
     seeds: UInt32[np.ndarray, "batch 2"],
     cols: int,
-    tickets: Int64[np.ndarray, " cells"],
+    sort_keys: Int64[np.ndarray, " cells"],
     queues: Int64[np.ndarray, "pieces cells"],
     ends: Int64[np.ndarray, "pieces 2"],  # The head and the tail of each queue.
 ) -> None:
     pieces, cells = queues.shape
     for slot in range(len(out)):
         for cell in range(cells):
-            tickets[cell] = bits(np.int64(seeds[slot, 0]), np.int64(seeds[slot, 1]), cell) >> 9 << 8 | cell
+            sort_keys[cell] = bits(np.int64(seeds[slot, 0]), np.int64(seeds[slot, 1]), cell) >> 9 << 8 | cell
             out[slot, cell] = EMPTY
         for piece in range(pieces):
             lowest = 1 << 32
             for cell in range(cells):
-                lowest = min(lowest, tickets[cell])
+                lowest = min(lowest, sort_keys[cell])
             cell = lowest & 255
-            out[slot, cell], tickets[cell] = piece, 1 << 32
+            out[slot, cell], sort_keys[cell] = piece, 1 << 32
             queues[piece, 0], ends[piece, 0], ends[piece, 1] = cell, 0, 1
 
         unowned = cells - pieces

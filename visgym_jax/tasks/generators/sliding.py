@@ -21,18 +21,19 @@ from visgym_jax.runtime.loops import unrolled
 from visgym_jax.tasks.sliding_boards import COLS, EDGES, SHAPES, SHIFTS, SIZES, START
 
 Masks = list[UInt32[Array, " batch"]]
-"""The cells of each block."""
+"""A bitboard for each block, of the cells that it covers."""
 
 _MOVES, _NO_MOVE = 40, 63
-_UNROLLED = 9  # The most steps in one launch. More would save launches, but take long to compile.
+_UNROLLED = 9  # The most steps in one kernel launch. More would save launches, but take long to compile.
 
 
 def shuffle(
     phases: tuple[int, int, int], seed: UInt32[Array, " 2"], step: Int32[Array, ""], kernels: Kernels
 ) -> Int8[Array, "2 10"]:
-    """The board at the end, and the one before the last move that was made by step number `step`.
+    """Returns the shuffled board, and an intermediate board from which an easier episode can start.
 
-    `phases` has the most moves in each. The third has a step for each block. Without such a move, it is the start.
+    The second is the board just before the last move made at or before step number `step`, or the start if there was no
+    such move. `phases` gives the most moves in each phase. The third phase has one step for each block.
     """
     bodies = functools.partial(_shuffle, phases), late(f"{__name__}_numba:shuffle", phases)
     return dispatch(*bodies, jax.ShapeDtypeStruct((2, *START.shape), START.dtype), (seed, step), kernels=kernels)
@@ -44,7 +45,8 @@ def _shuffle(phases: tuple[int, int, int], scenes: tuple[Array, Array]) -> Int8[
         pushes + wanders,
         [np.uint32(shape << int(corner)) for shape, corner in zip(SHAPES, START, strict=True)],
     )
-    # Each shuffle is made twice side by side, and the second halts early. To carry a copy of the board would add launches.
+    # Each shuffle runs twice in parallel, and the second copy halts early to give the intermediate board. Carrying a
+    # snapshot through the loop instead would add kernel launches.
     both = (2, len(seeds))
     board = _packed([jnp.full(both, mask) for mask in start], jnp.full(both, _NO_MOVE, jnp.uint32))
     if steps:
@@ -52,23 +54,24 @@ def _shuffle(phases: tuple[int, int, int], scenes: tuple[Array, Array]) -> Int8[
         length = math.ceil(steps / rounds)
 
         def move(carry: tuple[Masks, Array], entry: tuple[Array, Array, Array]) -> tuple[Masks, Array]:
-            tickets, bars_return, step = entry
+            priorities, bars_return, step = entry
             halts = (coordinates(both)[0] == 1) & (step >= jnp.minimum(wanted, steps - 1))
-            masks, made = _best_move(*carry, tickets, halts)
+            masks, made = _best_move(*carry, priorities, halts)
             return masks, jnp.where(bars_return, made ^ 2, np.uint32(_NO_MOVE))
 
         def advance(board: tuple[Array, Array], entries: Any) -> tuple[tuple[Array, Array], None]:
             return _packed(*unrolled(move, _unpacked(board), entries)), None
 
         step = np.arange(rounds * length, dtype=np.int32).reshape(rounds, length)
-        bars_return = (step >= pushes) & (step < steps - 1)  # Whether the step after it may not undo it.
-        tickets = lax.optimization_barrier(_tickets(seeds, pushes, steps, rounds, length))
-        board, _ = lax.scan(advance, board, (tickets, bars_return, step))
+        bars_return = (step >= pushes) & (step < steps - 1)  # Whether the next step is forbidden to undo this one.
+        priorities = lax.optimization_barrier(_priorities(seeds, pushes, steps, rounds, length))
+        board, _ = lax.scan(advance, board, (priorities, bars_return, step))
 
     def dislodge(carry: tuple[Masks, Array, Masks], entry: tuple[Array, Array]) -> tuple[Masks, Array, Masks]:
         (masks, left, kept), (block, first) = carry, entry
         moved = own = jnp.asarray(sum(jnp.where(block == k, mask, 0) for k, mask in enumerate(masks)))
-        for shift, blocked in reversed(list(zip(SHIFTS, _blocked(masks), strict=True))):  # The first legal way wins.
+        # The first legal direction wins.
+        for shift, blocked in reversed(list(zip(SHIFTS, _blocked(masks), strict=True))):
             moved = jnp.where((left > 0) & (own == first) & (own & blocked == 0), _shifted(own, shift), moved)
         after = [jnp.where(block == k, moved, mask) for k, mask in enumerate(masks)]
         return after, left - (moved != own), _either((moved != own) & (steps + block <= wanted), masks, kept)
@@ -86,12 +89,14 @@ def _either(condition: Array, first: Masks, second: Masks) -> Masks:
     return [jnp.where(condition, *pair) for pair in zip(first, second, strict=True)]
 
 
-def _tickets(
+def _priorities(
     seeds: Array, pushes: int, steps: int, rounds: int, length: int
 ) -> UInt32[Array, "rounds length 40 batch"]:
-    """In each step the legal move with the highest ticket is made. A ticket ends in its move, or is 0 for none.
+    """Random priorities for every move in every step. The legal move with the highest priority is made.
 
-    They are those of `Draws.choice`. They do not depend on the board, so all steps' are drawn side by side.
+    The low six bits hold the move's number, and the priority is 0 in the steps that pad the last round. The order is
+    that of `Draws.choice`, except that the first phase's push outranks every other move. None of this depends on the
+    board, so all steps are drawn in parallel.
     """
     round_, number, move, _ = coordinates((rounds, length, _MOVES, len(seeds)), jnp.uint32)
     step = round_ * length + number
@@ -107,20 +112,20 @@ def _shifted(mask: Array, cells: int) -> Array:
 
 
 def _blocked(masks: Masks) -> Masks:
-    """For each way, the cells from which it leads off the board or into another block."""
+    """For each direction, a bitboard of the cells from which a step leaves the board or enters another block."""
     covered = sum(masks[1:], masks[0])
-    # The cells whose block goes on to the right, and downward.
+    # The cells whose right neighbour (`wide`), or lower neighbour (`tall`), is part of the same block.
     wide = sum(mask & mask >> 1 for mask, (_, cols) in zip(masks, SIZES, strict=True) if cols > 1)
     tall = sum(mask & mask >> COLS for mask, (rows, _) in zip(masks, SIZES, strict=True) if rows > 1)
     own = tall << COLS, wide, tall, wide << 1
     return [_shifted(covered, -shift) & ~same | int(edge) for shift, same, edge in zip(SHIFTS, own, EDGES, strict=True)]
 
 
-def _best_move(masks: Masks, back: Array, tickets: UInt32[Array, "40 batch"], halts: Array) -> tuple[Masks, Array]:
-    """Makes the legal move with the highest ticket, apart from `back`, which is made only if there is no other."""
+def _best_move(masks: Masks, back: Array, priorities: UInt32[Array, "40 batch"], halts: Array) -> tuple[Masks, Array]:
+    """Makes the legal move with the highest priority. `back`, the undo, is made only if no other move is legal."""
     last = sum(jnp.where(back >> 2 == block, mask, 0) for block, mask in enumerate(masks))
     blocked = [jnp.where(back & 3 == way, cells | last, cells) for way, cells in enumerate(_blocked(masks))]
-    offers = [jnp.where(masks[move // 4] & blocked[move % 4] == 0, tickets[move], 0) for move in range(_MOVES)]
+    offers = [jnp.where(masks[move // 4] & blocked[move % 4] == 0, priorities[move], 0) for move in range(_MOVES)]
     best = functools.reduce(jnp.maximum, offers)
     move = jnp.where(halts, np.uint32(_NO_MOVE), jnp.where(best == 0, back, best & 63))
     up = jnp.where(move & 3 == 1, 1, jnp.where(move & 3 == 2, COLS, np.uint32(0)))
@@ -129,7 +134,7 @@ def _best_move(masks: Masks, back: Array, tickets: UInt32[Array, "40 batch"], ha
 
 
 def _packed(masks: Masks, back: Array) -> tuple[Array, Array]:
-    """Five bits for each block's corner, five blocks to a word. The move back is above them in the first."""
+    """Packs a board into two words, each with five 5-bit corners. The move `back` goes in the first, from bit 25."""
     corners = [31 - lax.clz(mask) - (int(shape).bit_length() - 1) for mask, shape in zip(masks, SHAPES, strict=True)]
     low, high = (sum(corner << 5 * k for k, corner in enumerate(corners[at : at + 5])) for at in (0, 5))
     return low | back << 25, jnp.asarray(high)

@@ -1,4 +1,4 @@
-"""The CPU body of the sliding blocks' shuffle. It gives the same boards as the JAX body in `sliding`."""
+"""The sliding blocks' shuffle in Numba, for the CPU. It gives the same boards as the JAX version in `sliding`."""
 
 import numpy as np
 from jaxtyping import Int8, Int32, UInt32
@@ -13,7 +13,7 @@ _START = sum(int(corner) << 5 * block for block, corner in enumerate(START))
 
 @inlined
 def _choice(low: int, high: int, used: int, moves: int) -> int:
-    """As `Draws.choice` over the 40 moves, after `used` other draws. There is at least one."""
+    """Picks a set bit of `moves`, as `Draws.choice` would after `used` other draws. `moves` must not be 0."""
     best = -1
     while moves:
         best = max(best, bits(low, high, used + lowest(moves)) >> 7 << 6 | lowest(moves))
