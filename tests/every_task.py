@@ -9,11 +9,11 @@ from helpers import (
     TASK_IDS,
     TASKS,
     fresh,
-    keys,
     make,
 )
 
 import visgym_jax as vg
+from visgym_jax.checking.contract import follow_oracle, wander  # noqa: F401
 from visgym_jax.checking.tolerances import frame_tolerance
 
 each_preset = pytest.mark.parametrize("task_id", TASK_IDS)
@@ -33,28 +33,6 @@ def assert_one_picture(task_id, first, second):
 
 def some(env):
     return fresh(env, 128 if env.id.startswith(ARM) else 1024)
-
-
-@jax.jit
-def wander(env, states, seed, count):
-    """The states after `count` random moves each."""
-
-    def move(index, states):
-        actions = jax.vmap(env.sample_action)(keys(len(states.steps), 1000 * seed + index), states)
-        return jax.vmap(env.step)(states, actions)[0]
-
-    return jax.lax.fori_loop(0, count, move, states)
-
-
-@jax.jit
-def follow_oracle(env, states):
-    """Each episode's return, and its distance at the start."""
-
-    def move(states, _):
-        states, step = jax.vmap(env.step)(states, jax.vmap(env.oracle)(states))
-        return states, (step.reward, step.outcome, jax.vmap(env.distance)(states))
-
-    return jax.lax.scan(move, states, length=env.max_steps)[1]
 
 
 def stops(env, count=SLOTS):

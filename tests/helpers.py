@@ -11,6 +11,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import visgym_jax as vg
+from visgym_jax.checking.contract import fresh  # noqa: F401
 from visgym_jax.cli import app
 from visgym_jax.registry import describe
 
@@ -43,11 +44,6 @@ def make(task_id, **options):
 
 def keys(count, seed=0):
     return jax.random.split(jax.random.key(seed), count)
-
-
-@functools.partial(jax.jit, static_argnums=1)
-def fresh(env, count, seed=0):
-    return jax.vmap(env.reset)(keys(count, seed))
 
 
 def one(states, index):

@@ -24,9 +24,10 @@ def clients_of(tree):
 
 def win(chat, seed):
     turn = chat.reset([seed])[0]
-    while not turn.done:
+    for _ in range(turn.env.max_steps):
         assert turn.messages and turn.env.distance(turn.state) >= 0
-        turn = chat.step({0: turn.env.text.format(turn.env.oracle(turn.state))})[0]
+        if (turn := chat.step({0: turn.env.text.format(turn.env.oracle(turn.state))})[0]).done:
+            break
     assert turn.reward == 1
     return turn
 

@@ -55,9 +55,10 @@ def rehearsed(env, episodes, player=oracle, **knobs):
     seeds = list(itertools.islice(distinct_seeds(env, 0), episodes))
     chat, replies = vg.TextBatch(env, **knobs), collections.defaultdict(collections.deque)
     for number, turn in chat.reset(seeds).items():
-        while not turn.done:
+        for _ in range(env.max_steps):
             replies[json.dumps(turn.messages)].append(reply := player(turn))
-            turn = chat.step({number: reply})[number]
+            if (turn := chat.step({number: reply})[number]).done:
+                break
 
     def script(request):
         queue = replies[json.dumps(request["messages"])]

@@ -36,10 +36,11 @@ def cube(state):
 
 
 def follow(env, state, until):
-    while not until(state):
-        assert not state.done
+    for _ in range(env.max_steps):
+        if until(state):
+            return state
         state, _ = env.step(state, env.oracle(state))
-    return state
+    pytest.fail("The oracle did not get there within the cap.")
 
 
 def lifted(env):

@@ -121,7 +121,7 @@ def test_forks_part_ways_and_finished_ones_stand_still():
     chat.reset([5])
     chat.step({0: "hello"})
     twin = chat.fork(0)
-    while not chat[0].done:
+    for _ in range(int(chat[0].distance) + 1):
         chat.step({0: best(chat[0])})
     assert chat[0].reward == 1 and chat[0].messages[-1] == {"role": "assistant", "content": "('stop', 'stop')"}
     again = chat.step({0: "stop", twin: "stop"})

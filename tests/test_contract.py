@@ -1,5 +1,7 @@
 """What every registered task must do. A task is tested here as soon as it is registered."""
 
+import functools
+
 import gymnasium
 import jax
 import jax.numpy as jnp
@@ -19,6 +21,7 @@ from every_task import (
     wander,
 )
 from helpers import (
+    TASKS,
     assert_same,
     fresh,
     keys,
@@ -31,14 +34,23 @@ from helpers import (
 from jax.sharding import PartitionSpec
 
 import visgym_jax as vg
+from visgym_jax.checking import contract
 
 
-@each_preset
-def test_oracle_wins_every_fresh_episode(task_id):
-    env = make(task_id)
-    rewards, outcomes, _ = follow_oracle(env, fresh(env, 1024))
-    assert (rewards.sum(axis=0) == 1).mean() >= (0.99 if task_id.startswith(ARM) else 1)
-    assert np.isin(outcomes, [vg.Outcome.OK, vg.Outcome.FINISHED]).all()
+def demands(task_id):
+    return {"episodes": 1024, "win_rate": 0.99 if task_id.startswith(ARM) else 1}
+
+
+@each_task
+def test_published_contract_holds(task_id):
+    vg.check_task(task_id, **demands(task_id))
+
+
+@pytest.mark.parametrize("task_id", [f"{task}/easy" for task in TASKS])
+def test_easy_preset_is_won_and_drawn(task_id):
+    subject = contract.Subject(make(task_id), functools.partial(make, task_id), **demands(task_id))
+    contract.check_oracle(subject)
+    contract.check_frames_at(subject, None)
 
 
 @each_preset
@@ -108,8 +120,9 @@ def test_unpadded_demonstration_wins_whenever_the_oracle_would(task_id):
 def test_goal_picture_is_the_picture_once_solved(task_id):
     env = make(task_id, resolution=128)
     start = state = one(some(make(task_id)), 0)
-    while env.distance(state) > 0:
+    for _ in range(env.max_steps):
         state, _ = env.step(state, env.oracle(state))
+    assert env.distance(state) == 0
     goal = start._replace(task=env.solver.goal(jax.tree.map(jnp.asarray, start.task)))
     assert env.distance(goal) == 0
     assert_one_picture(task_id, env.render_goal(start), env.render(goal))
@@ -213,17 +226,6 @@ def test_nothing_compiles_after_the_first_step(task_id, caplog):
         assert caplog.records
 
 
-@each_preset
-def test_both_bodies_draw_the_declared_frame(task_id):
-    resolution = None if task_id.endswith("easy") else 128
-    env, forced = (make(task_id, resolution=resolution, kernels=kernels) for kernels in ("auto", "jax"))
-    states = one(wander(make(task_id), some(make(task_id)), 3, 12), slice(3))
-    frames = jax.vmap(env.render)(states)
-    assert frames.shape[1:] == env.frame_shape and frames.dtype == np.uint8
-    assert resolution is None or env.frame_shape == (128, 128, 3)
-    assert_one_picture(task_id, frames, jax.vmap(forced.render)(states))
-
-
 @each_task
 def test_both_bodies_generate_and_solve_alike(task_id):
     env, forced = make(task_id), make(task_id, kernels="jax")
@@ -254,14 +256,21 @@ def test_smallest_picture_shows_every_change(task_id):
 
 
 @each_task
-def test_splits_are_disjoint(task_id):
-    def identities(split):
-        env = make(task_id, split=split)
-        tasks = fresh(env, 1024).task
-        return set(rows(jax.vmap(env.task.identity)(tasks) if env.bank is None else env.task.item(tasks)))
+def test_splits_show_different_things(task_id):
+    """Both splits get the same keys, so a split that did nothing would show the same frames in both."""
 
-    train, test = identities("train"), identities("test")
-    assert min(len(train), len(test)) > 1 and not train & test
+    def shown(split):
+        env = make(task_id, split=split)
+        states = one(some(env), slice(128))
+        if env.bank:  # One photo gives many frames, so the stored pictures themselves are compared.
+            slots = np.asarray(env.bank.slot(env.task.item(states.task)))
+            return set(rows([np.asarray(env.bank.arrays[name])[slots] for name in env.bank.pictures]))
+        if task_id.startswith("maze_3d"):  # Its frames show only a part of the maze.
+            return set(rows(states.task.maze.walls))
+        return set(rows(small_batch(task_id).render(states)))
+
+    train, test, either = map(shown, ("train", "test", None))
+    assert not train & test and train & either and test & either
 
 
 def alternating_policy(batch):

@@ -131,8 +131,9 @@ def test_result_survives_a_kill_and_a_full_disk_and_any_number_of_workers(task_i
     run(*command, tmp_path / "whole", "--workers", 1)
     whole, out = files_of(tmp_path / "whole"), tmp_path / "broken"
     process = subprocess.Popen([sys.executable, "-c", COMMAND, *command, out, "--workers", "2"])
+    deadline = time.monotonic() + 600
     while len(list(out.glob("data/*.parquet"))) < 2:
-        assert process.poll() is None
+        assert process.poll() is None and time.monotonic() < deadline
         time.sleep(0.01)
     process.kill(), process.wait(), time.sleep(0.5)
 

@@ -40,6 +40,7 @@ def test_commands_run_when_cut_short(tmp_path):
     """In order, in one folder, since some read what others wrote. The last of a repeated flag counts."""
     text = "\n".join(block for text in PAGES.values() for block in blocks("sh", text)) + (ROOT / "Makefile").read_text()
     commands = dict.fromkeys(re.findall(r"^(?:visgym-jax|\t\S+visgym-jax(?= rollout)) (.*)", text, re.MULTILINE))
+    commands = [command for command in commands if "--import" not in command]  # See test_own_tasks.py.
     with contextlib.chdir(tmp_path), serving(lambda _: "stop()") as server:
         cuts = {
             "eval": [*server, "--episodes", 1],
@@ -49,10 +50,8 @@ def test_commands_run_when_cut_short(tmp_path):
             "report": [],
             "check": ["maze_2d/easy", "--option", "resolution=36", "--seconds", 0.01],
         }
-        assert {command.split()[0] for command in commands} == {
-            *cuts,
-            "serve",
-        }  # That one never ends: see test_serve.py.
+        # The server never ends, so test_serve.py runs it.
+        assert {command.split()[0] for command in commands} == {*cuts, "serve"}
         for name, *args in (shlex.split(command) for command in commands if not command.startswith("serve")):
             result = run(name, *("maze_2d" if arg == "all" else arg for arg in args), *cuts[name])
             assert result.exit_code == 0, result.stderr

@@ -13,6 +13,7 @@ import pytest
 from helpers import ROOT, TASKS, make, python
 
 import visgym_jax as vg
+from visgym_jax import kernels
 from visgym_jax.kernels.triangles import draw_mesh
 from visgym_jax.runtime import threads
 from visgym_jax.runtime.dispatch import dispatch
@@ -184,3 +185,39 @@ for task in ("zoom_in_puzzle/easy", "mental_rotation_2d/easy"):
 def test_blending_gives_the_same_bytes_without_avx2(tmp_path):
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
     assert python("-c", PORTABLE, cwd=tmp_path, **plain).split() == ["True", "True"]
+
+
+def test_many_views_that_do_not_divide_the_width_stay_in_the_row_buffer(monkeypatch):
+    from guarded import guarding
+    from test_kernels_3d import random_view
+
+    from visgym_jax.kernels.primitives import Canvas, numba_body
+
+    monkeypatch.setattr(numba_body, "_draw", guarding(numba_body._draw))
+    views = jax.tree.map(lambda leaf: np.stack([leaf] * 80), random_view(np.random.default_rng(0)))
+    assert np.asarray(Canvas(8, 81, (1, 2, 3)).draw(views, kernels="auto")).shape == (8, 81, 3)
+
+
+PANELS, COLOURS = np.zeros((4, 4), int), np.zeros((4, 4, 3), np.uint8)
+
+
+@pytest.mark.parametrize(
+    "misuse, words",
+    [
+        (lambda: kernels.Collage(PANELS - 2, COLOURS), "panel numbers"),
+        (lambda: kernels.Collage(PANELS + 0.5, COLOURS), "panel numbers"),
+        (lambda: kernels.Collage(PANELS, COLOURS[..., 0]), "backdrop must have"),
+        (lambda: kernels.Collage(PANELS, COLOURS).draw(COLOURS[None], np.zeros(2, int), PANELS[:1, :2]), "one photo"),
+        (lambda: kernels.Collage(PANELS, COLOURS).draw(COLOURS[None], 0, PANELS[:1, :2], gains=np.ones(1)), "2 gains"),
+        (lambda: kernels.TileSheet([COLOURS[..., 0]], [([4], [4])]), "sprites, each of the shape"),
+        (lambda: kernels.TileSheet([COLOURS], [([4, -2], [4])]), "negative size"),
+        (lambda: kernels.dots(PANELS, 1, 0, PANELS[0, :2]), "Dots take"),
+        (
+            lambda: kernels.Canvas(4, 4, (0, 0, 0)).draw(kernels.View(np.zeros(3), *[None] * 3), kernels="auto"),
+            "leading axis",
+        ),
+    ],
+)
+def test_published_kernels_refuse_arrays_that_do_not_fit(misuse, words):
+    with pytest.raises(ValueError, match=words):
+        misuse()

@@ -92,9 +92,11 @@ def check_options(task_id, options):
         for index, strategy in enumerate(env.solver.strategies[:4] or [None]):
             assert play(env, one(starts, index), env.solve(one(starts, index), strategy=strategy))[1].reward == 1
         state, won = state._replace(episodes=starts), 0
-        while not state.episodes.done.all():
+        for _ in range(min(env.max_steps, 300)):
             state, step = batch.step(state, batch.oracle(state))
             won += step.reward.sum()
+            if step.done.all():
+                break
         assert won == 4
 
 

@@ -12,6 +12,7 @@ import typer
 from helpers import TASK_IDS
 
 import visgym_jax as vg
+from visgym_jax import kernels
 from visgym_jax.adapters import gymnasium, gymnax, spaces, trl, vagen
 from visgym_jax.chat.protocol import Protocol
 from visgym_jax.cli import app
@@ -20,6 +21,7 @@ from visgym_jax.core.discrete import DiscreteActions
 from visgym_jax.core.interfaces import Request
 from visgym_jax.core.mixed import MixedState
 from visgym_jax.registry import _read_options, describe
+from visgym_jax.tasks.photos import BankTask
 from visgym_jax.training.settings import Hyperparameters
 
 RECORD = Path(__file__).with_name("public_api.txt")
@@ -28,6 +30,9 @@ INTERNAL = {
     "ActionSet": "ending_in_stop find check nearest sample sample_small",
     "ActionSpace": "is_np_flattenable",
     "Argument": "sampled",
+    "Bank": "choices num_choices vocabulary catalog fingerprint content options origin is_partial is_made_as_needed "
+    "pictures loaded at_hand as_window mapped holds holding include including refresh window at_window for_one_episode",
+    "BankTask": "choose_item is_resident bank_for",
     "Batch": "blank tree_flatten tree_unflatten",
     "BatchState": "seeds slots counts",
     "Env": "parts rules settings task renderer solver state_shapes layout with_bank at_hand for_states "
@@ -35,9 +40,9 @@ INTERNAL = {
     "MixedBatch": "tree_flatten tree_unflatten groups split",
     "MixedState": "groups",
     "Narrator": "require_ascii result",
-    "Renderer": "bank_view",
+    "PhotoTask": "Source open_bank",
     "State": "fresh is_void",
-    "Task": "bank kernels Source Ignored steps_read_bank open_bank item is_resident bank_for",
+    "Task": "Source Ignored steps_read_bank open_bank item is_resident bank_for",
     "TextBatch": "check read",
     "Turn": "content episode opening previous trail view",
 }
@@ -53,7 +58,8 @@ def members(name, owner):
         yield from (f"{name}.{each.name} = {each.value}" for each in owner)
         return
     is_record = hasattr(owner, "__match_args__") or name in ("ActionSet", "ActionSpace")  # Users do not make these.
-    if name in ("Batch", "MixedBatch", "ActionSpec", "Argument", "Usage") or not is_record:
+    is_record |= name == "Bank"
+    if name in ("Batch", "MixedBatch", "ActionSpec", "Argument", "Usage", "PhotoFit", "Shape") or not is_record:
         yield name + ("" if issubclass(owner, Exception) else signature(owner))
     for member in sorted({*vars(owner), *inspect.get_annotations(owner)} - {*INTERNAL.get(name, "").split()}):
         if not member.startswith("_"):
@@ -62,7 +68,8 @@ def members(name, owner):
 
 
 def surface():
-    others = [ActionSet, DiscreteActions, MixedState, Request]
+    others = [getattr(kernels, name) for name in kernels.__all__ if not name.isupper()]
+    others += [ActionSet, BankTask, DiscreteActions, MixedState, Request]
     others += [gymnasium.TextEnv, spaces.ActionSpace, trl.environment_factory, vagen.VisGymEnv, gymnax.make]
     for value in [getattr(vg, name) for name in vg.__all__] + others:
         yield from members(value.__name__, value) if inspect.isclass(value) else [value.__name__ + signature(value)]

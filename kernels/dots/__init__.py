@@ -1,6 +1,7 @@
 """The dot kernel: any number of discs of one size and colour, without anti-aliasing. The two bodies agree exactly."""
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from visgym_jax.kernels.dots import jax_body
@@ -22,6 +23,10 @@ def dots(
         colour: A packed colour.
         size: The (width, height) of the frame's top left part that may be painted.
     """
+    if np.shape(centres)[1:] != (2,) or (np.shape(radius), np.shape(colour), np.shape(size)) != ((), (), (2,)):
+        raise ValueError(
+            "Dots take centres of the shape (dots, 2), one radius, one packed colour and a (width, height)."
+        )
     squared = (jnp.clip(radius, 0, MAX_RADIUS) + _ON_OUTLINE) ** 2
     scene = Dots(*(jnp.asarray(field).astype(jnp.int32) for field in (centres, squared, colour, size)))
     return Overlay(scene, jax_body.paint, late(f"{__name__}.numba_body:paint"))

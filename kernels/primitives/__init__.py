@@ -35,6 +35,11 @@ class Canvas(NamedTuple):
     def draw(self, views: View, *, kernels: Kernels) -> Frame:
         """Each array of `views` has a leading axis, with an entry for each view."""
         scene = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), views)
+        if scene.eye.shape[1:] != (3,) or not 1 <= len(scene.eye) <= self.width or self.height < 1:
+            raise ValueError(
+                f"A canvas of {self.height} x {self.width} cannot show eyes of the shape {scene.eye.shape}. Each array "
+                "needs a leading axis with an entry for each view, and each view needs at least one pixel."
+            )
         stride, view_width = 1 + (self.oversampled or self.line_width > 0), -(-self.width // len(scene.eye))
         style = Style(self.height, self.width, view_width, stride, packed(self.background), self.line_width)
         bodies = functools.partial(jax_body.draw, style), late(f"{__name__}.numba_body:draw", style)

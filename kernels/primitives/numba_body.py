@@ -47,8 +47,8 @@ def draw(style: Style, out: UInt8[np.ndarray, "batch height width 3"], scenes: t
     bands = aligned((LANES, columns), np.float32), aligned((views, LANES, columns), np.int32)
     # `_list_spans` uses one entry after those of the solids. The row buffer has `LINE` bytes before the row, for
     # `emit_row`. The slack after it takes what `_resolve` and `copy_roughly` write past their ends (under 32 bytes),
-    # and the extra pixels of the last view if the views do not divide the width.
-    scratch = aligned((solids + 1, 3, LANES), np.int32), np.empty(3 * width + 3 * LINE, np.uint8)
+    # and, if the views do not divide the width, the up to one extra pixel that each of them adds to the row.
+    scratch = aligned((solids + 1, 3, LANES), np.int32), np.empty(3 * (width + views) + 3 * LINE, np.uint8)
     _draw(stride, background, np.float32(style.line_width), out, facets, rods, blank, *outlines, *bands, *scratch)
 
 

@@ -27,6 +27,10 @@ class TileSheet:
     def __init__(self, sprites: Sequence[UInt8[np.ndarray, "_ _ 3"]], layouts: Sequence[Layout]) -> None:
         heights, widths = (_padded([layout[axis] for layout in layouts]) for axis in range(2))
         sizes = {(sum(rows), sum(cols), 3) for rows, cols in layouts}
+        if not len(sprites) or any(np.ndim(sprite) != 3 or np.shape(sprite)[2] != 3 for sprite in sprites):
+            raise ValueError("A tile sheet needs one or more sprites, each of the shape (height, width, 3).")
+        if min(heights.min(), widths.min()) < 0 or not all(map(all, sizes)):
+            raise ValueError("No row or column of a layout may have a negative size, and the frame may not be empty.")
         if len(sizes) != 1:
             raise ValueError(f"The layouts give frames of different sizes: {sorted(sizes)}.")
         self.frame_shape = sizes.pop()

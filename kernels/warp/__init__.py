@@ -22,7 +22,19 @@ class Collage:
     """The fixed part of a picture: which panel each pixel belongs to, and the colour of those that belong to none."""
 
     def __init__(self, panels: Int[np.ndarray, "height width"], backdrop: UInt8[np.ndarray, "height width 3"]) -> None:
+        panels = np.asarray(panels)
+        if (
+            panels.ndim != 2
+            or panels.dtype.kind not in "iu"
+            or panels.min(initial=0) < BACKDROP
+            or not (panels >= 0).any()
+        ):
+            raise ValueError(
+                "`panels` must be a 2D array of panel numbers from 0, or BACKDROP, with at least one panel."
+            )
         self.frame_shape = (*panels.shape, 3)
+        if np.shape(backdrop) != self.frame_shape:
+            raise ValueError(f"The backdrop must have the shape {self.frame_shape}, not {np.shape(backdrop)}.")
         self.num_panels = int(panels.max()) + 1
         self._layout = Layout.of(panels, np.array(backdrop, np.uint8, order="C"))
 
@@ -53,6 +65,8 @@ class Collage:
             raise ValueError(f"Photos must be uint8 RGB of at least 2 x 2 pixels, not {photos.dtype}{photos.shape}.")
         if maps.shape not in ((self.num_panels, 2, 3), (self.num_panels, 2)):
             raise ValueError(f"The collage has {self.num_panels} panels, but the maps have shape {maps.shape}.")
+        if np.shape(photo) != () or (gains is not None and np.shape(gains) != (self.num_panels + 1,)):
+            raise ValueError(f"A collage takes the index of one photo, and {self.num_panels + 1} gains or none.")
         blend = maps.ndim == 3
         if not blend:
             boxes, size = self._layout.boxes, np.array(photos.shape[2:0:-1], np.int32)

@@ -1,1 +1,1 @@
-"""`visgym-jax check`: the device in hand against the CPU, and its speed."""
+"""Checks that users run: `visgym-jax check` on a device, and `check_task` on a task."""

@@ -5,11 +5,10 @@ import pkgutil
 import re
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from visgym_jax.cli import knobs
 from visgym_jax.cli.arguments import (
     OptionTexts,
     TaskNames,
@@ -19,6 +18,7 @@ from visgym_jax.cli.arguments import (
     read_tasks,
     reporting,
 )
+from visgym_jax.cli.knobs import read_protocol, with_knobs
 from visgym_jax.data.files.names import escaped
 from visgym_jax.demos.export import export
 from visgym_jax.demos.recipe import Recipe
@@ -31,8 +31,8 @@ class Format(enum.StrEnum):
     SHAREGPT = "sharegpt"
 
 
+@with_knobs(without=("reader",))
 def demos(
-    context: typer.Context,
     tasks: TaskNames,
     episodes: Annotated[int, typer.Option(min=1, help="Demonstrations of each task.")],
     out: Annotated[Path, path_option("Folder for the data set. Give it again to resume.")],
@@ -49,14 +49,8 @@ def demos(
         list[Path] | None,
         path_option("An evaluation's --out, or the published set. Repeatable.", exists=True),
     ] = None,
-    history: knobs.History = None,
-    view: knobs.ViewKind = None,
-    feedback: knobs.Feedback = None,
-    goal: knobs.Goal = None,
-    reasoning: knobs.Reasoning = None,
-    repeat_instructions: knobs.Repeat = None,
-    picture_size: knobs.PictureSize = None,
-    templates: knobs.Templates = None,
+    *,
+    knobs: dict[str, Any],
     shard_size: Annotated[int, typer.Option(min=1, help="Demonstrations in a file.")] = 500,
     workers: Annotated[int, typer.Option(min=1, help="Processes.")] = num_cores(),
 ) -> None:
@@ -72,7 +66,7 @@ def demos(
             num_steps=_read_span(num_steps) if num_steps else None,
             solver_options=read_options(solver_option),
             think=think and _found(think),
-            protocol=knobs.read_protocol(context.params),
+            protocol=read_protocol(knobs),
             format=format.value,
             shard_size=shard_size,
             exclude=[escaped(str(folder.resolve())) for folder in exclude or ()],

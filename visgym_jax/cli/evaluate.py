@@ -3,11 +3,10 @@
 import asyncio
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from visgym_jax.cli import knobs
 from visgym_jax.cli.arguments import (
     OptionTexts,
     TaskNames,
@@ -18,6 +17,7 @@ from visgym_jax.cli.arguments import (
     read_tasks,
     reporting,
 )
+from visgym_jax.cli.knobs import read_protocols, with_knobs
 from visgym_jax.data.files.names import escaped
 from visgym_jax.evaluation.players import BuiltIn
 from visgym_jax.evaluation.records import Run
@@ -25,8 +25,8 @@ from visgym_jax.evaluation.runner import Evaluation
 from visgym_jax.evaluation.server import Server
 
 
+@with_knobs()
 def evaluate(
-    context: typer.Context,
     tasks: TaskNames,
     out: Annotated[Path, path_option("Folder for the results. Give it again to resume.")],
     base_url: Annotated[str | None, typer.Option(help="An OpenAI-compatible server, with its /v1.")] = None,
@@ -43,15 +43,8 @@ def evaluate(
         bool, typer.Option("--paper", help="Unfiltered instances, the strict reader and the reference's presets.")
     ] = False,
     option: OptionTexts = None,
-    history: knobs.History = None,
-    view: knobs.ViewKind = None,
-    feedback: knobs.Feedback = None,
-    goal: knobs.Goal = None,
-    reasoning: knobs.Reasoning = None,
-    repeat_instructions: knobs.Repeat = None,
-    reader: knobs.ReaderKind = None,
-    picture_size: knobs.PictureSize = None,
-    templates: knobs.Templates = None,
+    *,
+    knobs: dict[str, Any],
     tools: Annotated[bool, typer.Option("--tools", help="Also offer the actions as tools.")] = False,
     max_tokens: Annotated[int, typer.Option(min=0, help="In a reply. With 0, no limit is sent.")] = 8192,
     param: Annotated[
@@ -83,7 +76,7 @@ def evaluate(
             seed=seed,
             instances=escaped(str(instances.resolve())) if instances else None,
             seeds="distinct",
-            protocols=knobs.read_protocols(context.params | {"reader": reader or ["strict"] * paper}),
+            protocols=read_protocols(knobs | {"reader": knobs["reader"] or ["strict"] * paper}),
         )
         trained = None
         if policy:

@@ -1,8 +1,10 @@
-"""The flags that set a conversation's protocol."""
+"""The knobs: the flags that set a conversation's protocol, which `eval`, `demos` and `serve` share."""
 
+import functools
+import inspect
 import itertools
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,19 +16,46 @@ from visgym_jax.validation import convert
 _WORDS = {"on": True, "off": False, "true": True, "false": False, "all": None}
 
 
-def _knob(values: str, meaning: str) -> Any:
-    return typer.Option(metavar=values, help=meaning, rich_help_panel="Protocol", show_default=False)
+_FLAGS = {
+    "history": ("all|N", "Turns in a request, the present one included."),
+    "view": ("picture|ascii", "Four tasks have an ASCII view."),
+    "feedback": ("on|off", "Say what came of each action."),
+    "goal": ("off|on", "Show the solved task in the first turn."),
+    "reasoning": ("off|on", "Ask for <think> and <answer> tags."),
+    "repeat_instructions": ("off|on", "Give the instructions in every turn."),
+    "reader": ("tolerant|strict", "The strict rule is the reference's."),
+    "picture_size": ("336|N", "The longer side of a picture, at most."),
+    "templates": ("FILE", "A TOML file of your own templates."),
+}
+
+Command = Callable[..., None]
 
 
-History = Annotated[list[str] | None, _knob("all|N", "Turns in a request, the present one included.")]
-ViewKind = Annotated[list[str] | None, _knob("picture|ascii", "Four tasks have an ASCII view.")]
-Feedback = Annotated[list[str] | None, _knob("on|off", "Say what came of each action.")]
-Goal = Annotated[list[str] | None, _knob("off|on", "Show the solved task in the first turn.")]
-Reasoning = Annotated[list[str] | None, _knob("off|on", "Ask for <think> and <answer> tags.")]
-Repeat = Annotated[list[str] | None, _knob("off|on", "Give the instructions in every turn.")]
-ReaderKind = Annotated[list[str] | None, _knob("tolerant|strict", "The strict rule is the reference's.")]
-PictureSize = Annotated[list[str] | None, _knob("336|N", "The longer side of a picture, at most.")]
-Templates = Annotated[Path | None, _knob("FILE", "A TOML file of your own templates.")]
+def with_knobs(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Gives a command a flag for each knob. Its keyword-only parameter `knobs` gets their values, by name."""
+    flags = [_parameter(name) for name in _FLAGS if name not in without]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def call(**given: Any) -> None:
+            knobs = {flag.name: given.pop(flag.name) for flag in flags}
+            command(**given, knobs=knobs)
+
+        own = inspect.signature(command).parameters.values()
+        parameters = [each for parameter in own for each in (flags if parameter.name == "knobs" else [parameter])]
+        call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return call
+
+    return decorate
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    (values, meaning), kind = _FLAGS[name], Path if name == "templates" else list[str]
+    option = typer.Option(metavar=values, help=meaning, rich_help_panel="Protocol", show_default=False)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
 
 
 def read_protocols(flags: Mapping[str, Any]) -> list[Protocol]:

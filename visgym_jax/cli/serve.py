@@ -1,18 +1,18 @@
 """`visgym-jax serve`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from visgym_jax.chat.batch import TextBatch
-from visgym_jax.cli import knobs
 from visgym_jax.cli.arguments import OptionTexts, TaskNames, progress_bar, read_options, read_tasks, reporting
+from visgym_jax.cli.knobs import read_protocol, with_knobs
 from visgym_jax.registry import make, options_for
 from visgym_jax.validation import import_extra
 
 
+@with_knobs(without=("history", "goal"))
 def serve(
-    context: typer.Context,
     tasks: TaskNames,
     option: OptionTexts = None,
     host: Annotated[
@@ -24,17 +24,12 @@ def serve(
         float, typer.Option(min=1, help="Seconds after which a dead client's episode is freed.")
     ] = 120,
     shaping: Annotated[float, typer.Option(help="The reward for covering an episode's whole first distance.")] = 0,
-    view: knobs.ViewKind = None,
-    feedback: knobs.Feedback = None,
-    reasoning: knobs.Reasoning = None,
-    repeat_instructions: knobs.Repeat = None,
-    reader: knobs.ReaderKind = None,
-    picture_size: knobs.PictureSize = None,
-    templates: knobs.Templates = None,
+    *,
+    knobs: dict[str, Any],
 ) -> None:
     """Serve episodes to OpenEnv's clients, and step those that are under way together."""
     with reporting():
-        protocol, options = knobs.read_protocol(context.params), options_for(read_tasks(tasks), read_options(option))
+        protocol, options = read_protocol(knobs), options_for(read_tasks(tasks), read_options(option))
         import_extra("openenv", "serve")
         from visgym_jax.adapters import openenv
 

@@ -5,13 +5,13 @@ A method that takes a state is traced under jit, unless it says "on the host": t
 
 import abc
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, UInt8, UInt32
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, Int8, Int32, PRNGKeyArray, UInt8, UInt32
 
 from visgym_jax.captions import CAPTION_BYTES
 from visgym_jax.core.actions import Action, ActionSet, ActionSpec
@@ -35,11 +35,48 @@ class NoSolutionError(ValueError):
 
 
 class Bank(Protocol):
-    """A pytree of the data that instances are made from, of which a window is resident. Items have global ids."""
+    """The data that instances are made from, as a pytree. Its items are photos, clips or meshes.
+
+    An item's id is the same for the whole data set, and is what a state holds. Only a window of the items may be on
+    the device, or "resident", each in one slot of `arrays`. Tasks and renderers use the members from `arrays` to
+    `source`. The others are for the package, and may change.
+    """
+
+    @property
+    def arrays(self) -> Mapping[str, Array]:
+        """The resident items' arrays, stacked by slot.
+
+        Photos have `pixels`, uint8[slots, height, width, 3], and `size`, the width and height of each original.
+        """
+
+    def slot(self, item: Int[Array, "*batch"]) -> Int32[Array, "*batch"]:
+        """The index of an item in `arrays`, or -1 if it is not resident."""
+
+    def resident(self, name: str, item: Int[ArrayLike, ""]) -> np.ndarray:
+        """On the host: one of a resident item's arrays."""
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """The items found so far to be unusable, by name, and why."""
 
     @property
     def source(self) -> str:
         """Where the data comes from, for results to name."""
+
+    @property
+    def choices(self) -> Int32[Array, " slots"]:
+        """New episodes draw their item from the first `num_choices` of these ids."""
+
+    @property
+    def num_choices(self) -> Int32[Array, ""]: ...
+
+    @property
+    def vocabulary(self) -> Int8[Array, "rows bytes"]:
+        """Captions that many items share, such as the names of categories."""
+
+    @property
+    def catalog(self) -> Any:
+        """On the host: the `Catalog` that names and decodes all items. Each kind of data has its own subclass."""
 
     @property
     def fingerprint(self) -> str:
@@ -54,18 +91,14 @@ class Bank(Protocol):
 
     @property
     def options(self) -> dict[str, Any]:
-        """Those that chose the data, but for its paths."""
+        """The options that chose the data, apart from its paths."""
 
     def origin(self, item: int) -> str:
         """The name of the photo, clip or mesh that an item comes from. It decides the item's split."""
 
     @property
-    def skipped(self) -> dict[str, str]:
-        """The items found so far to be unusable, by name, and why."""
-
-    @property
     def is_partial(self) -> bool:
-        """Whether the pool is larger than the window."""
+        """Whether the split has more items than the window holds."""
 
     @property
     def is_made_as_needed(self) -> bool:
@@ -91,6 +124,9 @@ class Bank(Protocol):
     def holds(self, items: Int[np.ndarray, "..."]) -> bool:
         """On the host: whether these items are resident. It loads nothing."""
 
+    def holding(self, items: Int[np.ndarray, " items"], read: Callable[[int], Any] | None = None) -> "Bank":
+        """On the host: a bank of just these items, as `read` gives them, or else as the catalog does."""
+
     def include(self, item: int) -> None:
         """Asks for an item to be resident when the bank is next `loaded`. A bank with a set window declines."""
 
@@ -115,11 +151,11 @@ class Task(abc.ABC, Generic[S]):
     """Rules, over a state `S` that is a pytree of small arrays.
 
     A subclass is a frozen dataclass whose fields are the task's options. `make` checks them against their
-    annotations, `msgspec.Meta` bounds included; `__post_init__` may raise a `ValueError` for the rest. The fields
-    here are no options of its own: the environment fills them in.
+    annotations, `msgspec.Meta` bounds included; `__post_init__` may raise a `ValueError` for the rest. The four
+    fields below are not options of the task: the environment fills them in. For a task on photos, see `PhotoTask`.
     """
 
-    bank: Any = dataclasses.field(default=None, kw_only=True, compare=False, repr=False)
+    bank: Bank | None = dataclasses.field(default=None, kw_only=True, compare=False, repr=False)
     kernels: Kernels = dataclasses.field(default="auto", kw_only=True, compare=False, repr=False)
 
     max_steps: int = dataclasses.field(default=20, kw_only=True, compare=False, repr=False)
@@ -217,11 +253,11 @@ class Task(abc.ABC, Generic[S]):
 
     def is_resident(self, state: S) -> Bool[Array, ""]:
         """Whether the bank holds what the state is made from."""
-        return self.bank.slot(self.item(state)) >= 0
+        raise NotImplementedError
 
     def bank_for(self, states: S) -> Bank:
         """On the host: a bank that holds just what one state, or a stack of them, is made from."""
-        return self.bank.holding(np.unique(self.item(states)))
+        raise NotImplementedError
 
     @abc.abstractmethod
     def load(self, init_state: dict[str, Any]) -> S:
@@ -266,7 +302,7 @@ class Renderer(abc.ABC, Generic[T, S]):
 
     @property
     def bank_view(self) -> Any:
-        """How the bank's pictures are wanted, such as their (height, width). It is handed to `Task.open_bank`."""
+        """The form in which this renderer wants the bank's pictures. For a `PhotoTask`, it is their (height, width)."""
         return None
 
     @abc.abstractmethod

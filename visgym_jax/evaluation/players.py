@@ -1,4 +1,4 @@
-"""Who replies: `await player(turn, seed)`."""
+"""The players of an evaluation. Each gives its reply to a turn through `await player(turn, seed)`."""
 
 import enum
 from collections.abc import Awaitable, Callable
@@ -10,12 +10,11 @@ from visgym_jax.chat.turns import Turn
 from visgym_jax.core.env import Env
 from visgym_jax.evaluation.blind.floors import blind_actions
 from visgym_jax.evaluation.instances import task_options
+from visgym_jax.evaluation.policies import STOP_ONE_IN, random_action
 from visgym_jax.evaluation.records import Run
 from visgym_jax.evaluation.server import Reply, Server
 
 Player = Callable[[Turn, int], Awaitable[Reply]]
-
-STOP_ONE_IN = 20
 
 
 class BuiltIn(enum.StrEnum):
@@ -37,10 +36,9 @@ async def oracle_player(turn: Turn, seed: int) -> Reply:
 
 
 async def random_player(turn: Turn, seed: int) -> Reply:
-    rng, env = np.random.default_rng([seed, turn.steps]), turn.env
-    if rng.integers(STOP_ONE_IN) == 0:
-        return Reply(env.text.format(("stop",)))
-    return Reply(env.text.format(env.sample_action(jax.random.key(rng.integers(1 << 31)), turn.state)))
+    rng = np.random.default_rng([seed, turn.steps])
+    roll, key = rng.integers(STOP_ONE_IN), jax.random.key(rng.integers(1 << 31))
+    return Reply(turn.env.text.format(random_action(turn.env.actions, key, roll)))
 
 
 def blind_player(actions: list[str]) -> Player:

@@ -1,28 +1,44 @@
-"""The built-in players, as `(batch, step number, state) -> actions`."""
+"""The oracle and the random player for a batch, as `(batch, step number, state) -> actions`."""
 
+import functools
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import ArrayLike, Int, PRNGKeyArray
 
-from visgym_jax.core.actions import Action
+from visgym_jax.core.actions import Action, ActionSet
 from visgym_jax.core.batch import Batch, BatchState
 from visgym_jax.core.draws import Draws
-from visgym_jax.evaluation.players import STOP_ONE_IN
+
+STOP_ONE_IN = 20
 
 
 def oracle_actions(batch: Batch, number: int, state: BatchState) -> Action:
     return batch.oracle(state)
 
 
+@functools.partial(jax.jit, static_argnums=0)
+def random_action(actions: ActionSet, key: PRNGKeyArray, roll: Int[ArrayLike, ""]) -> Action:
+    """The random player's action in one episode. `roll` is a uniform draw below `STOP_ONE_IN`, and 0 gives the stop.
+
+    It stops now and then so that episodes end at different times, and can be won.
+    """
+    action = actions.sample(Draws.from_key(key))
+    return action._replace(name=jnp.where(roll == 0, actions.find("stop"), action.name))
+
+
 @jax.jit
 def random_actions(batch: Batch, number: int, state: BatchState) -> Action:
-    """With a stop now and then, so that episodes end at different times, and can be won."""
     draws = Draws(*state.seeds[0]).fork(~number)  # Episodes fork this seed by their count, from 0 upwards.
-    # Fused into the loop over the slots, so long a chain of hashes that they all share takes LLVM exponential time.
-    actions = batch.sample_actions(jax.lax.optimization_barrier(draws.key()), state)
-    stops = draws.integers(STOP_ONE_IN, actions.name.shape) == 0
-    return actions._replace(name=jnp.where(stops, batch.env.actions.find("stop"), actions.name))
+    # Without the barrier, XLA fuses the hashes that all slots share into the loop over the slots, and LLVM then takes
+    # exponential time to compile it.
+    shared = Draws(*jax.lax.optimization_barrier(draws.seed))
+    keys, rolls = (
+        jax.vmap(lambda slot: shared.fork(slot).key())(state.slots),
+        draws.integers(STOP_ONE_IN, state.slots.shape),
+    )
+    return jax.vmap(functools.partial(random_action, batch.env.actions))(keys, rolls)
 
 
 PLAYERS: dict[str, Callable[..., Action]] = {"oracle": oracle_actions, "random": random_actions}

@@ -39,7 +39,7 @@ class _StoredAngles:
 
 
 @dataclasses.dataclass(frozen=True)
-class MentalRotation3DObjaverse(RotationTask[Exhibit], BankTask[Exhibit]):
+class MentalRotation3DObjaverse(BankTask[Exhibit], RotationTask[Exhibit]):
     tolerance: Annotated[float, Meta(ge=0.25, le=180)] = 15.0  # Degrees.
     render_size: Annotated[int, Meta(ge=16, le=512)] = 128
 
