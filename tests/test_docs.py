@@ -15,13 +15,14 @@ from visgym_jax.registry import _option_names
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
+TUTORIAL = "docs/tutorial.md"  # Its snippet loads what its commands have written.
 
 
 def blocks(language, text):
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if blocks("python", text)])
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if blocks("python", text) and page != TUTORIAL])
 def test_python_snippets_run(page, tmp_path):
     (tmp_path / "snippets.py").write_text("\n".join(blocks("python", PAGES[page])))
     python("snippets.py", cwd=tmp_path)
@@ -55,6 +56,7 @@ def test_commands_run_when_cut_short(tmp_path):
         for name, *args in (shlex.split(command) for command in commands if not command.startswith("serve")):
             result = run(name, *("maze_2d" if arg == "all" else arg for arg in args), *cuts[name])
             assert result.exit_code == 0, result.stderr
+    assert "of 256 larger mazes" in python("-c", *blocks("python", PAGES[TUTORIAL]), cwd=tmp_path)
 
 
 def test_make_has_each_target_that_is_named():

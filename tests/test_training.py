@@ -214,14 +214,15 @@ def test_a_loaded_policy_plays_a_harder_preset_in_rollouts_and_evaluations(train
             assert message in run(name, *command, "--out", tmp_path / "refused").stderr
 
 
-def test_demonstrations_follow_their_strategy():
+@pytest.mark.parametrize("num_steps, probes", [(None, [4, 3, 2, 1]), (3, [2, 1])])
+def test_demonstrations_follow_their_strategy(num_steps, probes):
     env = make("matchstick_rotation/easy", resolution=80)
     batch = vg.MixedBatch([env], [4])
     policy = Policy.of(Training(tasks=[env.id], options={"resolution": 80}, hyperparameters=Hyperparameters()))
-    samples = demonstrate(batch, policy, jax.random.key(0), "unit_first")
+    samples = demonstrate(batch, policy, jax.random.key(0), "unit_first", num_steps)
     actions = jax.vmap(jax.vmap(policy.head([env]).decode))(samples.inputs.groups, samples.record.targets)
     assert samples.record.is_taught.all() and (actions.name == np.array([0] * 5 + [1])).all()
-    assert np.allclose(abs(actions.args[:, :4]).max(axis=-1), [4, 3, 2, 1], atol=1e-3)
+    assert np.allclose(abs(actions.args[:, : len(probes)]).max(axis=-1), probes, atol=1e-3)
     assert_same(samples.inputs.last_choices[:, 1:], samples.record.choices[:, :-1])
 
 

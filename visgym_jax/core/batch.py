@@ -46,7 +46,9 @@ class BatchState(NamedTuple):
 @jax.tree_util.register_pytree_node_class
 @dataclasses.dataclass(frozen=True, eq=False)
 class Batch:
-    """`num_envs` episodes of `env`. Episode k of slot i depends only on the key, i, k and the slot's difficulty.
+    """`num_envs` episodes of `env`.
+
+    Episode k of slot i depends only on the key, i, k, the slot's difficulty and the bank's resident items.
 
     Attributes:
         auto_reset: Whether a slot starts a fresh instance in the step that ends its episode. The reward and the flags

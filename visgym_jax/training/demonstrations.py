@@ -31,7 +31,7 @@ def require_strategy(envs: Sequence[Env], strategy: str) -> None:
     require_known("strategy", [strategy], [*dict.fromkeys(known), "default"])
 
 
-def demonstrate(batch: MixedBatch, policy: Policy, key: PRNGKeyArray, strategy: str) -> Samples:
+def demonstrate(batch: MixedBatch, policy: Policy, key: PRNGKeyArray, strategy: str, num_steps: int | None) -> Samples:
     """One whole demonstration on a new instance in each slot. A task that lacks the strategy uses its default."""
     state, _ = dataclasses.replace(batch, pixels=False).reset(key)
     rng, plans = np.random.default_rng(np.asarray(jax.random.key_data(key))), []
@@ -39,7 +39,7 @@ def demonstrate(batch: MixedBatch, policy: Policy, key: PRNGKeyArray, strategy: 
         own = next((name for name in (strategy, "swap") if name in env.solver.strategies), None)
         for slot in range(len(episodes.steps)):
             episode = jax.tree.map(lambda leaf, slot=slot: leaf[slot], episodes)
-            plans.append((env, _plan(env, episode, own, int(rng.integers(1 << 62)))))
+            plans.append((env, _plan(env, episode, own, num_steps, int(rng.integers(1 << 62)))))
 
     length = -(-max(len(plan) for _, plan in plans) // _LENGTHS) * _LENGTHS or _LENGTHS
     names = np.full((length, len(plans)), -1, np.int32)
@@ -50,9 +50,9 @@ def demonstrate(batch: MixedBatch, policy: Policy, key: PRNGKeyArray, strategy: 
     return _replayed(batch, policy, state, Action(names, args))  # type: ignore[arg-type]
 
 
-def _plan(env: Env, episode: Any, strategy: str | None, seed: int) -> list[Move]:
+def _plan(env: Env, episode: Any, strategy: str | None, num_steps: int | None, seed: int) -> list[Move]:
     try:
-        return env.solve(episode, strategy=strategy, seed=seed)
+        return env.solve(episode, strategy=strategy, num_steps=num_steps, seed=seed)
     except NoSolutionError:  # The arm's solver drops the cube now and then.
         return []
 

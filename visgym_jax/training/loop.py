@@ -122,7 +122,7 @@ def _update(training: Training, ppo: PPO, batch: MixedBatch, learner: Learner, n
     if own.strategy:
         key, own_key = jax.random.split(learner.key)
         loose_key = jax.random.key(int(jax.random.bits(own_key, dtype=np.uint32)))  # It is not tied to the mesh.
-        samples = demonstrate(batch, ppo.policy, loose_key, own.strategy)
+        samples = demonstrate(batch, ppo.policy, loose_key, own.strategy, own.plan_steps)
         learner, samples = learner._replace(key=key), jax.device_put(samples, NamedSharding(ppo.mesh, SHARDED))
     else:
         guided = np.interp(number / own.updates(len(training.tasks)), [0, 0.5], [own.guidance, own.final_guidance])
@@ -171,6 +171,8 @@ def _require_fit(training: Training, envs: list[Env]) -> None:
             raise ValueError(f"The resolution must be a multiple of patch={own.patch}, not {env.settings.resolution}.")
     if own.num_envs % devices:
         raise ValueError(f"num_envs must divide among {devices} devices, which {own.num_envs} does not.")
+    if own.plan_steps is not None and not own.strategy:
+        raise ValueError("plan_steps is the length of a strategy's demonstrations, so it needs --strategy.")
     if own.strategy:
         require_strategy(envs, own.strategy)
         if own.curriculum:

@@ -43,6 +43,7 @@ class Hyperparameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     guidance: Share = 0.5  # With imitation: the share of slots that the oracle plays at first,
     final_guidance: Share = 0  # and from the middle of the run on. With 1 for both, it is plain behaviour cloning.
     strategy: str | None = None  # With one, the policy learns from that strategy's demonstrations alone.
+    plan_steps: Annotated[int, Meta(ge=0, le=1000)] | None = None  # The `num_steps` of those demonstrations.
     curriculum: bool = False  # Whether each task's difficulty follows its recent success.
     target_success: Share = 0.5  # The curriculum makes a task harder while the policy wins more than this.
 
