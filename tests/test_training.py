@@ -221,7 +221,7 @@ def test_demonstrations_follow_their_strategy(num_steps, probes):
     policy = Policy.of(Training(tasks=[env.id], options={"resolution": 80}, hyperparameters=Hyperparameters()))
     samples = demonstrate(batch, policy, jax.random.key(0), "unit_first", num_steps)
     actions = jax.vmap(jax.vmap(policy.head([env]).decode))(samples.inputs.groups, samples.record.targets)
-    assert samples.record.is_taught.all() and (actions.name == np.array([0] * 5 + [1])).all()
+    assert samples.record.is_taught.all() and (actions.name == np.array([0] * (len(probes) + 1) + [1])).all()
     assert np.allclose(abs(actions.args[:, : len(probes)]).max(axis=-1), probes, atol=1e-3)
     assert_same(samples.inputs.last_choices[:, 1:], samples.record.choices[:, :-1])
 
