@@ -56,7 +56,7 @@ def test_commands_run_when_cut_short(tmp_path):
         for name, *args in (shlex.split(command) for command in commands if not command.startswith("serve")):
             result = run(name, *("maze_2d" if arg == "all" else arg for arg in args), *cuts[name])
             assert result.exit_code == 0, result.stderr
-    assert "of 256 larger mazes" in python("-c", *blocks("python", PAGES[TUTORIAL]), cwd=tmp_path)
+    assert "of 256 mazes" in python("-c", *blocks("python", PAGES[TUTORIAL]), cwd=tmp_path)
 
 
 def test_make_has_each_target_that_is_named():

@@ -198,7 +198,8 @@ def test_mean_is_set_against_the_mean_of_the_floors(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "blind, data, origin", [(results(1, 0), None, "run"), (results(1, 0), "other", None), (results(1, None), None, None)]
+    "blind, data, origin",
+    [(results(1, 0), None, "run"), (results(1, 0), "other", None), (results(1, None), None, None)],
 )
 def test_other_options_take_their_floor_only_from_a_whole_blind_run_on_the_same_data(blind, data, origin, tmp_path):
     own = stored(tmp_path / "own", {MAZE: results(1, 1)}, maze_width=7)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from visgym_jax.chat.protocol import Protocol
 from visgym_jax.evaluation.blind import floors, search
 from visgym_jax.evaluation.groups import find_groups
+from visgym_jax.evaluation.instances import facts_of
 from visgym_jax.evaluation.records import Episode, Run, TaskFacts, slug
 from visgym_jax.evaluation.summary import summarise
 from visgym_jax.evaluation.tables import tables
@@ -76,6 +77,9 @@ def test_true_score_is_within_the_bounds_for_any_pattern_of_errors(tmp_path_fact
 def test_stored_floor_is_what_its_list_wins_and_is_on_the_tasks_page(task_id):
     floor = floors.stored_floors()[task_id]
     share, env = floor.won / floor.episodes, make(task_id)
+    facts = facts_of(env, 1, [])
+    assert floors.is_preset(task_id, facts.options, facts.source)
+    assert not floors.is_preset(task_id, facts.options | {"max_steps": 7}, facts.source)
     count = 16 if "physics" in env.options else 1024
     spread = (share * (1 - share) / (24 if small_bank(task_id) else count)) ** 0.5  # These tests have few photos.
     assert search.wins(env, floor.actions, count) / count == pytest.approx(share, abs=4 * spread + 0.04)

@@ -135,6 +135,12 @@ def describe(task_id: str, /, **options: Any) -> Env:
     return Env(task_id, _PRESETS[task_id][0], rules, settings)
 
 
+def preset_options(task_id: str) -> dict[str, Any]:
+    """The value of each of a preset's options, with those that choose its data, but without any path."""
+    _, source, _ = _read_options(task_id, {})
+    return describe(task_id).options | (source.portable if source else {})
+
+
 def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Settings]:
     """Shares the options out among the task, its source of data and the common settings."""
     known, context = _option_names(task_id), f"Invalid option for {task_id}: "

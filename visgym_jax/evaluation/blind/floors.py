@@ -11,7 +11,7 @@ from visgym_jax.core.batch import windowed
 from visgym_jax.core.env import Env
 from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.evaluation.blind.search import effort_for, search, wins
-from visgym_jax.registry import describe, make
+from visgym_jax.registry import describe, make, preset_options
 from visgym_jax.runtime.devices import on_host
 
 # Options that do not affect what a fixed list of actions wins.
@@ -31,9 +31,7 @@ def stored_floors() -> dict[str, Floor]:
 
 def is_preset(task_id: str, options: Mapping[str, Any], source: str | None) -> bool:
     """Whether a task with these options and data is the one on which its stored floor was measured."""
-    env = describe(task_id)
-    usual = env.options | (env.rules.Source().portable if env.rules.Source else {})
-    given, usual = (msgspec.json.decode(msgspec.json.encode(dict(x))) for x in (options, usual))
+    given, usual = (msgspec.json.decode(msgspec.json.encode(dict(x))) for x in (options, preset_options(task_id)))
     return source in (None, GENERATED) and all(given.get(x) == usual[x] for x in usual if x not in _NO_MATTER)
 
 
