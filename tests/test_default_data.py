@@ -38,7 +38,9 @@ def test_each_split_is_large_and_one_episode_at_a_time_loads_only_its_own_item(t
     assert len({single.origin(turn.env, turn.state) for turn in turns}) == 12
     assert [chat.step({0: turns[0].env.text.format(x)})[0].reward for x in chat.env.solve(turns[0].state)][-1] == 1
     assert_same(chat.env.render(turns[1].state), turns[1].env.render(turns[1].state))
-    assert sum(leaf.nbytes for leaf in jax.tree.leaves(turns[0].env)) < 1.1 * chat.env.bank.catalog.item_bytes + 1000
+    shared = {leaf.unsafe_buffer_pointer() for leaf in jax.tree.leaves(turns[1].env)}
+    own = [leaf for leaf in jax.tree.leaves(turns[0].env) if leaf.unsafe_buffer_pointer() not in shared]
+    assert 0 < sum(leaf.nbytes for leaf in own) < 1.1 * chat.env.bank.catalog.item_bytes + 1000
 
 
 def test_gymnasium_and_commands_load_no_batch_of_items(monkeypatch, tmp_path):

@@ -91,7 +91,8 @@ def read_difficulty(difficulty: ArrayLike, shape: tuple[int, ...]) -> Float32[Ar
 @entry
 def require_begun(task_id: str, episodes: State) -> None:
     """Outside jit, raises if a reset has given a void episode. Inside, its steps have the outcome `NO_INSTANCE`."""
-    is_here = not isinstance(episodes.steps, jax.core.Tracer) and getattr(episodes.steps, "is_fully_addressable", True)
+    flags = episodes.truncated, episodes.steps  # Under `vmap` without jit, one may be traced and the other not.
+    is_here = all(not isinstance(x, jax.core.Tracer) and getattr(x, "is_fully_addressable", True) for x in flags)
     if is_here and (np.asarray(episodes.truncated) & (np.asarray(episodes.steps) == 0)).any():
         raise no_instance(task_id)
 

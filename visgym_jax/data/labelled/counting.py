@@ -19,6 +19,7 @@ from visgym_jax.data.files.sources import Chunk, Location, Source
 from visgym_jax.data.images import Framing, fitted
 from visgym_jax.data.labelled import figures, retired
 from visgym_jax.hashing import digest
+from visgym_jax.runtime.memory import aligned
 from visgym_jax.validation import require_known
 
 SCENE = (640, 480)
@@ -70,7 +71,10 @@ class CountingCatalog(Catalog):
 
     @functools.cached_property
     def vocabulary(self) -> Int8[np.ndarray, "rows bytes"]:
-        return caption_table(map(self.spoken, range(len(self.categories))))
+        table = caption_table(map(self.spoken, range(len(self.categories))))
+        shared = aligned(table.shape, table.dtype)  # On CPU, the banks of all conversations then use it without a copy.
+        shared[:] = table
+        return shared
 
     def spoken(self, category: int) -> str:
         return self.categories[category].replace("_", " ")
