@@ -44,7 +44,7 @@ def test_commands_run_when_cut_short(tmp_path):
     commands = [command for command in commands if "--import" not in command]  # See test_own_tasks.py.
     with contextlib.chdir(tmp_path), serving(lambda _: "stop()") as server:
         cuts = {
-            "eval": [*server, "--episodes", 1],
+            "eval": ["--episodes", 1],
             "demos": ["--episodes", 2, "--workers", 1],
             "train": ["--steps", 8, *(f"--set={x}" for x in TINY)],
             "rollout": ["--num-envs", 7],
@@ -54,7 +54,8 @@ def test_commands_run_when_cut_short(tmp_path):
         # The server never ends, so test_serve.py runs it.
         assert {command.split()[0] for command in commands} == {*cuts, "serve"}
         for name, *args in (shlex.split(command) for command in commands if not command.startswith("serve")):
-            result = run(name, *("maze_2d" if arg == "all" else arg for arg in args), *cuts[name])
+            args = [re.sub(r"^all\b", "maze_2d", arg) for arg in args]
+            result = run(name, *args, *cuts[name], *server * (name == "eval" and "--player" not in args))
             assert result.exit_code == 0, result.stderr
     assert "of 256 mazes" in python("-c", *blocks("python", PAGES[TUTORIAL]), cwd=tmp_path)
 
