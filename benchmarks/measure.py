@@ -52,7 +52,8 @@ def one_core() -> Iterator[None]:
 
     def pin(allowed: set[int]) -> None:
         for thread in os.listdir("/proc/self/task"):
-            os.sched_setaffinity(int(thread), allowed)
+            with contextlib.suppress(ProcessLookupError):  # The thread has ended since it was listed.
+                os.sched_setaffinity(int(thread), allowed)
 
     pin({min(cores)})
     try:

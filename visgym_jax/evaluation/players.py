@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from visgym_jax.chat.turns import Turn
+from visgym_jax.core.draws import Draws
 from visgym_jax.core.env import Env
 from visgym_jax.evaluation.blind.floors import blind_actions
 from visgym_jax.evaluation.instances import task_options
@@ -38,7 +39,7 @@ async def oracle_player(turn: Turn, seed: int) -> Reply:
 async def random_player(turn: Turn, seed: int) -> Reply:
     rng = np.random.default_rng([seed, turn.steps])
     roll, key = rng.integers(STOP_ONE_IN), jax.random.key(rng.integers(1 << 31))
-    return Reply(turn.env.text.format(random_action(turn.env.actions, key, roll)))
+    return Reply(turn.env.text.format(random_action(turn.env.actions, Draws.from_key(key).seed, roll)))
 
 
 def blind_player(actions: list[str]) -> Player:
