@@ -14,7 +14,7 @@ from helpers import (
 
 import visgym_jax as vg
 from visgym_jax.checking.contract import follow_oracle, wander  # noqa: F401
-from visgym_jax.checking.tolerances import frame_tolerance
+from visgym_jax.checking.tolerances import look_alike
 
 each_preset = pytest.mark.parametrize("task_id", TASK_IDS)
 each_task = pytest.mark.parametrize("task_id", [f"{task}/hard" for task in TASKS])
@@ -27,8 +27,7 @@ ARM = "fetch"
 
 def assert_one_picture(task_id, first, second):
     """For frames from two compiled programs, which may round a scene of real numbers differently."""
-    tolerance = frame_tolerance(task_id)
-    assert first.shape == second.shape and tolerance.unlike(first, second) <= tolerance.share
+    assert first.shape == second.shape and look_alike(task_id, first, second)
 
 
 def some(env):

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-from visgym_jax.checking.tolerances import frame_tolerance, unlike_values
+from visgym_jax.checking.tolerances import look_alike, unlike_values
 from visgym_jax.core.batch import Batch
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State
@@ -74,9 +74,6 @@ class Subject:
         moved = wander(self.env, self.starts, 1, min(_RANDOM_MOVES, self.env.max_steps - 1))
         return moved._replace(steps=self.starts.steps)
 
-    def few(self, states: State) -> list[State]:
-        return [_pick(states, index) for index in range(_FEW)]
-
 
 def check_types(subject: Subject) -> None:
     env, key = subject.env, jax.random.key(0)
@@ -133,7 +130,7 @@ def check_random_play(subject: Subject) -> None:
 
 def check_goal(subject: Subject) -> None:
     env = subject.env
-    for state in subject.few(subject.starts):
+    for state in _few(subject.starts):
         goal = state._replace(task=env.solver.goal(jax.device_put(state.task)))
         _require(env.distance(goal) == 0, "the solver's `goal` is not solved")
 
@@ -152,7 +149,7 @@ def check_frames_at(subject: Subject, resolution: int | None) -> None:
     found = f"{frames.dtype}{list(frames.shape[1:])}"
     _require(found == f"uint8{list(shape)}", f"`draw` gives {found}, and not uint8{list(shape)} as `frame_shape` says")
     _require((frames != frames[:1]).any(), "different states give the same frame")
-    _require(_look_alike(env, frames, jax.vmap(forced.render)(states)), "the CPU's and the GPU's kernels disagree")
+    _require(look_alike(env.id, frames, jax.vmap(forced.render)(states)), "the CPU's and the GPU's kernels disagree")
 
 
 def check_batch(subject: Subject) -> None:
@@ -165,10 +162,10 @@ def check_batch(subject: Subject) -> None:
 
 def check_stored_instances(subject: Subject) -> None:
     env = subject.env
-    for state in subject.few(subject.starts) + subject.few(subject.midway):
+    for state in _few(subject.starts) + _few(subject.midway):
         loaded = env.from_init_state(json.loads(json.dumps(env.to_init_state(state))))
         is_as_far = not unlike_values(np.asarray(env.distance(state)), np.asarray(env.distance(loaded)))
-        is_same = is_as_far and _look_alike(env, env.render(state), env.render(loaded))
+        is_same = is_as_far and look_alike(env.id, env.render(state), env.render(loaded))
         _require(is_same, "`load` of what `dump` wrote gives another picture or another distance")
 
 
@@ -188,7 +185,7 @@ def check_demonstrations(subject: Subject) -> None:
     """Each move goes through its text, as it does in a data set."""
     env = subject.env
     for strategy in env.solver.strategies or [None]:
-        for state in subject.few(subject.starts):
+        for state in _few(subject.starts):
             for move in env.solve(state, strategy=strategy):
                 state, step = env.step(state, env.text.parse(env.text.format(move)))
                 _require(step.outcome == Outcome.OK, f"`plan` has the move {move}, which is refused or past the cap")
@@ -250,6 +247,5 @@ def _pick(states: State, index: int | slice) -> State:
     return jax.tree.map(lambda leaf: np.asarray(leaf)[index], states)
 
 
-def _look_alike(env: Env, first: Any, second: Any) -> bool:
-    tolerance = frame_tolerance(env.id)
-    return tolerance.unlike(first, second) <= tolerance.share
+def _few(states: State) -> list[State]:
+    return [_pick(states, index) for index in range(_FEW)]

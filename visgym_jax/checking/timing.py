@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import jax
 
-from visgym_jax.checking.tolerances import frame_tolerance
+from visgym_jax.checking.tolerances import look_alike
 from visgym_jax.core.batch import Batch, BatchState, Frames
 from visgym_jax.core.episode import Step
 from visgym_jax.evaluation.policies import random_actions
@@ -67,10 +67,9 @@ class Loop:
         result = rate(lambda: self.advance(steps), steps * self.batch.num_envs, seconds)
         if self.last.observation is not None:  # A frame that is not checked may never have been drawn.
             env, count = self.batch.env, self.batch.num_envs
-            tolerance = frame_tolerance(env.id)
             for slot in (0, count // 2, count - 1):
                 alone = env.render(jax.tree.map(lambda leaf, slot=slot: leaf[slot], self.state.episodes))
-                if tolerance.unlike(self.last.observation[slot], alone) > tolerance.share:
+                if not look_alike(env.id, self.last.observation[slot], alone):
                     raise RuntimeError(f"Slot {slot} of {env.id} does not show its state.")
         return result
 

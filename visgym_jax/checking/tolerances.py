@@ -42,6 +42,12 @@ def frame_tolerance(task_id: str) -> FrameTolerance:
     return FrameTolerance(1, 0) if task in _BLENDED else FrameTolerance(2, 0.002)
 
 
+def look_alike(task_id: str, first: UInt8[Any, "*pixels 3"], second: UInt8[Any, "*pixels 3"]) -> bool:
+    """Whether frames of this task agree to within its tolerance."""
+    tolerance = frame_tolerance(task_id)
+    return tolerance.unlike(first, second) <= tolerance.share
+
+
 def unlike_values(
     first: Shaped[np.ndarray, "*shape"], second: Shaped[np.ndarray, "*shape"]
 ) -> Bool[np.ndarray, "*shape"]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta, Struct
 
+from visgym_jax.core.env import MAX_PLAN_STEPS
 from visgym_jax.files import read_json
 
 VERSION = 2
@@ -43,7 +44,7 @@ class Hyperparameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     guidance: Share = 0.5  # With imitation: the share of slots that the oracle plays at first,
     final_guidance: Share = 0  # and from the middle of the run on. With 1 for both, it is plain behaviour cloning.
     strategy: str | None = None  # With one, the policy learns from that strategy's demonstrations alone.
-    plan_steps: Annotated[int, Meta(ge=0, le=1000)] | None = None  # The `num_steps` of those demonstrations.
+    plan_steps: Annotated[int, Meta(ge=0, le=MAX_PLAN_STEPS)] | None = None  # Those demonstrations' `num_steps`.
     curriculum: bool = False  # Whether each task's difficulty follows its recent success.
     target_success: Share = 0.5  # The curriculum makes a task harder while the policy wins more than this.
 
