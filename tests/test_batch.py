@@ -143,3 +143,15 @@ def test_draws_from_neighbouring_seeds_are_independent():
 def test_legacy_and_typed_keys_give_one_instance():
     env = make("maze_2d/easy")
     assert_same(env.reset(jax.random.PRNGKey(7)), env.reset(jax.random.key(7)))
+
+
+def test_every_word_of_a_longer_key_counts():
+    seeds = [jax.random.wrap_key_data(words, impl="rbg") for words in np.eye(5, 4, dtype=np.uint32)]
+    assert len({int(Draws.from_key(key).bits()) for key in seeds}) == 5
+
+
+@pytest.mark.parametrize("word", [0, 2**32 - 1])
+def test_the_extreme_words_give_finite_normal_draws(word, monkeypatch):
+    monkeypatch.setattr(Draws, "bits", lambda self, shape: jnp.uint32(word))
+    draws = Draws.from_key(jax.random.key(0))
+    assert 0 < draws.uniform() < 1 and 5 < abs(draws.normal()) < 6

@@ -1,25 +1,19 @@
 import dataclasses
-import runpy
-from unittest import mock
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from every_task import ARM, SLOTS, each_preset, each_task, follow_oracle, small_batch, stops
-from helpers import ROOT, assert_same, fresh, keys, make, one, rows
+from helpers import assert_same, fresh, keys, make, one, rows
 from hypothesis import given
 from hypothesis import strategies as st
+from pouring import Levels, Pouring, PouringSolver, pouring
 
 import visgym_jax as vg
-from visgym_jax import registry
 from visgym_jax.captions import CAPTION_BYTES, caption_table
 from visgym_jax.core.instances import in_test_split
 from visgym_jax.tasks.equations import BLANK
-
-with mock.patch.object(vg, "register"):  # The other tests of this process must see only the built-in tasks.
-    OWN = runpy.run_path(str(ROOT / "examples/own_task.py"))
-Levels, Pouring, PouringSolver = OWN["Levels"], OWN["Pouring"], OWN["PouringSolver"]
 
 KEY, MAZE = jax.random.key(0), "maze_2d/easy"
 DIFFICULTIES = np.array([0, 0.35, 0.7, 1], np.float32)
@@ -178,41 +172,31 @@ def test_a_caption_is_cut_at_a_whole_character(text):
     assert text.startswith(kept) and (kept == text or len(kept.encode()) > CAPTION_BYTES - 4)
 
 
-@pytest.fixture
-def own_task(monkeypatch):
-    def made(task=Pouring, solver=PouringSolver, **options):
-        parts = vg.core.env.Parts(task, OWN["PouringRenderer"], solver, OWN["PouringNarrator"])
-        monkeypatch.setitem(registry._PRESETS, "own/easy", (parts, options))
-        return vg.make("own/easy")
-
-    return made
-
-
-def test_a_task_that_knows_nothing_of_levels_works_with_them(own_task):
-    env = own_task()
+def test_a_task_that_knows_nothing_of_levels_works_with_them():
+    env = pouring()
     assert_same(at_each_difficulty(env), fresh(env, 1024))
     assert_winnable(env, jax.vmap(env.mutate)(keys(1024, 1), fresh(env, 1024)))
     assert not env.caption(env.reset(KEY)).any()
 
 
-def test_a_distance_in_other_units_loses_no_instance_and_the_cap_still_holds(own_task):
+def test_a_distance_in_other_units_loses_no_instance_and_the_cap_still_holds():
     class InMillimetres(PouringSolver):
         distance_counts_moves = False
 
         def distance(self, state):
             return 1000 * abs(state.mark - state.water)
 
-    gaps = np.abs(np.subtract(*fresh(own_task(solver=InMillimetres, max_steps=3), 1024).task))
+    gaps = np.abs(np.subtract(*fresh(pouring(solver=InMillimetres, max_steps=3), 1024).task))
     assert set(gaps.tolist()) == {1, 2, 3, 4}
 
 
-def test_a_reset_that_finds_no_instance_raises_or_gives_an_episode_that_cannot_pay(own_task):
+def test_a_reset_that_finds_no_instance_raises_or_gives_an_episode_that_cannot_pay():
     @dataclasses.dataclass(frozen=True)
     class AlwaysSolved(Pouring):
         def generate(self, key):
             return Levels(jnp.int32(1), jnp.int32(1))
 
-    env = own_task(AlwaysSolved)
+    env = pouring(AlwaysSolved)
     batch = vg.Batch(env, 2, pixels=False)
     for reset in (env.reset, batch.reset, vg.MixedBatch([env], [2]).reset, lambda _: vg.TextBatch(env).reset([0])):
         with pytest.raises(ValueError, match="none of 8,192 drawn instances was accepted"):
