@@ -12,6 +12,7 @@ from pouring import Levels, Pouring, PouringSolver, pouring
 import visgym_jax as vg
 from visgym_jax.core.instances import in_test_split
 from visgym_jax.core.shaping import shaped_reward
+from visgym_jax.core.single import seed_words
 
 KEY = jax.random.key(0)
 
@@ -137,6 +138,12 @@ def test_a_difficulty_with_no_instance_rises_only_as_far_as_it_must():
     assert states.task.mark.tolist() == [1, 1, 2] and not states.task.water.any()
 
 
+def test_a_traced_difficulty_is_clipped_and_nan_is_the_presets_own():
+    batch = vg.Batch(pouring(), 4, pixels=False)
+    state = jax.jit(batch.set_difficulty)(batch.reset(KEY)[0], np.array([-1, 0.5, 1.5, np.nan]))
+    assert state.difficulty.tolist() == [0, 0.5, 1, 1]
+
+
 @pytest.mark.parametrize("kernels", ["auto", "jax"])
 def test_a_masked_reset_clears_the_end_flags_of_its_own_slots_alone(kernels):
     batch = vg.Batch(pouring(max_steps=2, kernels=kernels), 4, auto_reset=False, pixels=False)
@@ -157,3 +164,14 @@ def test_a_batch_of_one_has_the_first_slot_of_any_other():
 def test_any_path_to_the_goal_earns_the_whole_weight_of_shaping_whatever_the_unit(first, detour):
     path = np.array([first, *detour, 0])
     assert shaped_reward(0, 0.5, path[:-1], path[1:], first).sum() == pytest.approx(0.5)
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(0, 2**32 - 1), st.integers(0, 3))
+def test_a_seed_counts_by_its_lowest_64_bits(high, low, beyond):
+    assert seed_words(beyond << 64 | high << 32 | low).tolist() == [high, low]
+
+
+@pytest.mark.parametrize("seed", [True, 1.0, "1", -1])
+def test_a_seed_of_another_kind_is_refused(seed):
+    with pytest.raises(ValueError, match="A seed is a whole number"):
+        seed_words(seed)
