@@ -113,7 +113,7 @@ SMALL = [
 
 def test_the_curriculum_learns_from_the_sparse_reward_and_a_killed_run_ends_bit_for_bit_the_same(tmp_path):
     flags = ["maze_2d/easy", "--option=maze_width=7", "--option=maze_height=5", "--option=resolution=32", *SMALL]
-    flags += ["--steps", "30000", "--curriculum", "--out"]
+    flags += ["--steps", "60000", "--curriculum", "--out"]
     subprocess.run([*COMMAND, *flags, tmp_path / "whole"], check=True)
     process = subprocess.Popen([*COMMAND, *flags, tmp_path / "killed"])
     while len(list(tmp_path.glob("killed/checkpoints/[0-9]*"))) < 2:  # The second is being written.
@@ -125,8 +125,12 @@ def test_the_curriculum_learns_from_the_sparse_reward_and_a_killed_run_ends_bit_
     whole, killed = (json.loads((tmp_path / name / "curve.json").read_text()) for name in ("whole", "killed"))
     assert_same(*(latest_arrays(tmp_path / name / "checkpoints") for name in ("whole", "killed")))
     assert whole | {"seconds": None} == killed | {"seconds": None}
-    sampled, difficulty = whole["sampled"]["maze_2d/easy"], whole["training"]["difficulty/maze_2d/easy"]
-    assert sampled[-1] > sampled[0] + 0.3 and difficulty[1] < 0.3 < difficulty[-1]
+
+    # Another processor rounds differently, which changes a run as much as another seed does. So the bounds on success
+    # lie about halfway between the least that any seed reaches with the curriculum, and what is won without it.
+    difficulty, success = (whole["training"][f"{name}/maze_2d/easy"] for name in ("difficulty", "train_success"))
+    assert difficulty[1] < 0.3 and difficulty[-1] > 0.7 and success[-1] > 0.35
+    assert whole["sampled"]["maze_2d/easy"][0] < 0.05 and whole["sampled"]["maze_2d/easy"][-1] > 0.2
 
 
 TASKS = ["counting/easy", "matchstick_rotation/easy", "--option=num_generated=24", "--option=resolution=96"]
