@@ -2,7 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.wrappers import vector as wrappers
-from helpers import assert_same, one, python
+from helpers import assert_same, keys, make, one, python
 
 import visgym_jax as vg
 
@@ -93,6 +93,25 @@ def test_chosen_instances_are_played_even_if_their_photos_were_not_resident():
     mask = np.array([False, True, False, True])
     after, _ = envs.reset(options={"reset_mask": mask, "init_state": stored[0]})
     assert_same(after, np.stack([before[0], frames[0], before[2], frames[0]]))
+
+
+def test_chosen_instances_neither_pile_up_nor_stop_the_window():
+    options = {"num_generated": 24, "window": 2, "resolution": 64, "actions": "flat"}
+    envs, alone = vg.VectorEnv("jigsaw/easy", 4, **options), gymnasium.make("jigsaw/easy", **options)
+    frames, stored = zip(*((alone.reset(seed=seed)[0], alone.get_init_state()) for seed in range(40)), strict=True)
+    envs.reset(seed=0, options={"init_states": list(stored[:4])})
+    for first in range(4, 37, 3):  # The first slot plays on meanwhile.
+        given = {"reset_mask": np.arange(4) > 0, "init_states": [None, *stored[first : first + 3]]}
+        assert_same(envs.reset(options=given)[0], np.stack([frames[0], *frames[first : first + 3]]))
+    assert len(envs.batch.env.bank.arrays["pixels"]) <= 10
+
+    bank, drawn = envs.batch.env.bank.including(list(range(24))), set()
+    for key in keys(24):
+        bank = bank.refresh(key, np.zeros(0, int))
+        drawn |= set(bank.choices[: int(bank.num_choices)].tolist())
+    assert len(drawn) > 20 and bank.num_choices == 1
+    restored = make("jigsaw/easy", window=2, resolution=64).bank.at_window(bank.window())
+    assert restored.refresh(key, np.zeros(0, int)).window() == bank.refresh(key, np.zeros(0, int)).window()
 
 
 @pytest.mark.parametrize(

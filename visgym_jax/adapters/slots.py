@@ -54,7 +54,7 @@ class Slots:
         # Episodes depend on the bank's window too, so seeding every slot also rewinds the window.
         is_anew = len(given) == len(mask)
         stored = {slot: init_states[slot] for slot in slots if init_states and init_states[slot] is not None}
-        self.batch, levels = _loaded(self._first_batch if is_anew else batch, stored)
+        self.batch, levels = _loaded(self._first_batch if is_anew else batch, stored, self.state, mask)
         if is_anew:
             self._steps = self._refreshes = 0
         for slot in slots:
@@ -108,14 +108,17 @@ class Slots:
         return jax.random.fold_in(jax.random.wrap_key_data(self.state.seeds[0], impl="threefry2x32"), self._refreshes)
 
 
-def _loaded(batch: Batch, init_states: dict[int, Any]) -> tuple[Batch, dict[int, State]]:
-    """The states of these slots, and a batch that holds their data."""
+def _loaded(
+    batch: Batch, init_states: dict[int, Any], present: BatchState, mask: Flags
+) -> tuple[Batch, dict[int, State]]:
+    """The states of these slots, and a batch that holds their data and that of the present episodes outside `mask`."""
     env = batch.env
     if env.bank is None or not init_states:
         return batch, {slot: env.from_init_state(x) for slot, x in init_states.items()}
     reader = env.with_bank(env.bank.loaded())  # Reading a state does not change this bank.
     states = {slot: reader.from_init_state(x) for slot, x in init_states.items()}
-    env = env.with_bank(env.bank.including(sorted({int(env.task.item(x.task)) for x in states.values()})))
+    items = sorted({int(env.task.item(x.task)) for x in states.values()})
+    env = env.with_bank(env.bank.including(items, keep=np.asarray(env.task.item(present.episodes.task))[~mask]))
     for slot, state in states.items():
         if not env.is_resident(state):
             raise ValueError(

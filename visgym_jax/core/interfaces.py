@@ -64,7 +64,7 @@ class Bank(Protocol):
         """Where the data comes from, for results to name."""
 
     @property
-    def choices(self) -> Int32[Array, " slots"]:
+    def choices(self) -> Int32[Array, " window"]:
         """New episodes draw their item from the first `num_choices` of these ids."""
 
     @property
@@ -130,8 +130,11 @@ class Bank(Protocol):
     def include(self, item: int) -> None:
         """Asks for an item to be resident when the bank is next `loaded`. A bank with a set window declines."""
 
-    def including(self, items: list[int]) -> "Bank":
-        """A bank in which these items are resident too. It is larger if this one has no room for them."""
+    def including(self, items: list[int], keep: Int[np.ndarray, " kept"] | None = None) -> "Bank":
+        """A bank in which these items are resident too. It is larger if this one has no room for them.
+
+        Given `keep`, it first makes room by evicting items that are neither in `keep` nor drawn by new episodes.
+        """
 
     def refresh(self, key: PRNGKeyArray, keep: Int[np.ndarray, " items"]) -> Self:
         """A bank of the same shape whose window has moved on, but still holds `keep`."""

@@ -50,8 +50,8 @@ class LazyBank:
         if self.catalog.options.window is None:
             self._wanted.add(item)
 
-    def including(self, items: list[int]) -> Self:
-        return type(self)(self.loaded().including(items))
+    def including(self, items: list[int], keep: Int[np.ndarray, " kept"] | None = None) -> Self:
+        return type(self)(self.loaded().including(items, keep))
 
     def holds(self, items: Int[np.ndarray, "..."]) -> bool:
         return self._loaded is not None and self._loaded.holds(items)

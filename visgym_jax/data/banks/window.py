@@ -45,8 +45,8 @@ class WindowedBank:
     arrays: dict[str, Array]  # The resident items' arrays, stacked by slot.
     slots: Int32[Array, " items"]  # Each item's slot, or -1. A copy shares its original's. Empty in a bank of one item.
     # Item ids: the first `num_choices` are drawn by new episodes, then come those drawn earlier, and then -1 as
-    # padding.
-    choices: Int32[Array, " slots"]
+    # padding. Its length is the size of the window, and stays so when `including` adds slots.
+    choices: Int32[Array, " window"]
     num_choices: Int32[Array, ""]
     served: Bool[Array, " items"]  # The items that have been loaded in this epoch, or pass over the pool.
     token: UInt32[Array, " 4"]  # A hash of the catalog's description.
@@ -122,25 +122,36 @@ class WindowedBank:
     def include(self, item: int) -> None:
         """Does nothing. Only a `LazyBank` can take on items in place, and JAX has replaced it by this bank."""
 
-    def including(self, items: list[int]) -> Self:
-        """This bank with these items too, which new episodes do not draw. It grows if it has too few empty slots."""
-        slots = self._table("slots")
+    def including(self, items: list[int], keep: Int[np.ndarray, " kept"] | None = None) -> Self:
+        """This bank with these items too, which new episodes do not draw. It grows if it has too few spare slots.
+
+        Empty slots are spare. Given `keep`, so are those of the items that are neither in it nor drawn by new episodes.
+        """
+        slots, choices, capacity = self._table("slots"), self._table("choices"), self._capacity
         if not (missing := [item for item in items if slots[item] < 0]):
             return self
-        capacity = len(self.choices)
-        empty = np.setdiff1d(np.arange(capacity), slots)
-        extra = 0 if len(missing) <= len(empty) else 1 << (len(missing) - len(empty)).bit_length()
+        spare = np.setdiff1d(np.arange(capacity), slots)
+        if keep is not None:
+            needed = np.concatenate([np.array(items), keep, choices[: int(self.num_choices)]])
+            spare = np.append(spare, np.setdiff1d(slots[slots >= 0], slots[needed]))[: len(missing)]
+            slots[np.isin(slots, spare)] = -1
+            remaining = choices[(choices >= 0) & (slots[choices] >= 0)]
+            choices = np.pad(remaining, (0, len(choices) - len(remaining)), constant_values=-1)
+        extra = 0 if len(missing) <= len(spare) else 1 << (len(missing) - len(spare)).bit_length()
         what, remedy = (
             "A bank with the items of all loaded states",
             "Pass window=N to make, and use env.holding(states).",
         )
         _require_room((capacity + extra) * self.catalog.item_bytes, what, remedy)
         stacks = self._copied_arrays(capacity + extra)
-        for item, slot in zip(missing, np.append(empty, capacity + np.arange(extra)), strict=False):
+        for item, slot in zip(missing, np.append(spare, capacity + np.arange(extra)), strict=False):
             _put(stacks, int(slot), self.catalog.require(item))
             slots[item] = slot
-        choices = np.pad(np.asarray(self.choices), (0, extra), constant_values=-1)
         return self._on_device(stacks, slots, choices, self.num_choices, self._table("served"), token=self.token)
+
+    @property
+    def _capacity(self) -> int:
+        return len(next(iter(self.arrays.values())))
 
     def _copied_arrays(self, capacity: int) -> Arrays:
         stacks = {name: aligned((capacity, *x.shape[1:]), x.dtype) for name, x in self.arrays.items()}
@@ -253,7 +264,8 @@ class WindowedBank:
 
     def window(self) -> dict[str, Any]:
         tables = {name: self._table(name).tolist() for name in _TABLES}
-        return tables | {"decoding": _DECODING, "sketches": {name: x.tolist() for name, x in self._sketches.items()}}
+        sketches = {name: x.tolist() for name, x in self._sketches.items()}
+        return tables | {"capacity": self._capacity, "decoding": _DECODING, "sketches": sketches}
 
     def at_window(self, window: dict[str, Any]) -> Self:
         size, limit = len(window["choices"]), self.catalog.options.window
@@ -261,8 +273,9 @@ class WindowedBank:
             raise ValueError(f"the data's window was {size} items, and is now {len(self.choices)}.")
         tables = {name: np.array(window[name], getattr(self, name).dtype) for name in _TABLES}
         bank = dataclasses.replace(self, **jax.device_put(tables))
-        if not np.array_equal(slots := tables["slots"], self.slots) or size != len(self.choices):
-            stacks = {name: aligned((size, *x.shape[1:]), x.dtype) for name, x in self.arrays.items()}
+        capacity = window.get("capacity", size)
+        if not np.array_equal(slots := tables["slots"], self.slots) or capacity != self._capacity:
+            stacks = {name: aligned((capacity, *x.shape[1:]), x.dtype) for name, x in self.arrays.items()}
             for item in np.flatnonzero(slots >= 0).tolist():
                 _put(stacks, slots[item], self.catalog.require(item))
             bank = dataclasses.replace(bank, arrays=jax.device_put(stacks))
@@ -292,8 +305,8 @@ class WindowedBank:
         """Moves the window: loads items not yet served in this epoch, in random order, without evicting `keep`."""
         if not self.is_partial:
             return self
-        catalog, capacity = self.catalog, len(self.choices)
-        half = len(catalog.first_items or ()) or max(1, capacity // 2)
+        catalog, capacity, size = self.catalog, self._capacity, len(self.choices)
+        half = len(catalog.first_items or ()) or max(1, size // 2)
         # Generating items is slower than reading them, so a generated set replaces fewer.
         wanted = -(-half // _RENEWED) if catalog.first_items else half
         slots, served, previous = map(self._table, ("slots", "served", "choices"))
@@ -327,8 +340,8 @@ class WindowedBank:
         places = free[: len(new)]
         slots[tenants[places][tenants[places] >= 0]] = -1
         slots[new] = places
-        chosen = np.concatenate([new, previous[(slots[previous] >= 0) & ~np.isin(previous, new)]])
-        choices = np.pad(chosen, (0, capacity - len(chosen)), constant_values=-1).astype(np.int32)
+        chosen = np.concatenate([new, previous[(slots[previous] >= 0) & ~np.isin(previous, new)]])[:size]
+        choices = np.pad(chosen, (0, size - len(chosen)), constant_values=-1).astype(np.int32)
         _share_with_copies(slots, catalog)
         count = np.int32(min(len(chosen), half))
         return self._on_device(stacks, slots, choices, count, served, token=self.token)
