@@ -3,6 +3,7 @@ import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -104,6 +105,27 @@ def test_chat_and_adapters_go_on_after_pickling():
     assert [asyncio.run(vagen.step(move))[1] for move in moves][-1] == 1
     trl = factory()
     assert "#####" in trl.reset(seed=4) and asyncio.run(trl.stop()) == "The episode is over."
+
+
+def test_a_pickled_environment_holds_no_episode_but_its_own():
+    own, *others = (VisGymEnv({"task": MAZE, "picture_size": 98}) for _ in range(20))
+    assert asyncio.run(pickle.loads(pickle.dumps(own)).reset(1))[0] == asyncio.run(own.reset(1))[0]
+    alone = len(pickle.dumps(own))
+    for seed, other in enumerate(others):
+        asyncio.run(other.reset(100 + seed))
+    assert len(pickle.dumps(own)) < 1.05 * alone
+    first, second = pickle.loads(pickle.dumps([own, others[0]]))
+    assert first._seat._pool is second._seat._pool and len(first._seat._pool.chat) == 2
+
+
+def test_a_new_episode_in_a_full_pool_compiles_nothing(caplog):
+    envs = [VisGymEnv({"task": MAZE, "picture_size": 97, "max_steps": 19}) for _ in range(64)]
+    for env in envs:
+        asyncio.run(env.reset(0))
+    asyncio.run(env.step("move(0)"))
+    with jax.log_compiles():
+        asyncio.run(env.reset(1)), asyncio.run(env.step("move(0)"))
+    assert not caplog.records
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ INTERNAL = {
     "PhotoTask": "Source open_bank",
     "State": "fresh is_void",
     "Task": "Source Ignored steps_read_bank open_bank item is_resident bank_for",
-    "TextBatch": "check read",
+    "TextBatch": "check read emptied adopt openings",
     "Turn": "content episode opening previous trail view",
 }
 

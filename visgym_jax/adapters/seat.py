@@ -15,6 +15,14 @@ class Seat:
         self._pool = pool
         self._number: int | None = None
 
+    def __getstate__(self) -> tuple[Pool, list[Turn]]:
+        """Lists earlier turns first, since `pickle` would otherwise recurse once for each turn."""
+        return self._pool, [] if self._number is None else self.turn.trail()
+
+    def __setstate__(self, state: tuple[Pool, list[Turn]]) -> None:
+        self._pool, turns = state
+        self._number = next(iter(self._pool.chat.adopt(turns[-1:])), None)
+
     @property
     def turn(self) -> Turn:
         return self._pool.chat[self._taken()]
@@ -22,9 +30,9 @@ class Seat:
     def reset(self, seed: int, task: str | None = None) -> Turn:
         """Starts a new episode. If that raises, the current episode is kept."""
         with self._pool.lock:
-            (number,) = self._pool.chat.add([seed], tasks=task)
-            self.leave()
-            self._number = number
+            turns = self._pool.chat.openings([seed], (), task)
+            self.leave()  # One conversation too many, even for a moment, could make the step compile again.
+            (self._number,) = self._pool.chat.adopt(turns)
         return self.turn
 
     async def step(self, reply: str) -> Turn:

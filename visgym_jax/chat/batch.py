@@ -99,19 +99,19 @@ class TextBatch(Mapping[int, Turn]):
         `tasks` is one id for all, or one for each seed and then each `init_state`. By default, seed s plays task number
         s modulo the number of tasks.
         """
-        turns = self._openings(seeds, init_states, tasks)
+        turns = self.openings(seeds, init_states, tasks)
         self._turns, self._next_number = {}, 0
-        return self._adopt(turns)
+        return self.adopt(turns)
 
     def add(
         self, seeds: Iterable[int] = (), init_states: Iterable[Mapping[str, Any]] = (), tasks: Tasks = None
     ) -> dict[int, Turn]:
         """Starts further conversations."""
-        return self._adopt(self._openings(seeds, init_states, tasks))
+        return self.adopt(self.openings(seeds, init_states, tasks))
 
     def fork(self, number: int) -> int:
         """The number of a new conversation that has the same past as this one."""
-        return next(iter(self._adopt([self._latest(number)])))
+        return next(iter(self.adopt([self._latest(number)])))
 
     def drop(self, number: int) -> None:
         self._latest(number)
@@ -167,7 +167,14 @@ class TextBatch(Mapping[int, Turn]):
             )
         return self._turns[number]
 
-    def _adopt(self, turns: list[Turn]) -> dict[int, Turn]:
+    def emptied(self) -> "TextBatch":
+        """A batch with the same tasks and options, and no conversations."""
+        empty = object.__new__(TextBatch)
+        vars(empty).update(vars(self), _turns={}, _views=weakref.WeakValueDictionary())
+        return empty
+
+    def adopt(self, turns: list[Turn]) -> dict[int, Turn]:
+        """Gives each turn a new number, as the latest of a conversation."""
         added = dict(enumerate(turns, self._next_number))
         self._turns |= added
         self._next_number += len(added)
@@ -176,7 +183,8 @@ class TextBatch(Mapping[int, Turn]):
         return added
 
     @on_host
-    def _openings(self, seeds: Iterable[int], init_states: Iterable[Mapping[str, Any]], tasks: Tasks) -> list[Turn]:
+    def openings(self, seeds: Iterable[int], init_states: Iterable[Mapping[str, Any]], tasks: Tasks) -> list[Turn]:
+        """The first turns of new conversations, which have no numbers yet."""
         seeds, init_states = [seed.item() if hasattr(seed, "item") else seed for seed in seeds], list(init_states)
         chosen = self._choose(seeds, len(init_states), tasks)
         starts = list(zip(chosen, seeds, strict=False))
