@@ -114,3 +114,14 @@ def test_failed_save_leaves_the_last_checkpoint(tmp_path, monkeypatch):
     assert step == 1 and restored.tolist() == [1, 1, 1]
     vg.save_checkpoint(tmp_path, 2, batch, np.zeros(3), keep=1)
     assert [path.name for path in tmp_path.iterdir()] == ["2"]
+
+
+def test_any_whole_step_and_any_score_in_the_notes_can_be_restored(tmp_path):
+    loop = begin(batch := vg.Batch(make("maze_2d/easy"), 4, pixels=False))
+    for step, score in [(True, np.nan), (np.float32(2), -np.inf), (jax.numpy.int32(3), 0.5), (1e3, np.inf)]:
+        vg.save_checkpoint(tmp_path, step, batch, loop, keep=1.0, notes={"best": score})
+        assert vg.restore_checkpoint(tmp_path, batch, loop)[0] == step
+        assert [path.name for path in tmp_path.iterdir()] == [str(int(step))]
+    for step in (1000.5, np.nan, np.inf):
+        with pytest.raises(ValueError, match="whole"):
+            vg.save_checkpoint(tmp_path, step, batch, loop)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import json
 import os
 import re
 import shutil
@@ -18,7 +19,7 @@ import numpy as np
 from visgym_jax.core.batch import Batch, BatchState, windowed
 from visgym_jax.core.env import Env
 from visgym_jax.core.mixed import MixedBatch
-from visgym_jax.files import decode_json, differences
+from visgym_jax.files import differences
 from visgym_jax.first_release import REVISION, as_it_was, is_as_it_was
 from visgym_jax.folders import claimed
 from visgym_jax.runtime.entries import entry
@@ -52,8 +53,9 @@ def save_checkpoint(
     """
     import orbax.checkpoint as ocp
 
-    if step < 0 or keep < 1:
-        raise ValueError(f"step must be 0 or more and keep 1 or more, not {step} and {keep}.")
+    if step < 0 or keep < 1 or step % 1 or keep % 1:
+        raise ValueError(f"step must be 0 or more and keep 1 or more, and both whole, not {step} and {keep}.")
+    step, keep = int(step), int(keep)
     windows = [env.bank and env.bank.window() for env in _envs(batch)]
     about = {"version": VERSION, "batch": _description(batch), "windows": windows, "contents": _contents(batch)}
     about["revisions"] = [1 if is_as_it_was(env) else REVISION for env in _envs(batch)]
@@ -137,7 +139,8 @@ def _steps(root: Path) -> list[int]:
 
 
 def _about(step: Path) -> dict[str, Any]:
-    return decode_json(step / _ABOUT, dict[str, Any])
+    """Orbax writes NaN and infinities in the notes as Python's `json` does, which msgspec cannot read."""
+    return msgspec.convert(json.loads((step / _ABOUT).read_bytes()), dict[str, Any])
 
 
 def _prune(root: Path, description: Any, keep: int) -> None:
