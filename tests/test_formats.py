@@ -177,15 +177,17 @@ def test_checkpoint_with_difficulties_is_restored():
     assert_holds(dumped(batch, tree["state"]), read(V2 / "checkpoint.json"))
 
 
-@pytest.mark.parametrize("stored", [V1 / "training", V2 / "training"], ids=["v1", "v2"])
-def test_training_run_resumes_is_extended_and_gives_its_policy(stored, tmp_path):
+@pytest.mark.parametrize(
+    "stored, flags", [(V1 / "training", []), (V2 / "training", ["--set=memory=1", "--curriculum"])], ids=["v1", "v2"]
+)
+def test_training_run_resumes_is_extended_and_gives_its_policy(stored, flags, tmp_path):
     folder, curve = shutil.copytree(stored, tmp_path / "run"), read(stored / "curve.json")
     (folder / "curve.json").unlink()
-    assert run(*COMMANDS["training"], "--steps", 24, "--out", folder).exit_code == 0
+    assert run(*COMMANDS["training"], *flags, "--steps", 24, "--out", folder).exit_code == 0
     extended = read(folder / "curve.json")
     assert extended["steps"] == [*curve["steps"], 24]
     assert_holds(extended["seconds"][:-1], curve["seconds"])  # They are the stored run's own.
-    assert run(*COMMANDS["training"], "--steps", 24, "--out", folder).exit_code == 0
+    assert run(*COMMANDS["training"], *flags, "--steps", 24, "--out", folder).exit_code == 0
     assert read(folder / "curve.json") == extended
 
     # Two more steps of the optimiser have moved the stored parameters a little.

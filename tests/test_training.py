@@ -20,7 +20,7 @@ from tensorboardX.proto.event_pb2 import Event
 import visgym_jax as vg
 from visgym_jax.checkpoints import latest_arrays
 from visgym_jax.registry import describe
-from visgym_jax.training.demonstrations import demonstrate
+from visgym_jax.training.demonstrations import demonstrate, require_strategy
 from visgym_jax.training.heads import Head, head_size, two_hot
 from visgym_jax.training.policy import Policy
 from visgym_jax.training.ppo import gae
@@ -176,7 +176,9 @@ def test_two_tasks_train_on_two_devices_and_the_policy_remembers_its_guess(train
 
 
 def test_a_finished_run_is_extended_and_any_other_change_is_refused(trained, tmp_path):
-    flags = ["train", *FLAGS, "--out", shutil.copytree(trained, tmp_path / "run")]
+    flags = ["train", *FLAGS, "--steps=8192", "--out", shutil.copytree(trained, tmp_path / "run")]
+    assert "imitation was 10" in run(*flags).stderr
+    flags += ["--imitation=10"]
     for more, message in [
         ("--seed=1", "seed was 0"),
         ("--steps=4096", "steps was 8192"),
@@ -188,7 +190,19 @@ def test_a_finished_run_is_extended_and_any_other_change_is_refused(trained, tmp
         assert message in run(*flags, more).stderr
     assert run(*flags, "--steps", 9216).exit_code == 0
     assert json.loads((tmp_path / "run/curve.json").read_text())["steps"] == [0, 8192, 9216]
-    assert json.loads((tmp_path / "run/train.json").read_text())["hyperparameters"]["imitation"] == 10
+
+
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        ("--strategy=default --set=plan_steps=25", "would teach nothing"),
+        ("--curriculum --strategy=default", "no success for a curriculum"),
+        ("--curriculum --imitation=1 --set=guidance=1 --set=final_guidance=1", "no success for a curriculum"),
+    ],
+)
+def test_a_run_that_could_learn_nothing_is_refused_before_it_writes(flags, message, tmp_path):
+    assert message in run("train", "maze_2d/easy", *flags.split(), "--steps=8", "--out", tmp_path / "run").stderr
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_loaded_policy_plays_a_harder_preset_in_rollouts_and_evaluations(trained, tmp_path):
@@ -222,6 +236,7 @@ def test_a_loaded_policy_plays_a_harder_preset_in_rollouts_and_evaluations(train
 def test_demonstrations_follow_their_strategy(num_steps, probes):
     env = make("matchstick_rotation/easy", resolution=80)
     batch = vg.MixedBatch([env], [4])
+    require_strategy([env], "unit_first", num_steps)
     policy = Policy.of(Training(tasks=[env.id], options={"resolution": 80}, hyperparameters=Hyperparameters()))
     samples = demonstrate(batch, policy, jax.random.key(0), "unit_first", num_steps)
     actions = jax.vmap(jax.vmap(policy.head([env]).decode))(samples.inputs.groups, samples.record.targets)

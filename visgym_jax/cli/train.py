@@ -54,7 +54,7 @@ def train(
         given |= read_options(settings)
         require_known("setting", given, _NAMES)
         stored = read_training(out) if loop.OUTPUTS.are_in(out) else None
-        if stored:  # A setting that is not given stays as it was, whatever its default has become.
+        if stored and stored.version < VERSION:  # Its release had other defaults, so what is not given stays as it was.
             given = structs.asdict(stored.hyperparameters) | given
         training = Training(
             version=stored.version if stored else VERSION,

@@ -17,18 +17,27 @@ from visgym_jax.core.episode import Outcome
 from visgym_jax.core.interfaces import Move, NoSolutionError
 from visgym_jax.core.mixed import MixedBatch, MixedState
 from visgym_jax.core.rollout import rollout
+from visgym_jax.core.single import start
 from visgym_jax.training.experience import Record, Samples, samples_of
 from visgym_jax.training.policy import Policy, groups_of
 from visgym_jax.validation import require_known
 
 _LENGTHS = 2  # Demonstrations are padded to a multiple of this, so that few programs are compiled.
+_TRIALS = 32  # Instances on which `plan_steps` is tried before a run begins.
 
 
-def require_strategy(envs: Sequence[Env], strategy: str) -> None:
+def require_strategy(envs: Sequence[Env], strategy: str, num_steps: int | None) -> None:
     if strategy == "reorder":
         raise ValueError("A policy has no action that reorders. Use --strategy swap.")
     known = [name for env in envs for name in env.solver.strategies]
     require_known("strategy", [strategy], [*dict.fromkeys(known), "default"])
+    for env in envs if num_steps else ():
+        plans = (_plan(*start(env, seed), strategy, num_steps, seed) for seed in range(_TRIALS))
+        if not any(0 < len(plan) <= env.max_steps for plan in plans):
+            raise ValueError(
+                f"With plan_steps={num_steps}, the demonstrations of {env.id} do not end within "
+                f"max_steps={env.max_steps}, and would teach nothing. Lower the first, or raise the second."
+            )
 
 
 def demonstrate(batch: MixedBatch, policy: Policy, key: PRNGKeyArray, strategy: str, num_steps: int | None) -> Samples:
@@ -36,10 +45,9 @@ def demonstrate(batch: MixedBatch, policy: Policy, key: PRNGKeyArray, strategy: 
     state, _ = dataclasses.replace(batch, pixels=False).reset(key)
     rng, plans = np.random.default_rng(np.asarray(jax.random.key_data(key))), []
     for env, episodes in zip(batch.envs, jax.device_get(state.episodes), strict=True):
-        own = next((name for name in (strategy, "swap") if name in env.solver.strategies), None)
         for slot in range(len(episodes.steps)):
             episode = jax.tree.map(lambda leaf, slot=slot: leaf[slot], episodes)
-            plans.append((env, _plan(env, episode, own, num_steps, int(rng.integers(1 << 62)))))
+            plans.append((env, _plan(env, episode, strategy, num_steps, int(rng.integers(1 << 62)))))
 
     length = -(-max(len(plan) for _, plan in plans) // _LENGTHS) * _LENGTHS or _LENGTHS
     names = np.full((length, len(plans)), -1, np.int32)
@@ -50,9 +58,10 @@ def demonstrate(batch: MixedBatch, policy: Policy, key: PRNGKeyArray, strategy: 
     return _replayed(batch, policy, state, Action(names, args))  # type: ignore[arg-type]
 
 
-def _plan(env: Env, episode: Any, strategy: str | None, num_steps: int | None, seed: int) -> list[Move]:
+def _plan(env: Env, episode: Any, strategy: str, num_steps: int | None, seed: int) -> list[Move]:
+    own = next((name for name in (strategy, "swap") if name in env.solver.strategies), None)
     try:
-        return env.solve(episode, strategy=strategy, num_steps=num_steps, seed=seed)
+        return env.solve(episode, strategy=own, num_steps=num_steps, seed=seed)
     except NoSolutionError:  # The arm's solver drops the cube now and then.
         return []
 

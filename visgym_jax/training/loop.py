@@ -174,6 +174,9 @@ def _require_fit(training: Training, envs: list[Env]) -> None:
     if own.plan_steps is not None and not own.strategy:
         raise ValueError("plan_steps is the length of a strategy's demonstrations, so it needs --strategy.")
     if own.strategy:
-        require_strategy(envs, own.strategy)
-        if own.curriculum:
-            raise ValueError("With a strategy the policy plays no episodes, so there is no success for a curriculum.")
+        require_strategy(envs, own.strategy, own.plan_steps)
+    if own.curriculum and (own.strategy or (own.imitation and own.guidance == own.final_guidance == 1)):
+        raise ValueError(
+            "With a strategy, or with guidance and final_guidance at 1, the policy plays no episodes, so there is no "
+            "success for a curriculum."
+        )

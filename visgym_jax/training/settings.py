@@ -10,7 +10,7 @@ from visgym_jax.core.env import MAX_PLAN_STEPS
 from visgym_jax.files import read_json
 
 VERSION = 2
-"""A run of version 1 goes on with that release's network."""
+"""A run of version 1 goes on with that release's network and defaults. Raise this when a default changes."""
 
 RECORD = "train.json"
 
