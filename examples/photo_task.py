@@ -23,7 +23,7 @@ class Upright(vg.PhotoTask[Tiles]):
 
     @property
     def fit(self):
-        return vg.PhotoFit(framing="crop", not_blank=True)
+        return vg.PhotoFit(framing="crop", not_blank=self.filter_instances)
 
     @property
     def moves(self):

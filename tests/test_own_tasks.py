@@ -88,6 +88,18 @@ def test_contract_names_the_mistake(examples, monkeypatch, check, words, part, m
         vg.check_task(flawed(examples[0], part, **members), episodes=32)
 
 
+def test_contract_checks_the_distance_of_a_task_that_takes_one_move(examples, monkeypatch):
+    monkeypatch.setattr(contract, "CHECKS", {"oracle": contract.CHECKS["oracle"]})
+    task_id = flawed(examples[0], vg.Solver, distance=lambda self, s: 0 * s.water, distance_counts_moves=False)
+    with pytest.raises(vg.ContractError, match="above 0"):
+        vg.check_task(task_id, episodes=32, height=3)
+
+
+def test_an_unknown_framing_is_refused():
+    with pytest.raises(ValueError, match="Did you mean 'crop'"):
+        vg.PhotoFit(framing="cropped")
+
+
 def test_contract_lists_every_failed_check_and_no_other(examples):
     with pytest.raises(vg.ContractError) as raised:
         vg.check_task(flawed(examples[0], vg.Solver, goal=lambda self, s: s, plan=lambda *_: 1 / 0))

@@ -109,7 +109,8 @@ def check_oracle(subject: Subject) -> None:
     _require(not rewards[0].any(), "some episodes start solved")
     # The oracle stops as soon as a stop would win, so a state is solved if the next step, or an earlier one, pays.
     is_solved = np.cumsum(rewards, axis=0)[1:] > 0
-    _require((distances[:-1][~is_solved] > 0).all(), "`distance` must be above 0, and not NaN, in an unsolved state")
+    unsolved = np.append(jax.vmap(env.distance)(subject.starts), distances[:-1][~is_solved])
+    _require((unsolved > 0).all(), "`distance` must be above 0, and not NaN, in an unsolved state")
     if env.solver.distance_counts_moves:
         moves_left = (rewards.argmax(axis=0) - 1)[won]
         _require(

@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Self
+from typing import Self, get_args
 
 import numpy as np
 from jaxtyping import UInt8
@@ -18,6 +18,7 @@ from visgym_jax.data.files.sources import Location, Source, find_files, find_nam
 from visgym_jax.data.images import SUFFIXES, Framing, fitted, has_own_tones, pixels_digest, read_image
 from visgym_jax.data.photos import landscapes
 from visgym_jax.data.photos.retired_scenes import draw_scene
+from visgym_jax.validation import require_known
 
 _FAINT = 8  # Levels of colour. Noise and compression leave this much in a blank photo.
 _THUMBNAIL_SIDE = 64  # A photo is shrunk to this side before it is judged, which averages out its noise.
@@ -37,6 +38,9 @@ class PhotoFit:
     min_side: int = 1  # In the photo's own pixels.
     not_blank: bool = False
     has_way_up: bool = False  # Whether to reject a photo whose inscribed disc looks the same upside down.
+
+    def __post_init__(self) -> None:
+        require_known("framing", [self.framing], get_args(Framing))
 
 
 class PhotoCatalog(Catalog):
