@@ -5,6 +5,7 @@ import itertools
 import math
 import os
 import resource
+import statistics
 import sys
 import time
 from collections.abc import Iterator
@@ -62,6 +63,17 @@ def one_core() -> Iterator[None]:
         pin(cores)
 
 
+def gain_from_all_cores(loop: Loop, seconds: float) -> float:
+    """The median of three pairs of timings. The two of a pair are taken in turn, since the machine's speed drifts."""
+
+    def gain() -> float:
+        with one_core():
+            alone = loop.measure(seconds / 3)
+        return loop.measure(seconds / 3).per_second / alone.per_second
+
+    return statistics.median(gain() for _ in range(3))
+
+
 def gymnasium_rate(task_id: str, options: dict[str, Any], seconds: float) -> Rate:
     """One episode at a time, text in and frame out, with a reset every 20 steps as in the baseline."""
     env = gymnasium.make(task_id, **options)
@@ -88,7 +100,7 @@ def measure(task_id: str, options: dict[str, Any], seconds: float, started: floa
     """The figures for one preset."""
     waited, env = first_frame(task_id, options, started), vg.make(task_id, **options)
     loop = Loop(full_batch(env))
-    all_cores, peak = loop.measure(seconds), peak_memory()
+    gain, peak = gain_from_all_cores(loop, seconds), peak_memory()
     with one_core():
         # The machine's speed drifts, so the fill rate is taken on both sides of the figure that is set against it.
         before, own, after = fill_rate(seconds / 2), loop.measure(seconds), fill_rate(seconds / 2)
@@ -102,7 +114,7 @@ def measure(task_id: str, options: dict[str, Any], seconds: float, started: floa
             "fill_rate": fill,
             "steps_per_second": headline(own),
             "share_of_fill": headline(own) * math.prod(env.frame_shape) / fill,
-            "gain_from_all_cores": all_cores.per_second / own.per_second,
+            "gain_from_all_cores": gain,
             "compile_seconds": loop.compile_seconds,
             "first_frame_seconds": waited,
             "peak_memory": peak,
