@@ -127,9 +127,10 @@ def test_the_curriculum_learns_from_the_sparse_reward_and_a_killed_run_ends_bit_
     assert whole | {"seconds": None} == killed | {"seconds": None}
 
     # Another processor rounds differently, which changes a run as much as another seed does. So the bounds on success
-    # lie about halfway between the least that any seed reaches with the curriculum, and what is won without it.
+    # are about half of the least that several seeds reach. Plain PPO wins almost nothing before the first report.
     difficulty, success = (whole["training"][f"{name}/maze_2d/easy"] for name in ("difficulty", "train_success"))
-    assert difficulty[1] < 0.3 and difficulty[-1] > 0.7 and success[-1] > 0.35
+    assert difficulty[1] < 0.3 and success[1] > 0.4
+    assert difficulty[-1] > 0.7 and success[-1] > 0.35
     assert whole["sampled"]["maze_2d/easy"][0] < 0.05 and whole["sampled"]["maze_2d/easy"][-1] > 0.2
 
 
