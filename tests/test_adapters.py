@@ -101,6 +101,7 @@ def test_chat_and_adapters_go_on_after_pickling():
     chat, vagen = vg.TextBatch(MAZE), VisGymEnv({"task": MAZE, "picture_size": 99})
     chat.reset([4]), chat.step({0: moves[0]}), asyncio.run(vagen.reset(4))
     copy, vagen, factory = pickle.loads(pickle.dumps((chat, vagen, environment_factory(MAZE, view="ascii"))))
+    assert pickle.loads(pickle.dumps(vg.Pool(chat))).chat[0].messages == chat[0].messages
     assert copy[0].messages == chat[0].messages and [copy.step({0: x})[0].reward for x in moves[1:]][-1] == 1
     assert [asyncio.run(vagen.step(move))[1] for move in moves][-1] == 1
     trl = factory()

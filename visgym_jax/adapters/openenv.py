@@ -21,9 +21,8 @@ from msgspec import Meta, Struct
 from openenv.core.env_server import Action, Environment, HTTPEnvServer, Observation, State
 from openenv.core.env_server.types import EnvironmentMetadata
 
-from visgym_jax.adapters.seat import Seat, parts
+from visgym_jax.adapters.seat import Seat, SeatPool, parts
 from visgym_jax.chat.batch import TextBatch
-from visgym_jax.chat.pool import Pool
 from visgym_jax.chat.turns import Turn
 from visgym_jax.validation import convert
 
@@ -62,7 +61,7 @@ class Session(Environment):
 
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, pool: Pool, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, pool: SeatPool, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__()
         self._seat, self._loop, self._tasks, self._state = Seat(pool), loop, list(pool.chat.envs), State()
 
@@ -109,7 +108,7 @@ def compile_ahead(chat: TextBatch, task_id: str, max_episodes: int) -> None:
 def server(chat: TextBatch, max_episodes: int, lost_after: float) -> Iterator[uvicorn.Server]:
     """A client that does not answer a ping is given up within `lost_after` seconds."""
     loop, app = asyncio.new_event_loop(), FastAPI(openapi_url=None)
-    sessions: Callable[[], Session] = functools.partial(Session, Pool(chat), loop)
+    sessions: Callable[[], Session] = functools.partial(Session, SeatPool(chat), loop)
     HTTPEnvServer(sessions, Reply, Told, max_concurrent_envs=max_episodes, env_name="visgym-jax").register_routes(app)
     app.router.routes[:] = [route for route in app.router.routes if getattr(route, "path", None) in _ROUTES]
     app.add_exception_handler(RuntimeError, _pass_over_lost_clients)

@@ -5,21 +5,29 @@ from typing import Any
 
 from PIL import Image
 
+from visgym_jax.chat.batch import TextBatch
 from visgym_jax.chat.pool import Pool
 from visgym_jax.chat.turns import Turn
 from visgym_jax.chat.views import jpeg_of
 
 
+class SeatPool(Pool):
+    """A pool that is pickled without its conversations. Each seat pickles its own, and so holds no other's."""
+
+    def __reduce__(self) -> tuple[type[Pool], tuple[TextBatch]]:
+        return SeatPool, (self.chat.emptied(),)
+
+
 class Seat:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: SeatPool) -> None:
         self._pool = pool
         self._number: int | None = None
 
-    def __getstate__(self) -> tuple[Pool, list[Turn]]:
+    def __getstate__(self) -> tuple[SeatPool, list[Turn]]:
         """Lists earlier turns first, since `pickle` would otherwise recurse once for each turn."""
         return self._pool, [] if self._number is None else self.turn.trail()
 
-    def __setstate__(self, state: tuple[Pool, list[Turn]]) -> None:
+    def __setstate__(self, state: tuple[SeatPool, list[Turn]]) -> None:
         self._pool, turns = state
         self._number = next(iter(self._pool.chat.adopt(turns[-1:])), None)
 

@@ -7,9 +7,8 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from visgym_jax.adapters.seat import Seat, blocks
+from visgym_jax.adapters.seat import Seat, SeatPool, blocks
 from visgym_jax.chat.batch import TextBatch
-from visgym_jax.chat.pool import Pool
 from visgym_jax.chat.turns import Turn
 
 Blocks = list[dict[str, Any]] | str
@@ -40,7 +39,7 @@ def environment_factory(task_id: str, /, **options: Any) -> type:
     made_by = functools.partial(environment_factory, task_id, **options)
     templates = {"instructions": _INSTRUCTIONS} | options.pop("templates", {})
     options["reader"] = "tolerant"
-    pool = Pool(TextBatch(task_id, templates=templates, **options))
+    pool = SeatPool(TextBatch(task_id, templates=templates, **options))
 
     class Environment:
         def __init__(self) -> None:

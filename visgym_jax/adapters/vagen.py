@@ -5,23 +5,22 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from visgym_jax.adapters.seat import Seat, blocks
+from visgym_jax.adapters.seat import Seat, SeatPool, blocks
 from visgym_jax.chat.batch import TextBatch
-from visgym_jax.chat.pool import Pool
 from visgym_jax.chat.turns import Turn
 
 Observation = dict[str, Any]
 
 
-_POOLS: dict[str, Pool] = {}
+_POOLS: dict[str, SeatPool] = {}
 _MAKING = threading.Lock()  # Threads that start together must not each make a pool.
 
 
-def _pool(config: str) -> Pool:
+def _pool(config: str) -> SeatPool:
     with _MAKING:
         if config not in _POOLS:
             options = json.loads(config)
-            _POOLS[config] = Pool(TextBatch(options.pop("task"), **options))
+            _POOLS[config] = SeatPool(TextBatch(options.pop("task"), **options))
         return _POOLS[config]
 
 

@@ -21,8 +21,7 @@ class Pool:
         self._waiting = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, list[_Call]]()
 
     def __reduce__(self) -> tuple[type["Pool"], tuple[TextBatch]]:
-        """Leaves out the conversations. Whoever has one pickles it, so that a copy never holds those of others."""
-        return Pool, (self.chat.emptied(),)
+        return Pool, (self.chat,)
 
     async def step(self, number: int, reply: str) -> Turn:
         loop = asyncio.get_running_loop()
