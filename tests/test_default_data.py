@@ -97,3 +97,14 @@ def test_episode_whose_photo_is_not_resident_ends_with_nothing_and_is_never_mage
     assert not is_magenta(batch.render(state.episodes)[0])
     with pytest.warns(UserWarning, match=r"magenta.*env\.holding"):
         assert is_magenta(jax.jit(batch.render)(state.episodes)[0])
+
+
+def test_mark_on_a_photo_that_is_not_resident_is_refused_inside_jit():
+    env = make("referring_dot_pointing/easy", resolution=96, window=4)
+    present = one(fresh(env, 1), 0)
+    absent = present._replace(task=present.task._replace(photo=np.int32(np.argmin(env.bank.slots))))
+    step_in_jit, mark = jax.jit(env.step), env.oracle(present)
+    assert step_in_jit(present, mark)[0].task.hit
+    after, step = step_in_jit(absent, mark)
+    assert step.outcome == vg.Outcome.ILLEGAL and env.reasons[step.reason] == "not_resident"
+    assert_same(after.task, absent.task)
