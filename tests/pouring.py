@@ -3,6 +3,7 @@
 import runpy
 from unittest import mock
 
+import numpy as np
 from helpers import ROOT
 
 import visgym_jax as vg
@@ -18,3 +19,8 @@ def pouring(task=Pouring, solver=PouringSolver, **options):
     parts = Parts(task, OWN["PouringRenderer"], solver, OWN["PouringNarrator"])
     with mock.patch.dict(registry._PRESETS, {"own/easy": (parts, options)}):
         return vg.make("own/easy")
+
+
+def gaps(states):
+    """The distances between the water and the mark that occur in a stack of states."""
+    return set(np.abs(np.subtract(*states.task)).tolist())

@@ -7,7 +7,7 @@ import pytest
 from helpers import assert_same, assert_share, fresh, keys, one
 from hypothesis import given
 from hypothesis import strategies as st
-from pouring import Levels, Pouring, PouringSolver, pouring
+from pouring import Levels, Pouring, PouringSolver, gaps, pouring
 
 import visgym_jax as vg
 from visgym_jax.core.instances import in_test_split
@@ -19,10 +19,6 @@ KEY = jax.random.key(0)
 
 def state_of(env, water, mark, steps=0):
     return env.from_init_state({"water": water, "mark": mark})._replace(steps=jnp.int32(steps))
-
-
-def gaps(states):
-    return set(np.abs(np.subtract(*states.task)).tolist())
 
 
 def test_outcomes_keep_the_numbers_that_trainers_see():

@@ -8,7 +8,7 @@ from every_task import ARM, SLOTS, each_preset, each_task, follow_oracle, small_
 from helpers import assert_same, fresh, keys, make, one, rows
 from hypothesis import given
 from hypothesis import strategies as st
-from pouring import Levels, Pouring, PouringSolver, pouring
+from pouring import Levels, Pouring, PouringSolver, gaps, pouring
 
 import visgym_jax as vg
 from visgym_jax.captions import CAPTION_BYTES, caption_table
@@ -186,8 +186,7 @@ def test_a_distance_in_other_units_loses_no_instance_and_the_cap_still_holds():
         def distance(self, state):
             return 1000 * abs(state.mark - state.water)
 
-    gaps = np.abs(np.subtract(*fresh(pouring(solver=InMillimetres, max_steps=3), 1024).task))
-    assert set(gaps.tolist()) == {1, 2, 3, 4}
+    assert gaps(fresh(pouring(solver=InMillimetres, max_steps=3), 1024)) == {1, 2, 3, 4}
 
 
 def test_a_reset_that_finds_no_instance_raises_or_gives_an_episode_that_cannot_pay():
