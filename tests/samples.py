@@ -1,7 +1,8 @@
 """How the samples in `formats/` were made.
 
 `python tests/samples.py tests/formats/v2` writes those of the formats that have version 2. With
-`tests/formats/mended` it writes the pins of the tasks whose data or filter has been mended since version 1.
+`tests/formats/mended` it writes the pins of the tasks whose data or filter has been mended since version 1. With
+`tests/formats/second_set` it writes what users stored on the second set of generated data.
 """
 
 import json
@@ -12,7 +13,8 @@ from pathlib import Path
 import jax
 import numpy as np
 from every_task import small_batch, stops
-from helpers import TASK_IDS, TASKS, fresh, make, one, run, small_bank
+from helpers import TASK_IDS, TASKS, fresh, make, one, photo_folder, run, small_bank
+from PIL import Image
 
 import visgym_jax as vg
 from visgym_jax.core.draws import fingerprint
@@ -139,7 +141,51 @@ def write_version_2(folder):
         path.write_text("")
 
 
+WITH_DATA = (*REVISED, "video_unshuffle")
+TRAINING_ON_DATA = ["train", "jigsaw/easy", "--option", "resolution=32", "--steps", 8, *(f"--set={x}" for x in TINY)]
+
+
+def data_batch():
+    envs = [vg.make(f"{task}/hard", resolution=128, num_generated=6, window=4) for task in WITH_DATA]
+    return vg.MixedBatch(envs, [2] * len(envs))
+
+
+def folder_batch(photos):
+    return vg.Batch(vg.make("jigsaw/easy", resolution=32, sample_dir=photos, window=4), 4)
+
+
+def write_second_set(folder):
+    folder.mkdir()
+    episodes = [episode(f"{task}/{level}", num_generated=None) for task in WITH_DATA for level in ("easy", "hard")]
+    frames = []
+    for row in episodes:
+        env = make(row["task"], resolution=128, num_generated=None)
+        state = env.from_init_state(row["played"])
+        row["caption"] = bytes(env.caption(state)).rstrip(b"\0").decode()
+        frames.append(env.render(state))
+    (folder / "init_states.jsonl").write_text("".join(json.dumps(each) + "\n" for each in episodes))
+    Image.fromarray(np.hstack(frames)).save(folder / "init_states.png")
+
+    photos = photo_folder(folder / "photos", 9)
+    for name, batch in (("checkpoint", data_batch()), ("checkpoint_on_photos", folder_batch(photos))):
+        batch, state = batch.refresh(batch.reset(jax.random.key(0))[0], jax.random.key(1))
+        state, _ = batch.reset(jax.random.key(2), state, np.arange(batch.num_envs) % 2 == 0)
+        vg.save_checkpoint(folder / name, 7, batch, {"state": state})
+        Image.fromarray(np.hstack(batch.render(state.episodes))).save(folder / f"{name}.png")
+        if name == "checkpoint":
+            (folder / "checkpoint.json").write_text(json.dumps(dumped(batch, state)) + "\n")
+
+    for name, command in (*BEGUN.items(), ("training", TRAINING_ON_DATA)):
+        assert run(*command, "--out", folder / name).exit_code == 0
+    shutil.rmtree(folder / "training/tensorboard")
+    for pattern in ("training/*.png", "training/*.gif", "evaluation/*.*ml", "evaluation/*.md", "**/*.lock"):
+        for path in folder.glob(pattern):
+            path.unlink()
+    for path in folder.rglob("commit_success.txt"):
+        path.write_text("")
+
+
 if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 2)  # As in the tests.
     target = Path(sys.argv[1])
-    {"mended": write_mended, "v2": write_version_2}[target.name](target)
+    {"mended": write_mended, "v2": write_version_2, "second_set": write_second_set}[target.name](target)
