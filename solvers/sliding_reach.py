@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Array, Bool, Int8, Int32, Int64, UInt32
 
-from visgym_jax.core.draws import mix
+from visgym_jax.runtime.draws import mix
 from visgym_jax.runtime.indexing import take
 from visgym_jax.tasks.sliding_boards import SHIFTS, START, Corners, legal_moves, pack
 

@@ -17,7 +17,7 @@ from helpers import TASK_IDS, TASKS, fresh, make, one, photo_folder, run, small_
 from PIL import Image
 
 import visgym_jax as vg
-from visgym_jax.core.draws import fingerprint
+from visgym_jax.runtime.draws import fingerprint
 
 MAZE = ["maze_2d/easy", "--option", "maze_width=5", "--option", "maze_height=5"]
 CHAT = [*MAZE, "--picture-size", 32, "--episodes", 1]

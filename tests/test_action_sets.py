@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from visgym_jax.core.actions import Action, ActionSet, ActionSpec, Argument
 from visgym_jax.core.discrete import MAX_ACTIONS, DiscreteActions, why_not_discrete
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.flat import FlatActions
+from visgym_jax.runtime.draws import Draws
 
 SHIFT = ActionSpec("shift", (Argument("x", -9, 9, usual=(-1, 1)), Argument("y", 2, 5)))
 TURN = ActionSpec("turn", (Argument("angle", -180, 180, float), Argument("speed", 16, 40, float)))

@@ -5,8 +5,8 @@ import pytest
 from helpers import assert_same, assert_uniform, keys, make, one, rows
 
 import visgym_jax as vg
-from visgym_jax.core.draws import Draws
 from visgym_jax.evaluation.policies import random_actions
+from visgym_jax.runtime.draws import Draws
 
 
 def episodes_by_slot(batch, steps):

@@ -10,8 +10,8 @@ import pytest
 from helpers import TASKS
 
 import visgym_jax as vg
-from visgym_jax.core.draws import fingerprint, mix
 from visgym_jax.evaluation.policies import random_actions
+from visgym_jax.runtime.draws import fingerprint, mix
 
 RUN = 16
 """Single instances must recur where a task has few. A run of this many in the same order must not, in any slot."""

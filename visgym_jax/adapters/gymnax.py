@@ -11,12 +11,12 @@ from jaxtyping import Array, ArrayLike, Bool, Float32, PRNGKeyArray, UInt32
 
 from visgym_jax import registry
 from visgym_jax.core.batch import for_a_batch, step_resident
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.flat import FlatActions
 from visgym_jax.core.restarts import restarted
 from visgym_jax.core.shaping import read_shaping, shaped_reward
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry, program
 from visgym_jax.validation import import_extra
 

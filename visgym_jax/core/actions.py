@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float32, Int32
 
-from visgym_jax.core.draws import Draws
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.validation import unknown
 
 UNPARSABLE = np.iinfo(np.int32).min

@@ -12,13 +12,13 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float32, Int32, PRNGKeyArray, UInt8, UInt32
 
 from visgym_jax.core.actions import Action, require_actions
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State, Step
 from visgym_jax.core.hosted import unhosted
 from visgym_jax.core.instances import read_difficulty, require_begun
 from visgym_jax.core.restarts import restarted, started_from
 from visgym_jax.runtime.devices import Device, default_device, using
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry, program
 from visgym_jax.runtime.forks import require_threads
 from visgym_jax.runtime.limits import memory_of

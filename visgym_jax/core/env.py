@@ -15,7 +15,6 @@ from msgspec import Meta
 from visgym_jax.core.actions import UNPARSABLE, Action, ActionSet
 from visgym_jax.core.belonging import Layout
 from visgym_jax.core.discrete import DiscreteActions
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.episode import Outcome, State, Step, select
 from visgym_jax.core.instances import candidate, read_difficulty, require_begun
 from visgym_jax.core.interfaces import Bank, Frame, Move, Renderer, Request, Solver, Task
@@ -23,6 +22,7 @@ from visgym_jax.core.mutation import mutant
 from visgym_jax.core.settings import Settings
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.derivatives import without_slope
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry, program
 from visgym_jax.validation import abridged, convert, convert_options, require_known, unknown
 

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float32, Int32
 
-from visgym_jax.core.draws import Draws, fingerprint
 from visgym_jax.core.episode import State
 from visgym_jax.core.interfaces import Solver, Task
 from visgym_jax.core.settings import Settings
 from visgym_jax.hashing import SPLIT_VERSION, TEST_ONE_IN
+from visgym_jax.runtime.draws import Draws, fingerprint
 from visgym_jax.runtime.entries import entry
 from visgym_jax.validation import abridged
 

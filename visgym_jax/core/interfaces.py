@@ -15,10 +15,10 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, Int8, Int32, PRNGKeyAr
 
 from visgym_jax.captions import CAPTION_BYTES
 from visgym_jax.core.actions import Action, ActionSet, ActionSpec
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.episode import select
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.dispatch import Kernels
+from visgym_jax.runtime.draws import Draws
 
 S = TypeVar("S")
 T = TypeVar("T", bound="Task[Any]")

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.episode import select
 from visgym_jax.core.instances import in_test_split
 from visgym_jax.core.interfaces import Solver
 from visgym_jax.core.settings import Settings
 from visgym_jax.runtime import varying
+from visgym_jax.runtime.draws import Draws
 
 MAX_EDITS = 128
 """The most attempts at finding an edit that is valid, in the split and winnable."""

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int32
 
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.env import Env
 from visgym_jax.core.instances import checks
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import program
 
 _PROBE_CHUNK, _PROBE_ROUNDS, _PROBE_WANTED = 128, 16, 12

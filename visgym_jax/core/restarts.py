@@ -15,7 +15,6 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float32, Int32, UInt32
 
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, select
 from visgym_jax.core.instances import candidate
@@ -23,6 +22,7 @@ from visgym_jax.hashing import TEST_ONE_IN
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.derivatives import overwritten
 from visgym_jax.runtime.dispatch import by_platform
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import coordinates, divided, take
 
 Attempts = Callable[[Int32[Array, " lanes"], Int32[Array, " lanes"]], tuple[Any, Bool[Array, " lanes"]]]

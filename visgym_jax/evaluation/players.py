@@ -7,13 +7,13 @@ import jax
 import numpy as np
 
 from visgym_jax.chat.turns import Turn
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.env import Env
 from visgym_jax.evaluation.blind.floors import blind_actions
 from visgym_jax.evaluation.instances import task_options
 from visgym_jax.evaluation.policies import STOP_ONE_IN, random_action
 from visgym_jax.evaluation.records import Run
 from visgym_jax.evaluation.server import Reply, Server
+from visgym_jax.runtime.draws import Draws
 
 Player = Callable[[Turn, int], Awaitable[Reply]]
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Int, UInt32
 
 from visgym_jax.core.actions import Action, ActionSet
 from visgym_jax.core.batch import Batch, BatchState
-from visgym_jax.core.draws import Draws
+from visgym_jax.runtime.draws import Draws
 
 STOP_ONE_IN = 20
 

@@ -11,12 +11,12 @@ from jaxtyping import Array, Bool, Float, Float32, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
 from visgym_jax.kernels.primitives import Boxes, Rods
 from visgym_jax.physics import engines
 from visgym_jax.physics.kinematics import Pose, grip_pose
 from visgym_jax.physics.model import FINGERS, JOINTS, LINKS, Bodies, Scene
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks import arm_scene
 from visgym_jax.tasks.easing import Difficulty, shrinkage
 from visgym_jax.tasks.sight import sees_ball

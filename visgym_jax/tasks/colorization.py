@@ -9,10 +9,10 @@ from jaxtyping import Array, Bool, Float32, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.draws import Draws
 from visgym_jax.data.banks.lazy import LazyBank
 from visgym_jax.data.photos import PhotoSource
 from visgym_jax.data.photos.colours import PointRule, open_colours
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.angles import Degrees, read_angle, shorter_turn, wrapped
 from visgym_jax.tasks.easing import Difficulty, rounded_outward, shrinkage
 from visgym_jax.tasks.photos import PhotoTask

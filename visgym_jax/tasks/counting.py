@@ -9,10 +9,10 @@ from jaxtyping import Array, Bool, Int16, Int32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.draws import Draws
 from visgym_jax.data.banks.lazy import LazyBank
 from visgym_jax.data.labelled.counting import CountingSource, Wanted
 from visgym_jax.data.labelled.lvis import open_counting
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.dots import MARK, Radius, marked_pixel
 from visgym_jax.tasks.easing import Difficulty, easiest
 from visgym_jax.tasks.photos import BankTask

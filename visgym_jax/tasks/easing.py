@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Float32, Int32, PRNGKeyArray
 
-from visgym_jax.core.draws import Draws
+from visgym_jax.runtime.draws import Draws
 
 S = TypeVar("S")
 Difficulty = Float32[Array, ""]

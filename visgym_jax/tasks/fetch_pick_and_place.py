@@ -9,9 +9,9 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import ActionSpec, Argument
-from visgym_jax.core.draws import Draws
 from visgym_jax.physics.kinematics import grip_velocity, quaternion_axes
 from visgym_jax.physics.model import CUBE_CENTRE, CUBE_TURN, FINGERS, JOINTS, STEP_SECONDS
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.arm import SPREAD, START_ANGLES, WORKSPACE, Arm, ArmTask, Point, Spread, require_in_workspace
 from visgym_jax.tasks.rotations import to_angles
 from visgym_jax.validation import convert

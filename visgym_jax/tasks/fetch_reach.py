@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 
-from visgym_jax.core.draws import Draws
 from visgym_jax.physics.kinematics import grip_velocity
 from visgym_jax.physics.model import STEP_SECONDS
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.arm import SPREAD, START_ANGLES, Arm, ArmTask
 
 START = np.array([1.341835, 0.749101, 0.534724], np.float32)

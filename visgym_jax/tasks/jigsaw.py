@@ -8,8 +8,8 @@ from jaxtyping import Array, Bool, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.draws import Draws
 from visgym_jax.data.photos import PhotoFit
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.permutations import Order, inverse, partly_sorted, read_order, rearrange, reorder_spec
 from visgym_jax.tasks.photos import PhotoTask

@@ -11,9 +11,9 @@ from jaxtyping import Array, Bool, Int8, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
 from visgym_jax.runtime.dispatch import dispatch, late
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.equations import BLANK, DRAWN_LENGTH, LENGTH, SEGMENTS, SYMBOLS, Equation, is_true, moved, to_text
 from visgym_jax.tasks.generators.equations import draw_puzzle

@@ -14,8 +14,8 @@ from jaxtyping import Array, Bool, Float32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.angles import Degrees, read_angle, wrapped
 from visgym_jax.tasks.easing import Difficulty, shrinkage
 from visgym_jax.validation import convert

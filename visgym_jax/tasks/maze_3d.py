@@ -10,8 +10,8 @@ from jaxtyping import Array, Bool, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.draws import Draws
 from visgym_jax.kernels.corridors.rays import Rays, ball_cell, cast
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.mazes import WALL, WAYS, Maze, MazeTask
 from visgym_jax.validation import convert

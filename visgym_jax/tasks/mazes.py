@@ -9,10 +9,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Int16, Int32
 from msgspec import Meta
 
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.episode import select
 from visgym_jax.core.interfaces import Task
 from visgym_jax.runtime import varying
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import divided
 from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.generators.mazes import WALL, WAYS, carve

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float32, Int8, PRNGKeyArray
 from msgspec import Meta
 
-from visgym_jax.core.draws import Draws
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.chain_symmetry import has_symmetry
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.rotations import Entry, RotationTask, read_rotation, secrets_of

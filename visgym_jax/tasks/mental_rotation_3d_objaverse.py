@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Array, Float32, Int32, PRNGKeyArray
 from msgspec import Meta
 
-from visgym_jax.core.draws import Draws
 from visgym_jax.data.banks.lazy import LazyBank
 from visgym_jax.data.meshes import MeshSource, open_meshes
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.photos import BankTask
 from visgym_jax.tasks.rotations import Entry, RotationTask, from_angles, read_rotation, secrets_of

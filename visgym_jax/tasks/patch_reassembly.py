@@ -15,8 +15,8 @@ from jaxtyping import Array, Bool, Int, Int8, Int16, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.generators.patches import EMPTY, cut
 from visgym_jax.validation import convert

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int, Int16, PRNGKeyArray
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.draws import Draws
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty, between
 
 Order = Int16[Array, " places"]

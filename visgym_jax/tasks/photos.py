@@ -8,11 +8,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Int32, PRNGKeyArray
 from msgspec import Meta
 
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Bank, Task
 from visgym_jax.data.banks.lazy import LazyBank
 from visgym_jax.data.files.names import escaped
 from visgym_jax.data.photos import PhotoFit, PhotoSource, open_photos
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.validation import convert
 
 S = TypeVar("S")

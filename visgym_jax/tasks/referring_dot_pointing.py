@@ -10,11 +10,11 @@ from jaxtyping import Array, Bool, Int32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec
-from visgym_jax.core.draws import Draws
 from visgym_jax.data.banks.lazy import LazyBank
 from visgym_jax.data.labelled.pointing import MAX_EDGES, PointingSource
 from visgym_jax.data.labelled.refcoco import open_pointing
 from visgym_jax.runtime.dispatch import by_platform
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.dots import MARK, Radius, marked_pixel
 from visgym_jax.tasks.easing import Difficulty, easiest
 from visgym_jax.tasks.photos import BankTask

@@ -15,9 +15,9 @@ from jaxtyping import Array, Bool, Float, Float32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
 from visgym_jax.kernels.geometry import product
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty
 
 S = TypeVar("S")

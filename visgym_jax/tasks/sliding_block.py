@@ -8,8 +8,8 @@ from jaxtyping import Array, Bool, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Task
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.generators.sliding import shuffle
 from visgym_jax.tasks.sliding_boards import (

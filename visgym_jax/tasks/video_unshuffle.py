@@ -9,11 +9,11 @@ from jaxtyping import Array, Bool, Int32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec
-from visgym_jax.core.draws import Draws
 from visgym_jax.core.interfaces import Bank
 from visgym_jax.data.banks.lazy import LazyBank
 from visgym_jax.data.clips import MAX_FRAMES, ClipSource
 from visgym_jax.data.clips.something import open_clips
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.permutations import Order, is_sorted, partly_sorted, read_order, rearrange_slots, slot_moves
 from visgym_jax.tasks.photos import BankTask

@@ -9,8 +9,8 @@ from jaxtyping import Array, Bool, Float32, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec
-from visgym_jax.core.draws import Draws
 from visgym_jax.data.photos import PhotoFit
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.permutations import Order, is_sorted, partly_sorted, read_order, rearrange_slots, slot_moves
 from visgym_jax.tasks.photos import PhotoTask

@@ -9,8 +9,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float32, Int32, UInt8
 
-from visgym_jax.core.draws import mix
 from visgym_jax.core.episode import Outcome
+from visgym_jax.runtime.draws import mix
 from visgym_jax.training.heads import Head, two_hot
 
 _WORD_BUCKETS = 512

@@ -15,8 +15,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int8, UInt32
 
-from visgym_jax.core.draws import Draws
 from visgym_jax.runtime.dispatch import Kernels, dispatch, late
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import coordinates, divided
 from visgym_jax.tasks.equations import (
     ADDED,

@@ -9,8 +9,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Int16, Int32, UInt32
 
-from visgym_jax.core.draws import Draws
 from visgym_jax.runtime.dispatch import Kernels, dispatch, late
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import coordinates, followed
 
 WAYS = np.array([(0, 1), (-1, 0), (0, -1), (1, 0)], np.int32)

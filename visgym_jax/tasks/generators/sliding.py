@@ -14,8 +14,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Int8, Int32, UInt32
 
-from visgym_jax.core.draws import Draws
 from visgym_jax.runtime.dispatch import Kernels, dispatch, late
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import coordinates
 from visgym_jax.runtime.loops import unrolled
 from visgym_jax.tasks.sliding_boards import COLS, EDGES, SHAPES, SHIFTS, SIZES, START
