@@ -3,7 +3,10 @@
 Sampling is bilinear in fixed point (down, then across, rounding after each), so both bodies give the same bytes.
 """
 
+import abc
 import functools
+import math
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,7 +18,7 @@ from visgym_jax.kernels.warp import jax_body
 from visgym_jax.kernels.warp.scene import BACKDROP, ONE, Layout, Panels, Photos
 from visgym_jax.runtime.dispatch import Kernels, late
 
-__all__ = ["BACKDROP", "Collage"]
+__all__ = ["BACKDROP", "Collage", "Paintings"]
 
 
 class Collage:
@@ -40,7 +43,7 @@ class Collage:
 
     def draw(
         self,
-        photos: Photos,
+        photos: "Photos | Paintings",
         photo: Int[Array, ""],
         maps: Float[Array, "panels 2 3"] | Int[Array, "panels 2"],
         *,
@@ -53,7 +56,7 @@ class Collage:
         Pixel centres are at whole numbers, and points beyond the photo repeat its edge.
 
         Args:
-            photos: The bank.
+            photos: The bank's pixels.
             photo: An index into the bank. With one out of range, the panels are `MISSING`.
             maps: Affine maps; or, which is quicker, a whole (x, y) for each panel to add to the frame's pixel.
                 Such a shift is cut short where it would take its panel beyond the photo.
@@ -81,8 +84,67 @@ class Collage:
             jnp.round(maps * ONE).astype(jnp.int32),
             jnp.round(256 * shares).astype(jnp.int32),
         )
+        if isinstance(photos, Paintings):
+            return photos.paint(self._layout, scene, blend=blend, dim=gains is not None, over=over, kernels=kernels)
         picture = functools.partial(jax_body.picture, self._layout, blend, gains is not None)
         numba_body = late(f"{__name__}.numba_body:draw", self._layout)
         return overlays.draw(
             picture, numba_body, self.frame_shape, scene, jnp.asarray(photos), over=over, kernels=kernels
         )
+
+
+class Paintings(abc.ABC):
+    """Stands for an array of photos that are never stored, since a kernel paints each from its number.
+
+    `Collage.draw` takes it in place of a bank's pixels. Indexing it with one number first gives real pixels.
+    """
+
+    dtype = np.dtype(np.uint8)
+    kernels: Kernels  # Which body runs on CPU when it is indexed.
+
+    @property
+    @abc.abstractmethod
+    def shape(self) -> tuple[int, int, int, int]:
+        """The number of pictures, their height and width, and 3."""
+
+    @abc.abstractmethod
+    def paint(
+        self, layout: Layout, panels: Panels, *, blend: bool, dim: bool, over: Overlay | None, kernels: Kernels
+    ) -> Frame:
+        """Draws one frame of a collage. `panels.photo` is the picture's number, or -1.
+
+        Without `blend`, the maps are whole shifts that keep each panel inside the picture. Without `dim`, the gains are
+        all 256. A JAX body gets the backdrop, the gains and `MISSING` from `warp.jax_body.composed`.
+        """
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> Array:
+        """`self[number, ys, xs]` with a few integer places paints those alone. Other indices paint the picture."""
+        number, *rest = index if isinstance(index, tuple) else (index,)
+        if isinstance(number, slice) or np.shape(number) != ():
+            raise IndexError("Generated pictures are indexed by one number at a time. Use jax.vmap for several.")
+        number, size = jnp.asarray(number, jnp.int32), self.shape[1:3]
+        if len(rest) >= 2 and all(map(_are_places, rest[:2])):
+            y, x = jnp.broadcast_arrays(*(jnp.where(at < 0, at + n, at) for at, n in zip(rest, size, strict=False)))
+            if 0 < y.size <= _FEW_PLACES:
+                shifts = jnp.stack([x.ravel() - np.arange(x.size), y.ravel()], axis=1).astype(jnp.int32)
+                found = _plain((1, y.size), apart=True).draw(self, number, shifts, kernels=self.kernels)
+                return found.reshape(*y.shape, 3)[..., *rest[2:]]
+        picture = _plain(size, apart=False).draw(self, number, jnp.zeros((1, 2), jnp.int32), kernels=self.kernels)
+        return picture[tuple(rest)]
+
+
+_FEW_PLACES = 64
+
+
+def _are_places(index: Any) -> bool:
+    return isinstance(index, int) or (hasattr(index, "dtype") and jnp.issubdtype(index.dtype, jnp.integer))
+
+
+@functools.lru_cache(maxsize=16)
+def _plain(size: tuple[int, int], *, apart: bool) -> Collage:
+    """A collage without a backdrop: one panel, or one for each pixel."""
+    panels = np.arange(math.prod(size)).reshape(size) if apart else np.zeros(size, np.int32)
+    return Collage(panels, np.zeros((*size, 3), np.uint8))

@@ -21,8 +21,13 @@ Sampler = Callable[[Pixels, np.ndarray], Array]
 
 def picture(layout: Layout, blend: bool, dim: bool, scenes: Panels, photos: Photos) -> Picture:
     """Without `blend` the maps are integer translations, and without `dim` the gains are all 1."""
-    backdrop, photo = pack_on_host(layout.backdrop), jnp.maximum(scenes.photo, 0)
-    sample = (_blended if blend else _shifted)(layout, scenes.maps, photo, photos)
+    sample = (_blended if blend else _shifted)(layout, scenes.maps, jnp.maximum(scenes.photo, 0), photos)
+    return composed(layout, dim, scenes, sample)
+
+
+def composed(layout: Layout, dim: bool, scenes: Panels, sample: Sampler) -> Picture:
+    """Puts what `sample` gives into the panels, or `MISSING`, and adds the backdrop and the gains."""
+    backdrop = pack_on_host(layout.backdrop)
 
     def shade(pixels: Pixels) -> Array:
         panel = layout.panels[pixels.y, pixels.x]
@@ -35,7 +40,7 @@ def picture(layout: Layout, blend: bool, dim: bool, scenes: Panels, photos: Phot
         gain = pixels.own(scenes.gains, panel % scenes.gains.shape[1])
         return _mix(0, colour & _RED_AND_BLUE, gain, _RED_AND_BLUE) | _mix(0, colour & 0xFF00, gain, 0xFF00)
 
-    return Picture((len(photo), *layout.panels.shape), shade)
+    return Picture((len(scenes.photo), *layout.panels.shape), shade)
 
 
 def _shifted(layout: Layout, maps: Array, photo: Array, photos: Photos) -> Sampler:
