@@ -43,3 +43,12 @@ def to_int(values: Values) -> Values:
 
 def to_float(values: Values) -> Values:
     return jnp.asarray(values).astype(jnp.float32)
+
+
+def to_bits(values: Values) -> Values:
+    """The int32 that has a float's bits. Positive floats sort as these do."""
+    return values.view(jnp.int32)
+
+
+def from_bits(values: Values) -> Values:
+    return values.view(jnp.float32)

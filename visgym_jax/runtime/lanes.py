@@ -25,6 +25,7 @@ LANES = 8
 
 _I32 = ir.IntType(32)
 _ELEMENTS = {types.float32: ir.FloatType(), types.int32: _I32, types.boolean: ir.IntType(1)}
+_VECTOR_OF_FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _FUSED = ("contract",)
 
 
@@ -118,6 +119,8 @@ _define(elementwise.floor, 1, _float_intrinsic("floor"), result=FLOATS)
 _define(elementwise.rint, 1, _float_intrinsic("rint"), result=FLOATS)
 _define(elementwise.to_float, 1, lambda _, value: value, result=FLOATS)
 _define(elementwise.to_int, 1, lambda builder, x: builder.fptosi(x, vector(32, LANES)), lambda _, x: x, INTS)
+_define(elementwise.to_bits, 1, lambda builder, x: builder.bitcast(x, vector(32, LANES)), result=INTS)
+_define(elementwise.from_bits, 1, None, lambda builder, x: builder.bitcast(x, _VECTOR_OF_FLOATS), FLOATS)
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
