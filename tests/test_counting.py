@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from pycocotools import mask as coco
 from scipy import ndimage
+from visgym_jax.data.banks.dataset import SkippedItemWarning
 
 import visgym_jax as vg
-from visgym_jax.data.banks.catalog import SkippedItemWarning
 from visgym_jax.data.labelled import annotations, counting, figures, lvis
 
 EASY = "counting/easy"

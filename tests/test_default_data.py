@@ -8,10 +8,10 @@ import jax
 import numpy as np
 import pytest
 from helpers import TASKS, assert_same, fresh, keys, make, one, rows, run, small_bank
+from visgym_jax.data.banks.window import WindowedBank
 
 import visgym_jax as vg
 from visgym_jax.core import single
-from visgym_jax.data.banks.window import WindowedBank
 from visgym_jax.data.files import cache
 from visgym_jax.data.photos import Landscapes
 

@@ -12,10 +12,10 @@ from every_task import each_preset
 from helpers import ROOT, fresh, make, noise_photo, one, run
 from PIL import Image
 from samples import BEGUN, COMMANDS, REVISED, dumped, eased_batch, every_task_batch, pins, revised_pictures
+from visgym_jax.data.banks.dataset import SkippedItemWarning
+from visgym_jax.legacy.first_release import as_it_was
 
 import visgym_jax as vg
-from visgym_jax.data.banks.catalog import SkippedItemWarning
-from visgym_jax.first_release import as_it_was
 from visgym_jax.hashing import split_of
 
 V1, V2, MENDED = (ROOT / "tests/formats" / name for name in ("v1", "v2", "mended"))

@@ -9,9 +9,9 @@ from helpers import assert_same, difference, fresh, make, one, reference_file, r
 from PIL import Image
 from scipy.spatial.transform import Rotation
 from trimesh.visual.material import PBRMaterial
+from visgym_jax.data.banks.dataset import SkippedItemWarning
 
 import visgym_jax as vg
-from visgym_jax.data.banks.catalog import SkippedItemWarning
 from visgym_jax.data.meshes import gltf
 
 TASK = "mental_rotation_3d_objaverse/hard"

@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 from helpers import assert_same, difference, fresh, make, noise_photo, one, photo_folder, reference_file
 from PIL import Image
+from visgym_jax.data.banks.dataset import SkippedItemWarning
+from visgym_jax.data.photos.landscapes import draw_landscape
 
 import visgym_jax as vg
 from visgym_jax.data import photos
 from visgym_jax.data.banks import window
-from visgym_jax.data.banks.catalog import SkippedItemWarning
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.sources import find_files
 from visgym_jax.data.images import SUFFIXES, read_image
-from visgym_jax.data.photos.landscapes import draw_landscape
 from visgym_jax.kernels.colours import MISSING
 
 TASK = "mental_rotation_2d/easy"

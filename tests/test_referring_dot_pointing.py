@@ -6,9 +6,9 @@ import jax
 import numpy as np
 import pytest
 from helpers import assert_apart, assert_same, fresh, make, noise_photo, one, play, reference_file, reference_frame
+from visgym_jax.data.banks.dataset import SkippedItemWarning
 
 import visgym_jax as vg
-from visgym_jax.data.banks.catalog import SkippedItemWarning
 
 EASY = "referring_dot_pointing/easy"
 CORNER = [[5, 5, 40, 5, 40, 10, 10, 10, 10, 40, 5, 40]]  # An L, whose centroid is off it.

@@ -6,9 +6,9 @@ import jax
 import numpy as np
 import pytest
 from helpers import assert_share, assert_uniform, difference, fresh, make, reference_file, reference_frame
+from visgym_jax.data.banks.dataset import SkippedItemWarning
 
 import visgym_jax as vg
-from visgym_jax.data.banks.catalog import SkippedItemWarning
 from visgym_jax.data.clips.something import choose_frames
 from visgym_jax.data.labelled import figures
 

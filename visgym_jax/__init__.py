@@ -10,10 +10,11 @@ from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.batch import Batch, BatchState
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State, Step
-from visgym_jax.core.interfaces import Bank, NoSolutionError, Renderer, Solver, Task
+from visgym_jax.core.interfaces import NoSolutionError, Renderer, Solver, Task
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.core.rollout import Trajectory, rollout
-from visgym_jax.data.banks.catalog import SkippedItemWarning
+from visgym_jax.data.banks.bank import Bank
+from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.data.photos import PhotoFit
 from visgym_jax.registry import make, register, task_ids
 from visgym_jax.tasks.photos import PhotoTask

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import json
 import os
 import re
@@ -10,22 +9,27 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import msgspec
 import numpy as np
 
-from visgym_jax.core.batch import Batch, BatchState, windowed
+from visgym_jax.core.batch import Batch, BatchState
 from visgym_jax.core.env import Env
+from visgym_jax.core.episode import State
+from visgym_jax.core.guests import guests_for
 from visgym_jax.core.mixed import MixedBatch
+from visgym_jax.core.settings import REVISION
+from visgym_jax.data.banks.loader import at_position, position
+from visgym_jax.data.banks.rows import FileBank
 from visgym_jax.files import differences
-from visgym_jax.first_release import REVISION, as_it_was, is_as_it_was
 from visgym_jax.folders import claimed
+from visgym_jax.legacy import checkpoints as legacy
+from visgym_jax.legacy.first_release import as_it_was, is_as_it_was
 from visgym_jax.runtime.entries import entry
 
-VERSION = 2
-"""Version 1 lacks the difficulty of each slot."""
+VERSION = 3
 
 _ABOUT = "about/metadata"
 _WRITTEN = {"about", "tree", "_CHECKPOINT_METADATA", "commit_success.txt"}  # In a step's folder.
@@ -33,13 +37,6 @@ _UNFINISHED = ".orbax-checkpoint-tmp"  # Orbax's suffix for a folder that it is 
 
 T = TypeVar("T")
 B = TypeVar("B", Batch, MixedBatch)
-
-
-class _BatchStateVersion1(NamedTuple):
-    episodes: Any
-    slots: Any
-    seeds: Any
-    counts: Any
 
 
 @entry
@@ -56,9 +53,11 @@ def save_checkpoint(
     if step < 0 or keep < 1 or step % 1 or keep % 1:
         raise ValueError(f"step must be 0 or more and keep 1 or more, and both whole, not {step} and {keep}.")
     step, keep = int(step), int(keep)
-    windows = [env.bank and env.bank.window() for env in _envs(batch)]
-    about = {"version": VERSION, "batch": _description(batch), "windows": windows, "contents": _contents(batch)}
+    windows = [position(env.bank) for env in _envs(batch)]
+    about = {"version": VERSION, "batch": _description(batch, _envs(batch)), "windows": windows}
+    about["contents"] = [env.bank and env.bank.content_fingerprint for env in _envs(batch)]
     about["revisions"] = [1 if is_as_it_was(env) else REVISION for env in _envs(batch)]
+    about["guests"] = [np.asarray(env.guests.bank.items).tolist() if env.guests else [] for env in _envs(batch)]
     about["notes"] = notes
     root, is_first = Path(folder).expanduser().resolve(), jax.process_index() == 0
     with claimed(root) if is_first else contextlib.nullcontext():
@@ -88,16 +87,26 @@ def restore_checkpoint(folder: str | os.PathLike[str], batch: B, like: T) -> tup
         return 0, batch, like
     latest = root / str(steps[-1])
     try:
-        batch = _matched(batch, about := _about(latest))
-        stored = like if about["version"] > 1 else _each(BatchState, lambda x: _BatchStateVersion1(*x[:4]), like)
+        batch, migrations = _matched(batch, about := _about(latest))
+        stored = like if about["version"] > 1 else legacy.as_first_stored(like)
         with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
             tree = checkpointer.restore(
                 latest, args=ocp.args.Composite(tree=ocp.args.StandardRestore({"tree": stored}))
             )
     except ValueError as error:
         raise ValueError(f"The checkpoint in {folder} does not fit: {error}") from None
-    restored = _each(_BatchStateVersion1, _at_full_difficulty, jax.tree.map(_placed_like, tree.tree["tree"], stored))
-    return steps[-1], batch, restored
+    restored = legacy.at_full_difficulty(jax.tree.map(_placed_like, tree.tree["tree"], stored))
+    envs, found = _envs(batch), [list[State]() for _ in _envs(batch)]
+
+    def take(place: int, states: State) -> State:
+        found[place].append(migration.states(states) if (migration := migrations[place]) else states)
+        return found[place][-1]
+
+    restored = _each_stack(envs, take, restored)
+    for place, (env, stacks, guests) in enumerate(zip(envs, found, about["guests"], strict=True)):
+        if guests and stacks:
+            envs[place] = dataclasses.replace(env, guests=guests_for(env.task, stacks, guests))
+    return steps[-1], _with_envs(batch, envs), restored
 
 
 def latest_notes(folder: Path) -> Any:
@@ -122,14 +131,28 @@ def latest_arrays(folder: Path) -> Any:
         ]
 
 
-def _each(kind: type, change: Callable[[Any], Any], tree: Any) -> Any:
-    """The tree with each of its nodes of this kind changed."""
-    return jax.tree.map(lambda x: change(x) if isinstance(x, kind) else x, tree, is_leaf=lambda x: isinstance(x, kind))
+def _each_stack(envs: list[Env], change: Callable[[int, State], State], tree: Any) -> Any:
+    """Changes each state, or stack of states, of one of `envs`. `change` also gets that environment's place."""
 
+    def fits(env: Env, node: Any) -> bool:
+        with contextlib.suppress(ValueError):
+            env.layout.require(node.episodes if isinstance(node, BatchState) else node, axes=None)
+            return True
+        return False
 
-def _at_full_difficulty(old: _BatchStateVersion1) -> BatchState:
-    # Arithmetic on `slots` inherits their device and sharding.
-    return BatchState(*old, (0 * old.slots + 1).astype(np.float32))
+    def is_one_for_each(node: Any) -> bool:  # Then two tasks whose states look alike are told apart by their order.
+        return type(node) in (tuple, list) and len(node) == len(envs) and all(map(fits, envs, node))
+
+    def changed(place: int, node: Any) -> Any:
+        is_batch = isinstance(node, BatchState)
+        return node._replace(episodes=change(place, node.episodes)) if is_batch else change(place, node)
+
+    def visit(node: Any) -> Any:
+        if is_one_for_each(node):
+            return type(node)(changed(*pair) for pair in enumerate(node))
+        return next((changed(place, node) for place, env in enumerate(envs) if fits(env, node)), node)
+
+    return jax.tree.map(visit, tree, is_leaf=lambda node: isinstance(node, State) or is_one_for_each(node))
 
 
 def _steps(root: Path) -> list[int]:
@@ -180,37 +203,38 @@ def _envs(batch: B) -> list[Env]:
 
 
 def _describe_task(env: Env) -> dict[str, Any]:
-    data = {**env.bank.options, "window": None, "list of items": env.bank.fingerprint} if env.bank else {}
+    items = env.bank and env.bank.data
+    data = {**items.options.portable, "window": None, "list of items": items.fingerprint} if items else {}
     return {"task": env.id, **env.options, "kernels": None, **data}
 
 
-def _description(batch: B) -> Any:
-    tasks = list(map(_describe_task, _envs(batch)))
+def _description(batch: B, envs: list[Env]) -> Any:
+    tasks = list(map(_describe_task, envs))
     sizes = batch.sizes if isinstance(batch, MixedBatch) else batch.num_envs
     described = {"tasks": tasks, "num_envs": np.asarray(sizes).tolist(), "auto_reset": batch.auto_reset}
     return msgspec.json.decode(msgspec.json.encode(described))
 
 
-def _contents(batch: B) -> list[str | None]:
-    return [env.bank.content_fingerprint if env.bank else None for env in _envs(batch)]
-
-
-def _matched(batch: B, about: dict[str, Any]) -> B:
-    if about.get("version") not in (1, VERSION):
+def _matched(batch: B, about: dict[str, Any]) -> tuple[B, list[legacy.Migration | None]]:
+    """The batch with the stored windows, and how each task's states are migrated. It brings `about` up to date."""
+    if about.get("version") not in range(1, VERSION + 1):
         raise ValueError(f"it has version {about.get('version')}, and this release reads up to {VERSION}.")
-    if len(about["batch"]["tasks"]) == len(_envs(batch)):
-        recorded = zip(_envs(batch), about.get("revisions") or itertools.repeat(1), strict=False)
-        batch = _with_envs(batch, [windowed(as_it_was(env)) if revision == 1 else env for env, revision in recorded])
-    if changes := differences(about["batch"], _description(batch)):
+    envs, migrations = _envs(batch), list[legacy.Migration | None]([None] * len(_envs(batch)))
+    if len(about["batch"]["tasks"]) == len(envs):
+        for name, default in (("revisions", 1), ("contents", None), ("guests", None)):
+            about.setdefault(name, [default] * len(envs))
+        for place, env in enumerate(envs):
+            own = as_it_was(env) if about["revisions"][place] == 1 else env
+            migrations[place] = legacy.migrate(about, place, own) if about["version"] < VERSION else None
+            envs[place] = own if about["revisions"][place] == 1 else env
+    if changes := differences(about["batch"], _description(batch, envs)):
         raise ValueError("; ".join(changes) + ".")
-    envs = [
-        env.with_bank(env.bank.at_window(window)) if env.bank else env
-        for env, window in zip(_envs(batch), about["windows"], strict=True)
-    ]
-    for env, old, new in zip(envs, about.get("contents", _contents(batch)), _contents(batch), strict=True):
-        if env.bank and old != new:
-            raise ValueError(f"a file in {env.bank.source} has other contents.")
-    return _with_envs(batch, envs)
+    for place, (env, window, contents) in enumerate(zip(envs, about["windows"], about["contents"], strict=True)):
+        if isinstance(env.bank, FileBank):
+            if contents not in (None, env.bank.content_fingerprint):
+                raise ValueError(f"a file in {env.bank.source} has other contents.")
+            envs[place] = env.with_bank(at_position(env.bank, window))
+    return _with_envs(batch, envs), migrations
 
 
 def _with_envs(batch: B, envs: list[Env]) -> B:

@@ -10,12 +10,13 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float32, PRNGKeyArray, UInt32
 
 from visgym_jax import registry
-from visgym_jax.core.batch import for_a_batch, step_resident
+from visgym_jax.core.batch import for_a_batch
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.flat import FlatActions
 from visgym_jax.core.restarts import restarted
 from visgym_jax.core.shaping import read_shaping, shaped_reward
+from visgym_jax.core.windows import refreshed
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry, program
 from visgym_jax.validation import import_extra
@@ -99,7 +100,7 @@ class GymnaxEnv(_Base):
     @entry
     def step_env(self, key: PRNGKeyArray, state: EnvState, action: ArrayLike, params: EnvParams) -> Any:
         decoded = self._flat.decode(jax.lax.stop_gradient(jnp.asarray(action)))
-        episode, step = step_resident(params.capped, state.episode, decoded)
+        episode, step = params.capped.step(state.episode, decoded)
         distances = self._distance(state.episode, params), self._distance(episode, params), state.first_distance
         reward, state = shaped_reward(step.reward, self._shaping, *distances), EnvState(episode, state.first_distance)
         info = {"outcome": step.outcome, "is_success": step.reward > 0, "discount": 1 - jnp.float32(step.terminated)}
@@ -117,10 +118,8 @@ class GymnaxEnv(_Base):
         return frame if self._dtype == np.uint8 else (frame / 255).astype(self._dtype)
 
     def refresh(self, key: PRNGKeyArray, states: EnvState, params: EnvParams) -> EnvParams:
-        """Outside jit: parameters with new items of a large data set, and with those that `states` use."""
-        if (env := params.env).bank is None:
-            return params
-        return params.replace(env=env.with_bank(env.bank.refresh(key, np.unique(env.task.item(states.episode.task)))))
+        """Outside jit: parameters whose window of files has moved on, and still holds the items of `states`."""
+        return params.replace(env=refreshed(params.env, key, states.episode))
 
     def is_terminated(self, state: EnvState, params: EnvParams) -> Array:
         return state.episode.terminated

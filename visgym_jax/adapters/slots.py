@@ -12,18 +12,17 @@ from jaxtyping import Array, Bool, Float32, Int, UInt8, UInt32
 
 from visgym_jax.adapters.gymnasium import next_seed
 from visgym_jax.core.actions import Action
-from visgym_jax.core.batch import Batch, BatchState, require_room, windowed
+from visgym_jax.core.batch import Batch, BatchState, require_room
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
 from visgym_jax.core.instances import require_begun
 from visgym_jax.core.restarts import restarted
 from visgym_jax.core.shaping import shaped_reward
 from visgym_jax.core.single import seed_words
+from visgym_jax.core.windows import refreshed, windowed, without_idle_guests
+from visgym_jax.data.banks.loader import is_due
 from visgym_jax.runtime.entries import program
 
-_REFRESH_EVERY = 256  # Steps.
-# Steps between refreshes of a generated set, summed over all slots. Generating items is slow, so it is done less often.
-_STEPS_FOR_NEW_ITEMS = 1 << 18
 _CHUNK = 16  # Chosen slots are drawn this many at a time, so that one program serves any number of them.
 
 Flags = Bool[np.ndarray, " num_envs"]
@@ -33,11 +32,9 @@ class Slots:
     """Each slot draws the seeds of its episodes as one Gymnasium environment does, and so plays the same ones."""
 
     def __init__(self, env: Env, num_envs: int, shaping: float) -> None:
-        self.batch = self._first_batch = Batch(windowed(env), num_envs)
+        self.batch = Batch(windowed(env), num_envs)
         require_room([self.batch], True, jax.random.key(0))
-        self._shaping, self._steps, self._refreshes = shaping, 0, 0
-        is_generated = env.bank is not None and env.bank.is_made_as_needed
-        self._refresh_every = max(_REFRESH_EVERY, is_generated * _STEPS_FOR_NEW_ITEMS // num_envs)
+        self._first_env, self._shaping, self._steps = self.batch.env, shaping, 0
         self._rngs: dict[int, np.random.Generator] = {}
         self._distances = self._first_distances = np.zeros(num_envs, np.float32)
         self.state = self.batch.blank()
@@ -46,17 +43,20 @@ class Slots:
         self, mask: Flags, seeds: Sequence[int | None] = (), init_states: Sequence[Mapping[str, Any] | None] = ()
     ) -> None:
         """Each of `seeds` and `init_states` is empty, or has an entry for each slot. If one is refused, none starts."""
-        slots, batch = np.flatnonzero(mask).tolist(), self.batch
+        slots, env = np.flatnonzero(mask).tolist(), self.batch.env
         given = {slot: seeds[slot] for slot in slots if seeds and seeds[slot] is not None}
         words = np.zeros((len(mask), 2), np.uint32)
         for slot, seed in given.items():
             words[slot] = seed_words(seed)  # type: ignore[arg-type]
-        # Episodes depend on the bank's window too, so seeding every slot also rewinds the window.
-        is_anew = len(given) == len(mask)
         stored = {slot: init_states[slot] for slot in slots if init_states and init_states[slot] is not None}
-        self.batch, levels = _loaded(self._first_batch if is_anew else batch, stored, self.state, mask)
-        if is_anew:
-            self._steps = self._refreshes = 0
+        levels = {slot: env.from_init_state(init_state) for slot, init_state in stored.items()}  # type: ignore[arg-type]
+        # Episodes depend on a window of files too, so the seeds of all slots choose one, whatever came before.
+        if is_anew := len(given) == len(mask):
+            env = refreshed(self._first_env, _key(words, 0), anew=True)
+        if levels:
+            env = _serving(env, levels, jax.tree.map(lambda leaf: np.asarray(leaf)[~mask], self.state.episodes))
+        self._use(env)
+        self._steps *= not is_anew
         for slot in slots:
             if slot in given or slot not in self._rngs:
                 own_seed = int(given[slot]) if slot in given else None  # type: ignore[arg-type]
@@ -77,9 +77,9 @@ class Slots:
     def step(self, actions: Action) -> tuple[Step, Float32[np.ndarray, " num_envs"]]:
         """The results in NumPy arrays, and the shaped rewards. No slot is restarted."""
         self._steps += 1
-        if self._steps % self._refresh_every == 0:
-            self._refreshes += 1
-            self.batch, _ = self.batch.refresh(self.state, self._refresh_key())
+        if is_due(self._steps):
+            env = without_idle_guests(self.batch.env, self.state.episodes)
+            self._use(refreshed(env, _key(np.asarray(self.state.seeds), self._steps), self.state.episodes))
         self.state, step = _step(self.batch, self.state, actions)
         step = jax.tree.map(np.array, step)
         if not self._shaping:
@@ -103,29 +103,25 @@ class Slots:
         episodes = jax.device_get(self.state.episodes)
         return [jax.tree.map(lambda leaf, slot=slot: leaf[slot], episodes) for slot in range(self.batch.num_envs)]
 
-    def _refresh_key(self) -> Array:
-        """A key derived from the first slot's seed, so that runs with other seeds see the data in other orders."""
-        return jax.random.fold_in(jax.random.wrap_key_data(self.state.seeds[0], impl="threefry2x32"), self._refreshes)
+    def _use(self, env: Env) -> None:
+        self.batch = self.batch if env is self.batch.env else dataclasses.replace(self.batch, env=env)
 
 
-def _loaded(
-    batch: Batch, init_states: dict[int, Any], present: BatchState, mask: Flags
-) -> tuple[Batch, dict[int, State]]:
-    """The states of these slots, and a batch that holds their data and that of the present episodes outside `mask`."""
-    env = batch.env
-    if env.bank is None or not init_states:
-        return batch, {slot: env.from_init_state(x) for slot, x in init_states.items()}
-    reader = env.with_bank(env.bank.loaded())  # Reading a state does not change this bank.
-    states = {slot: reader.from_init_state(x) for slot, x in init_states.items()}
-    items = sorted({int(env.task.item(x.task)) for x in states.values()})
-    env = env.with_bank(env.bank.including(items, keep=np.asarray(env.task.item(present.episodes.task))[~mask]))
-    for slot, state in states.items():
-        if not env.is_resident(state):
+def _key(seeds: UInt32[np.ndarray, "num_envs 2"], steps: int) -> Array:
+    """Runs with other seeds see the data in other orders."""
+    words = np.random.SeedSequence([*seeds.ravel().tolist(), steps]).generate_state(2)
+    return jax.random.wrap_key_data(jnp.asarray(words), impl="threefry2x32")
+
+
+def _serving(env: Env, levels: dict[int, State], others: State) -> Env:
+    env = env.serving(others, *levels.values())
+    for slot, state in levels.items():
+        if not env.holds(state, others):
             raise ValueError(
-                f"The init_state of slot {slot} was made with other options, such as other frames of its clip, than "
-                "this batch holds. Use those options, or play it through gymnasium.make."
+                f"The init_state of slot {slot} has other frames of a clip than another slot has. Play it in another "
+                "batch, or through gymnasium.make."
             )
-    return dataclasses.replace(batch, env=env), states
+    return env
 
 
 @program

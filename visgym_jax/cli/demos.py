@@ -19,10 +19,10 @@ from visgym_jax.cli.arguments import (
     reporting,
 )
 from visgym_jax.cli.knobs import read_protocol, with_knobs
+from visgym_jax.core.settings import REVISION
 from visgym_jax.data.files.names import escaped
 from visgym_jax.demos.export import export
 from visgym_jax.demos.recipe import Recipe
-from visgym_jax.first_release import REVISION
 from visgym_jax.runtime.limits import num_cores
 
 

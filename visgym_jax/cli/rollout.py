@@ -14,7 +14,9 @@ from rich.progress import track
 
 from visgym_jax.cli.arguments import OptionTexts, path_option, read_options, read_player, reporting
 from visgym_jax.core.actions import Action
-from visgym_jax.core.batch import Batch, BatchState, windowed
+from visgym_jax.core.batch import Batch, BatchState
+from visgym_jax.core.windows import windowed
+from visgym_jax.data.banks.loader import is_due
 from visgym_jax.data.files.names import escaped
 from visgym_jax.evaluation.policies import PLAYERS
 from visgym_jax.files import replacing, write_json
@@ -73,7 +75,7 @@ def rollout(
         for number in track(range(num_steps), f"Playing {task}", console=console):
             if number < _ANIMATED_STEPS:
                 animation.append(contact_sheet(first_frames(_ANIMATED_SLOTS), 1100))
-            if number and number % env.max_steps == 0:
+            if is_due(number):
                 batch, state = batch.refresh(state, jax.random.fold_in(jax.random.key(seed), number))
             started = time.perf_counter()
             recall, actions = choose(number)

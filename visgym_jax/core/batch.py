@@ -13,10 +13,11 @@ from jaxtyping import Array, ArrayLike, Bool, Float32, Int32, PRNGKeyArray, UInt
 
 from visgym_jax.core.actions import Action, require_actions
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import Outcome, State, Step
+from visgym_jax.core.episode import State, Step
 from visgym_jax.core.hosted import unhosted
 from visgym_jax.core.instances import read_difficulty, require_begun
 from visgym_jax.core.restarts import restarted, started_from
+from visgym_jax.core.windows import refreshed
 from visgym_jax.runtime.devices import Device, default_device, using
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry, program
@@ -100,13 +101,20 @@ class Batch:
             self._require(state)
         shape = (self.num_envs,) if state is None else state.slots.shape
         difficulty = None if difficulty is None else read_difficulty(difficulty, shape)
+        served = self.serving(state, levels)
         state, step = self._reset(key, state, mask, difficulty, levels)
         require_begun(self.env.id, state.episodes)
-        return self._with_frames(state, step)
+        return self._with_frames(served.env, state, step)
 
     def step(self, state: BatchState, actions: Action, *, levels: State | None = None) -> tuple[BatchState, Step]:
         """Steps every slot. Given `levels`, a stack with a state for each slot, slots that end restart from those."""
-        return self._with_frames(*self._step(state, actions, levels))
+        served = self.serving(state, levels)
+        return self._with_frames(served.env, *served._step(state, actions, levels))
+
+    def serving(self, state: BatchState | None, levels: State | None = None) -> "Batch":
+        """This batch with the items of these states resident too. Inside a jit, nothing can be loaded."""
+        env = self.env.serving(getattr(state, "episodes", None), levels)
+        return self if env is self.env else dataclasses.replace(self, env=env)
 
     @entry
     def set_difficulty(self, state: BatchState, difficulty: ArrayLike) -> BatchState:
@@ -121,8 +129,11 @@ class Batch:
         draws = Draws.from_key(key)
         return jax.vmap(lambda slot: self.env.actions.sample(draws.fork(slot)))(state.slots)
 
-    @program
     def oracle(self, state: BatchState) -> Action:
+        return self.serving(state)._oracle(state)
+
+    @program
+    def _oracle(self, state: BatchState) -> Action:
         self._require(state)
         return jax.vmap(self.env.oracle)(state.episodes)
 
@@ -139,20 +150,14 @@ class Batch:
             return self._recycler.draw(shape, functools.partial(_draw, env, episodes))
         return _draw(env, episodes, None)
 
-    @entry
     def refresh(self, state: BatchState, key: PRNGKeyArray, keep: State | None = None) -> tuple["Batch", BatchState]:
-        """Moves a large data set's resident window on. Call it outside jit.
+        """Moves a window of files on, outside jit. Without a window it does nothing, and may be called anywhere.
 
-        What the episodes use stays resident, and so does what the states of `keep` use, in a stack of any shape.
+        What the episodes use stays resident, and so does what `keep` uses. Both may have any leading axes.
         """
-        self._require(state)
-        if keep is not None:
-            self.env.layout.require(keep, axes=None)
-        if self.env.bank is None:
-            return self, state
-        items = [np.ravel(self.env.task.item(states.task)) for states in (state.episodes, keep) if states is not None]
-        bank = self.env.bank.refresh(key, np.unique(np.concatenate(items)))
-        return dataclasses.replace(self, env=self.env.with_bank(bank)), state
+        self._require(state, axes=None)
+        env = refreshed(self.env, key, state.episodes, keep)
+        return self if env is self.env else dataclasses.replace(self, env=env), state
 
     @program
     def blank(self) -> BatchState:
@@ -166,14 +171,14 @@ class Batch:
     def _recycler(self) -> Recycler:
         return Recycler()
 
-    def _require(self, state: BatchState) -> None:
+    def _require(self, state: BatchState, axes: int | None = 1) -> None:
         """Checks the state but not its number of slots, since under `shard_map` each device has only some of them."""
         if not isinstance(state, BatchState):
             raise ValueError(f"Expected the state that batch.reset(key) gives, not a {type(state).__name__}.")
-        self.env.layout.require(state.episodes, axes=1)
+        self.env.layout.require(state.episodes, axes)
 
-    def _with_frames(self, state: BatchState, step: Step) -> tuple[BatchState, Step]:
-        return state, step._replace(observation=self._frames(self.env, state.episodes) if self.pixels else None)
+    def _with_frames(self, env: Env, state: BatchState, step: Step) -> tuple[BatchState, Step]:
+        return state, step._replace(observation=self._frames(env, state.episodes) if self.pixels else None)
 
     @program
     def _reset(
@@ -204,7 +209,7 @@ class Batch:
     def _step(self, state: BatchState, actions: Action, levels: State | None) -> tuple[BatchState, Step]:
         self._require(state)
         require_actions(actions, self.env.actions.width, state.slots.shape)
-        episodes, step = jax.vmap(functools.partial(step_resident, self.env))(state.episodes, actions)
+        episodes, step = jax.vmap(self.env.step)(state.episodes, actions)
         state = state._replace(episodes=episodes)
         if self.auto_reset or levels is not None:
             state = _restart(self.env, state, step.done, levels)
@@ -213,16 +218,8 @@ class Batch:
 
 def for_a_batch(env: Env) -> Env:
     """Returns `env` on the default device, with its data loaded: all of it, unless its bank has a window."""
-    env = unhosted(env)
-    bank = env.bank if isinstance(env, Env) else None  # JAX also unflattens batches with placeholder leaves.
-    if bank is not None:
-        bank.loaded()  # A set that does not fit is refused now, and not at the first step.
-    return env
-
-
-def windowed(env: Env) -> Env:
-    """Lets `env` load only a window of its data set. This suits a caller that calls `Batch.refresh` regularly."""
-    return env if env.bank is None else env.with_bank(env.bank.as_window())
+    # JAX also unflattens batches with placeholder leaves.
+    return unhosted(env).whole if isinstance(env, Env) else env
 
 
 @entry
@@ -285,17 +282,6 @@ def _probe() -> Array:
 def _draw(env: Env, episodes: State, buffer: Frames | None) -> Frames:
     env.layout.require(episodes, axes=1)
     return jax.vmap(env.render)(episodes)
-
-
-def step_resident(env: Env, before: State, action: Action) -> tuple[State, Step]:
-    """Like `env.step`, but an episode whose data has left the bank's window is truncated, with no reward."""
-    after, step = env.step(before, action)
-    if env.bank is None:
-        return after, step
-    evicted = ~env.task.is_resident(before.task) & ~before.done
-    after = after._replace(terminated=after.terminated & ~evicted, truncated=after.truncated | evicted)
-    outcome = jnp.where(evicted, int(Outcome.EVICTED), step.outcome)
-    return after, Step(step.reward * ~evicted, after.terminated, after.truncated, outcome, step.reason * ~evicted)
 
 
 def _restart(env: Env, state: BatchState, mask: Bool[Array, " num_envs"], levels: State | None) -> BatchState:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -12,14 +12,19 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
-from visgym_jax.core.actions import UNPARSABLE, Action, ActionSet
+from visgym_jax.core.actions import Action, ActionSet
 from visgym_jax.core.belonging import Layout
 from visgym_jax.core.discrete import DiscreteActions
-from visgym_jax.core.episode import Outcome, State, Step, select
+from visgym_jax.core.episode import State, Step, select
+from visgym_jax.core.guests import Guests, either, guests_for, is_guest
 from visgym_jax.core.instances import candidate, read_difficulty, require_begun
-from visgym_jax.core.interfaces import Bank, Frame, Move, Renderer, Request, Solver, Task
+from visgym_jax.core.interfaces import Frame, Move, Renderer, Request, Solver, Task
 from visgym_jax.core.mutation import mutant
 from visgym_jax.core.settings import Settings
+from visgym_jax.core.stepping import advance
+from visgym_jax.data.banks.bank import Bank
+from visgym_jax.data.banks.opening import is_stand_in, loaded
+from visgym_jax.data.banks.rows import FileBank
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.derivatives import without_slope
 from visgym_jax.runtime.draws import Draws
@@ -53,6 +58,17 @@ def _with_its_data(method: Callable[..., Any]) -> Any:
     return call
 
 
+def _of_one_state(method: Callable[..., Any]) -> Any:
+    """Makes a program of a method that takes one state. It is given the bank, or the guests, that hold the state."""
+
+    @functools.wraps(method)
+    def traced(self: "Env", state: State, *args: Any, **kwargs: Any) -> Any:
+        self.layout.require(state)
+        return self._either(state, lambda env, state: method(env, state, *args, **kwargs))
+
+    return _with_its_data(program(traced))
+
+
 @jax.tree_util.register_pytree_with_keys_class
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Env:
@@ -63,17 +79,18 @@ class Env:
     rules: Task[Any]  # Without its bank.
     settings: Settings
     bank: Bank | None = None
+    guests: Guests | None = None
 
-    def tree_flatten(self) -> tuple[tuple[Bank | None], tuple[Any, ...]]:
-        return (self.bank and self.bank.loaded(),), (self.id, self.parts, self.rules, self.settings)
+    def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        return (self.whole.bank, self.guests), (self.id, self.parts, self.rules, self.settings)
 
-    def tree_flatten_with_keys(self) -> tuple[tuple[tuple[Any, Bank | None]], tuple[Any, ...]]:
-        (bank,), static = self.tree_flatten()
-        return ((jax.tree_util.GetAttrKey("bank"), bank),), static
+    def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
+        children, static = self.tree_flatten()
+        return list(zip(map(jax.tree_util.GetAttrKey, ("bank", "guests")), children, strict=True)), static
 
     @classmethod
-    def tree_unflatten(cls, static: tuple[Any, ...], children: tuple[Bank | None]) -> Self:
-        return cls(*static, bank=children[0])  # type: ignore[misc]
+    def tree_unflatten(cls, static: tuple[Any, ...], children: tuple[Any, ...]) -> Self:
+        return cls(*static, *children)
 
     def __repr__(self) -> str:
         return f"Env({self.id!r}, {', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
@@ -163,65 +180,33 @@ class Env:
     def _mutate(self, key: PRNGKeyArray, state: State) -> State:
         self.layout.require(state)
         draws = Draws.from_key(key)
-        edited, is_good = mutant(self.solver, self.settings, draws, lax.stop_gradient(state.task))
+        state = lax.stop_gradient(state)
+        edited, is_good = self._either(state, lambda env, state: mutant(env.solver, env.settings, draws, state.task))
         return select(is_good, State.fresh(edited), self._reset(draws.fork(-1).key(), None))
 
-    @_with_its_data
-    @program
+    @_of_one_state
     def step(self, state: State, action: Action) -> tuple[State, Step]:
         """Takes one action. A refused one costs a step and changes nothing else; a finished episode stands still."""
-        self.layout.require(state)
-        safe, known, fits = self.actions.check(action)
-        stop = safe.name == len(self.actions) - 1
-        moved, reason = self.task.apply(state.task, safe)
-        live = ~state.done
-        reason = jnp.where(live & fits & ~stop, reason, 0).astype(jnp.int32)
+        return advance(self.task, state, action, self.bank is None or self.task.is_resident(state.task))
 
-        outcome = jnp.int32(Outcome.OK)
-        for refused, refusal in (
-            (reason != 0, Outcome.ILLEGAL),
-            (~fits, Outcome.INVALID_ARGUMENTS),
-            (~known, Outcome.UNKNOWN_ACTION),
-            (jnp.asarray(action.name).astype(jnp.int32) == UNPARSABLE, Outcome.UNPARSABLE),
-            (~live, Outcome.FINISHED),
-            (state.is_void, Outcome.NO_INSTANCE),
-        ):
-            outcome = jnp.where(refused, int(refusal), outcome)
-        accepted = outcome == int(Outcome.OK)
-
-        steps = state.steps + live
-        terminated = state.terminated | accepted & stop
-        truncated = state.truncated | ~terminated & (steps >= self.max_steps)
-        reward = (accepted & stop & self.task.solved(state.task)).astype(jnp.float32)
-        after = State(select(accepted & ~stop, moved, state.task), steps, terminated, truncated)
-        return after, Step(reward, terminated, truncated, outcome, reason)
-
-    @_with_its_data
-    @program
+    @_of_one_state
     def render(self, state: State) -> Frame:
-        self.layout.require(state)
         return self.renderer.draw(lax.stop_gradient(state.task))  # Whole levels of colour have no slope.
 
-    @_with_its_data
-    @program
+    @_of_one_state
     def render_goal(self, state: State) -> Frame:
         """The frame once the instance is solved."""
-        self.layout.require(state)
         return self.renderer.draw(self.solver.goal(lax.stop_gradient(state.task)))
 
-    @_with_its_data
-    @program
+    @_of_one_state
     def observe(self, state: State) -> dict[str, Array]:
         """Arrays that hold what the picture shows and no more. Photo tasks have none."""
-        self.layout.require(state)
         return self.task.observe(state.task)
 
-    @_with_its_data
-    @program
+    @_of_one_state
     def caption(self, state: State) -> UInt8[Array, " bytes"]:
         """The instance's own words in UTF-8, padded with zeros: what to count or point at, or a clip's caption."""
-        self.layout.require(state)
-        return self.task.caption(state.task)
+        return self.task.caption(state.task) * (self.bank is None or self.task.is_resident(state.task))
 
     def sample_action(self, key: PRNGKeyArray, state: State) -> Action:
         """A random action that is well-formed, perhaps illegal, and never a stop."""
@@ -232,28 +217,34 @@ class Env:
         self.layout.require(state, axes=None)
         return self.actions.sample(Draws.from_key(key))
 
-    @_with_its_data
-    @program
+    @_of_one_state
     def oracle(self, state: State) -> Action:
         """A good next action from any reachable state; the stop once solved."""
-        self.layout.require(state)
         move = self.solver.oracle(state.task, self.max_steps - state.steps - 1)
         return select(self.task.solved(state.task), self.action("stop"), move)
 
-    @_with_its_data
-    @program
+    @_of_one_state
     def distance(self, state: State) -> Float32[Array, ""]:
         """How far the state is from winning: 0 exactly when a stop would win."""
-        self.layout.require(state)
         solved = self.task.solved(state.task)
         task = without_slope(solved, state.task)  # At the goal a root's slope is infinite, and 0 times that is NaN.
         return jnp.where(solved, 0, self.solver.distance(task)).astype(jnp.float32)
 
     @program
     def is_resident(self, state: State) -> Bool[Array, ""]:
-        """Whether the bank holds the state's photo or clip. If not, `render` inside a jit draws it magenta."""
+        """Whether the state's item is on the device. If not, inside a jit it is drawn magenta, and a step ends it."""
         self.layout.require(state, axes=None)
-        return jnp.bool_(True) if self.bank is None else self.task.is_resident(state.task)
+        if self.bank is None:
+            return jnp.bool_(True)
+        return self.task.is_resident(state.task) | (
+            self.guests is not None and is_guest(self.task, self.guests, state.task)
+        )
+
+    def _either(self, state: State, compute: Callable[["Env", State], Any]) -> Any:
+        def with_bank(bank: Bank, instance: Any) -> Any:
+            return compute(dataclasses.replace(self, bank=bank, guests=None), state._replace(task=instance))
+
+        return either(self.task, self.guests, state.task, with_bank) if self.guests else compute(self, state)
 
     @entry
     def crop(self, state: State, frame: ArrayLike) -> np.ndarray:
@@ -263,37 +254,77 @@ class Env:
         return np.asarray(frame)[:height, :width]
 
     def with_bank(self, bank: Bank) -> "Env":
-        """This environment on other data. Jitted functions do not recompile if the bank has the same shapes."""
-        if self.bank is not None and (own := self.bank.at_hand.pictures) != (other := bank.at_hand.pictures):
+        """This environment on other data. Jitted functions do not recompile for other files of the same shapes."""
+        if self.bank is not None and (own := self.bank.data.purpose) != (other := bank.data.purpose):
             raise ValueError(
                 f"This bank was made for another task or frame: it holds {other}, and {self.id} here needs {own}. "
                 "Make its environment with the same task and options, but for those that choose the data."
             )
-        return dataclasses.replace(self, bank=bank)
+        return dataclasses.replace(self, bank=bank, guests=None)
+
+    @property
+    def whole(self) -> "Env":
+        """This environment as a program gets it. A large set of files is loaded when this is first asked for."""
+        return self._loaded if is_stand_in(self.bank) else self
 
     @functools.cached_property
+    def _loaded(self) -> "Env":
+        return dataclasses.replace(self, bank=self.bank and loaded(self.bank))
+
+    @property
     def at_hand(self) -> "Env":
-        """This environment with no more data than is loaded already, for programs that read none."""
-        return self if self.bank is None or self.bank.at_hand is self.bank else self.with_bank(self.bank.at_hand)
+        """This environment with no more data than `make` loaded, for programs that read none."""
+        return self._unloaded if is_stand_in(self.bank) else self
+
+    @functools.cached_property
+    def _unloaded(self) -> "Env":
+        return dataclasses.replace(self, bank=cast(FileBank, self.bank).as_stand_in(False))
 
     def for_states(self, states: State) -> "Env":
         """An environment that holds the items of `states`. It is this one if it does, or if they are traced."""
-        if self.bank is None or type(getattr(states, "task", None)) is not type(self.state_shapes.task):
+        if not self._can_load(states):
             return self
+        env = vars(self).get("_loaded") or self.at_hand
+        return env if env.holds(states) else self.holding(states)
+
+    def serving(self, *stacks: State | None) -> "Env":
+        """Like `for_states`, for a batch: the items that it lacks become guests, and new episodes are as before."""
+        given = [states for states in stacks if states is not None and self._can_load(states)]
+        if not given or self.holds(*given):
+            return self
+        # A loop of eager steps asks again and again, so the last answer is kept.
+        if not ((last := vars(self).get("_served")) and last.holds(*given)):
+            for states in given:
+                self.layout.require(states, axes=None)
+            last = vars(self)["_served"] = dataclasses.replace(self, guests=guests_for(self.task, given))
+        return last
+
+    def _can_load(self, states: State) -> bool:
+        if self.bank is None or type(getattr(states, "task", None)) is not type(self.state_shapes.task):
+            return False
         items = self.rules.item(states.task)
-        return self if isinstance(items, jax.core.Tracer) or self._holds(items) else self.holding(states)
+        is_traced = isinstance(items, jax.core.Tracer) or self._is_traced
+        return not is_traced and getattr(items, "is_fully_addressable", True)
+
+    @functools.cached_property
+    def _is_traced(self) -> bool:
+        return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((self.bank, self.guests)))
 
     @entry
-    def _holds(self, items: ArrayLike) -> bool:
-        return self.bank is None or self.bank.holds(np.asarray(items))
+    def holds(self, *stacks: State) -> bool:
+        """On the host: whether the items of all these states are resident."""
+        tasks = [self.task, dataclasses.replace(self.task, bank=self.guests.bank)] if self.guests else [self.task]
+        return self.bank is None or all(np.any([x.holds(own.task) for x in tasks], axis=0).all() for own in stacks)
 
     @entry
     def holding(self, states: State) -> "Env":
-        """This environment with a bank of just the items of `states`, one or a stack, so that it can draw them."""
+        """This environment with the items of `states`, one or a stack, resident. Of files, it has no others."""
         self.layout.require(states, axes=None)
-        if self.bank is None:
-            return self
-        return self.with_bank(self.task.bank_for(jax.device_get(states.task)))
+        if not isinstance(self.bank, FileBank):
+            return self.serving(states)
+        with jax.ensure_compile_time_eval():  # A user's jitted function may close over the states.
+            bank = self.task.bank_for(jax.device_get(states.task))
+        return dataclasses.replace(self, bank=bank, guests=None) if bank else self.at_hand
 
     @_with_its_data
     @entry
@@ -348,8 +379,6 @@ class Env:
         except ValueError as error:
             raise ValueError(f"Invalid init_state for {self.id}: {abridged(str(error))}") from None
         typed = jax.tree.map(lambda value, leaf: np.asarray(value, leaf.dtype), loaded, self.state_shapes.task)
-        if self.bank is not None:
-            self.bank.include(int(self.task.item(typed)))
         return State.fresh(jax.device_put(typed))
 
 

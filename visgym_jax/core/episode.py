@@ -19,7 +19,7 @@ class Outcome(enum.IntEnum):
     UNKNOWN_ACTION = 3
     UNPARSABLE = 4
     FINISHED = 5  # The episode was already over.
-    EVICTED = 6  # Only in a `Batch`: the episode's data left the bank's window, so it was truncated with no reward.
+    EVICTED = 6  # The episode's item is not resident and could not be loaded, so it was truncated with no reward.
     NO_INSTANCE = 7  # The reset found no instance that the options accept, so the episode was over before it began.
 
 

@@ -83,7 +83,7 @@ def unhosted(env: E) -> E | Env:
 
 
 def _moved(env: Env, move: Callable[[Any], Any]) -> Env:
-    return env if env.bank is None else env.with_bank(env.bank.mapped(move))
+    return env if env.bank is None else dataclasses.replace(env, bank=move(env.bank), guests=move(env.guests))
 
 
 def _recast(env: Env, kind: type[E]) -> E:
@@ -94,7 +94,8 @@ def _host_method(name: str) -> Callable[..., Any]:
     @_kept_on_host
     @functools.wraps(getattr(Env, name), updated=())
     def method(self: HostEnv, *args: Any, **kwargs: Any) -> Any:
-        return getattr(self._ordinary, name)(*args, **kwargs)
+        result = getattr(self._ordinary, name)(*args, **kwargs)
+        return self if result is self._ordinary else result
 
     return method
 

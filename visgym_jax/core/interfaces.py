@@ -5,17 +5,18 @@ A method that takes a state is traced under jit, unless it says "on the host": t
 
 import abc
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, Int8, Int32, PRNGKeyArray, UInt8, UInt32
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, UInt8
 
 from visgym_jax.captions import CAPTION_BYTES
 from visgym_jax.core.actions import Action, ActionSet, ActionSpec
 from visgym_jax.core.episode import select
+from visgym_jax.data.banks.bank import Bank
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.dispatch import Kernels
 from visgym_jax.runtime.draws import Draws
@@ -32,121 +33,6 @@ _TRIES_AT_A_MOVE = 16
 
 class NoSolutionError(ValueError):
     """A solver finds no way to win."""
-
-
-class Bank(Protocol):
-    """The data that instances are made from, as a pytree. Its items are photos, clips or meshes.
-
-    An item's id is the same for the whole data set, and is what a state holds. Only a window of the items may be on
-    the device, or "resident", each in one slot of `arrays`. Tasks and renderers use the members from `arrays` to
-    `source`. The others are for the package, and may change.
-    """
-
-    @property
-    def arrays(self) -> Mapping[str, Array]:
-        """The resident items' arrays, stacked by slot.
-
-        Photos have `pixels`, uint8[slots, height, width, 3], and `size`, the width and height of each original.
-        """
-
-    def slot(self, item: Int[Array, "*batch"]) -> Int32[Array, "*batch"]:
-        """The index of an item in `arrays`, or -1 if it is not resident."""
-
-    def resident(self, name: str, item: Int[ArrayLike, ""]) -> np.ndarray:
-        """On the host: one of a resident item's arrays."""
-
-    @property
-    def skipped(self) -> dict[str, str]:
-        """The items found so far to be unusable, by name, and why."""
-
-    @property
-    def source(self) -> str:
-        """Where the data comes from, for results to name."""
-
-    @property
-    def choices(self) -> Int32[Array, " window"]:
-        """New episodes draw their item from the first `num_choices` of these ids."""
-
-    @property
-    def num_choices(self) -> Int32[Array, ""]: ...
-
-    @property
-    def vocabulary(self) -> Int8[Array, "rows bytes"]:
-        """Captions that many items share, such as the names of categories."""
-
-    @property
-    def catalog(self) -> Any:
-        """On the host: the `Catalog` that names and decodes all items. Each kind of data has its own subclass."""
-
-    @property
-    def fingerprint(self) -> str:
-        """A hash of the items' names. It does not depend on where their folder is."""
-
-    @property
-    def content_fingerprint(self) -> str:
-        """A hash of the whole set's names and bytes. Moving, copying or touching its files does not change it."""
-
-    def content(self, item: int) -> str:
-        """A hash of the bytes of an item's photo, clip or mesh, which is the same under any name and in any folder."""
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The options that chose the data, apart from its paths."""
-
-    def origin(self, item: int) -> str:
-        """The name of the photo, clip or mesh that an item comes from. It decides the item's split."""
-
-    @property
-    def is_partial(self) -> bool:
-        """Whether the split has more items than the window holds."""
-
-    @property
-    def is_made_as_needed(self) -> bool:
-        """Whether it is a default generated set, of which each `refresh` makes a few new items."""
-
-    @property
-    def pictures(self) -> dict[str, tuple[int, ...]]:
-        """The name and shape of each picture that an item has."""
-
-    def loaded(self) -> "Bank":
-        """The bank as jitted functions get it. Raises a `ValueError` if it does not fit."""
-
-    @property
-    def at_hand(self) -> "Bank":
-        """What is loaded already. It is enough for a program that needs only shapes, or that reads no item."""
-
-    def as_window(self) -> "Bank":
-        """For a caller that will `refresh` it: a bank that need not load the whole of a large pool."""
-
-    def mapped(self, move: Callable[[Any], Any]) -> "Bank":
-        """The bank with its arrays passed through `move`. It loads nothing."""
-
-    def holds(self, items: Int[np.ndarray, "..."]) -> bool:
-        """On the host: whether these items are resident. It loads nothing."""
-
-    def holding(self, items: Int[np.ndarray, " items"], read: Callable[[int], Any] | None = None) -> "Bank":
-        """On the host: a bank of just these items, as `read` gives them, or else as the catalog does."""
-
-    def include(self, item: int) -> None:
-        """Asks for an item to be resident when the bank is next `loaded`. A bank with a set window declines."""
-
-    def including(self, items: list[int], keep: Int[np.ndarray, " kept"] | None = None) -> "Bank":
-        """A bank in which these items are resident too. It is larger if this one has no room for them.
-
-        Given `keep`, it first makes room by evicting items that are neither in `keep` nor drawn by new episodes.
-        """
-
-    def refresh(self, key: PRNGKeyArray, keep: Int[np.ndarray, " items"]) -> Self:
-        """A bank of the same shape whose window has moved on, but still holds `keep`."""
-
-    def window(self) -> dict[str, Any]:
-        """Which items are resident, and enough to recognise them, in plain values."""
-
-    def at_window(self, window: dict[str, Any]) -> Self:
-        """This bank as it was when it gave `window`. Raises a `ValueError` if the data is not the same."""
-
-    def for_one_episode(self, seed: UInt32[np.ndarray, " 2"]) -> "Bank":
-        """A bank from which a reset draws uniformly over the whole pool. For a large pool, it holds just one item."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -258,8 +144,12 @@ class Task(abc.ABC, Generic[S]):
         """Whether the bank holds what the state is made from."""
         raise NotImplementedError
 
-    def bank_for(self, states: S) -> Bank:
-        """On the host: a bank that holds just what one state, or a stack of them, is made from."""
+    def holds(self, states: S) -> Bool[np.ndarray, "..."]:
+        """On the host: `is_resident` for one state, or a stack of them."""
+        raise NotImplementedError
+
+    def bank_for(self, states: S) -> Bank | None:
+        """On the host: a bank of just the items that one state, or a stack of them, needs loaded. None if none."""
         raise NotImplementedError
 
     @abc.abstractmethod

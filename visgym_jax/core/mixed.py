@@ -86,7 +86,7 @@ class MixedBatch:
             require_room(self.groups, self.pixels, key)
         if difficulty is not None:
             difficulty = read_difficulty(difficulty, (self._edges(state)[-1],))
-        state, step = self._reset(key, state, mask, difficulty, levels)
+        state, step = self.serving(state, levels)._reset(key, state, mask, difficulty, levels)
         for env, own in zip(self.envs, state.episodes, strict=True):
             require_begun(env.id, own)
         return state, step
@@ -110,11 +110,24 @@ class MixedBatch:
         ]
         return self._joined(results)
 
-    @program
     def step(
         self, state: MixedState, actions: Action, *, levels: Sequence[State] | None = None
     ) -> tuple[MixedState, Step]:
         self._require(state)
+        return self.serving(state, levels)._step(state, actions, levels)
+
+    def serving(self, state: MixedState | None, levels: Sequence[State] | None = None) -> "MixedBatch":
+        """As `Batch.serving`."""
+        if state is not None:
+            self._require(state)
+        each = zip(self.envs, self._each(state and state.episodes, "states"), self._each(levels, "levels"), strict=True)
+        return self._with([env.serving(*stacks) for env, *stacks in each])
+
+    def _with(self, envs: list[Env]) -> "MixedBatch":
+        return self if envs == self.envs else dataclasses.replace(self, envs=envs)
+
+    @program
+    def _step(self, state: MixedState, actions: Action, levels: Sequence[State] | None) -> tuple[MixedState, Step]:
         require_actions(actions, max(env.actions.width for env in self.envs), (self._edges(state)[-1],))
         each = zip(self.groups, state.groups, self.split(actions, state), self._each(levels, "levels"), strict=True)
         results = [
@@ -140,9 +153,12 @@ class MixedBatch:
         pairs = enumerate(zip(self.groups, state.groups, strict=True))
         return self.join([group.sample_actions(jax.random.fold_in(key, n), own) for n, (group, own) in pairs])
 
-    @program
     def oracle(self, state: MixedState) -> Action:
         self._require(state)
+        return self.serving(state)._oracle(state)
+
+    @program
+    def _oracle(self, state: MixedState) -> Action:
         return self.join([group.oracle(own) for group, own in zip(self.groups, state.groups, strict=True)])
 
     @entry
@@ -155,13 +171,16 @@ class MixedBatch:
         padded = [own._replace(args=jnp.pad(own.args, ((0, 0), (0, width - own.args.shape[1])))) for own in actions]
         return jax.tree.map(_end_to_end, *padded)
 
-    @program
     def render(self, episodes: Sequence[State]) -> Frames:
         if len(shapes := {env.frame_shape: env.id for env in self.envs}) > 1:
             raise ValueError(
                 f"Tasks in one batch need one resolution, but their frames are {shapes}. Make each with resolution=128."
             )
         self._require_each(episodes, "states")
+        return self.serving(None, episodes)._render(episodes)
+
+    @program
+    def _render(self, episodes: Sequence[State]) -> Frames:
         return _end_to_end(*(group.render(own) for group, own in zip(self.groups, episodes, strict=True)))
 
     def refresh(
@@ -169,9 +188,7 @@ class MixedBatch:
     ) -> tuple["MixedBatch", MixedState]:
         self._require(state)
         each = zip(self.groups, state.groups, self._each(keep, "states"), strict=True)
-        return dataclasses.replace(
-            self, envs=[group.refresh(own, key, kept)[0].env for group, own, kept in each]
-        ), state
+        return self._with([group.refresh(own, key, kept)[0].env for group, own, kept in each]), state
 
     def _edges(self, state: MixedState | None) -> list[int]:
         """The first slot of each group, and then the total. Under `shard_map`, a state has only some of the slots."""

@@ -52,6 +52,7 @@ def rollout(
     It compiles once per `policy` object, so put what changes between calls, such as parameters, in `carry`.
     Frames are drawn only if the policy reads them or they are kept.
     """
+    batch = batch.serving(state)
     if isinstance(policy, Actor):
         policy, first = policy.bind(batch, state)
         carry = first if carry is None else carry

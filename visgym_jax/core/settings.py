@@ -7,6 +7,9 @@ from msgspec import Meta
 
 from visgym_jax.runtime.dispatch import Kernels
 
+REVISION = 3
+"""The revision of the generated data, the split and the filter. A stored run that names none has revision 1."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Settings:

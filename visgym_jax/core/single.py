@@ -10,6 +10,8 @@ from jaxtyping import Array, UInt32
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.instances import require_begun
+from visgym_jax.data.banks.bank import Entry
+from visgym_jax.data.banks.opening import for_one_episode
 from visgym_jax.runtime.entries import entry, program
 
 
@@ -18,13 +20,13 @@ def start(env: Env, seed: int = 0, init_state: Mapping[str, Any] | None = None) 
     """A fresh state in NumPy arrays, and `env` with a bank that holds its data."""
     if init_state is None:
         words = seed_words(seed)
-        if env.bank is not None and (bank := env.bank.at_hand.for_one_episode(words)) is not env.bank.at_hand:
+        if env.bank is not None and (bank := for_one_episode(env.bank, words)) is not env.bank:
             env = env.with_bank(bank)
         state = _reset(env, words)
         require_begun(env.id, state)
     else:
-        state = env.at_hand.from_init_state(init_state)
-        env = env.holding(state)
+        state = env.from_init_state(init_state)
+        env = env.for_states(state)
     return env, jax.tree.map(np.asarray, state)
 
 
@@ -35,14 +37,19 @@ def seed_words(seed: int) -> UInt32[np.ndarray, " 2"]:
     return np.array(divmod(int(seed) % (1 << 64), 1 << 32), np.uint32)
 
 
+def item_of(env: Env, state: State) -> Entry | None:
+    """Where the episode's photo, clip or mesh is on the host."""
+    return env.bank.entry(env.rules.item(state.task)) if env.bank else None
+
+
 def origin(env: Env, state: State) -> str | None:
     """The name of the episode's photo, clip or mesh."""
-    return env.bank.origin(int(env.task.item(state.task))) if env.bank else None
+    return at.items.origin(at.number) if (at := item_of(env, state)) else None
 
 
 def content(env: Env, state: State) -> str | None:
     """A hash of the bytes of the episode's photo, clip or mesh. Copies of a file have the same hash."""
-    return env.bank.content(int(env.task.item(state.task))) if env.bank else None
+    return at.items.content(at.number) if (at := item_of(env, state)) else None
 
 
 @entry

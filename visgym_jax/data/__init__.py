@@ -1,5 +1,1 @@
-"""Banks of the data that instances are made from: loaders, a disk cache, and the generated defaults.
-
-Stored episodes name generated items, so those must not change. All draws here are therefore from `RandomState`, whose
-streams NumPy has frozen, and not from `Generator`.
-"""
+"""The data that instances are made from: users' files, and the generated defaults in `scenes`."""

@@ -15,6 +15,8 @@ from typing import Any
 import msgspec
 
 from visgym_jax.chat.batch import TextBatch
+from visgym_jax.core.settings import REVISION
+from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.demos.formats import WRITERS
 from visgym_jax.demos.held_out import HeldOut
 from visgym_jax.demos.playing import Demonstration, demonstrate, solver_keywords
@@ -22,9 +24,9 @@ from visgym_jax.demos.recipe import VERSION, Data, Receipt, Recipe, Summary
 from visgym_jax.demos.selection import Selection
 from visgym_jax.evaluation.records import slug
 from visgym_jax.files import clear_unfinished, read_json, require_equal, require_same, write_json
-from visgym_jax.first_release import as_it_was
 from visgym_jax.folders import Outputs, claimed
 from visgym_jax.hashing import digest
+from visgym_jax.legacy.first_release import as_it_was
 from visgym_jax.registry import describe, make, options_for
 from visgym_jax.runtime.devices import pin_process_to_cpu
 from visgym_jax.validation import require_known
@@ -52,6 +54,15 @@ def export(recipe: Recipe, folder: Path, workers: int, advance: Callable[[int], 
         _SHARDS.require_free(folder)
         if _SHARDS.are_in(folder):
             recipe = _with_revision(recipe, read_json(folder / _SHARDS.record, Recipe, VERSION))
+            if replaced := _on_replaced_data(recipe, folder):
+                require_same(folder / _SHARDS.record, recipe, VERSION)
+                if _is_whole(folder):
+                    return read_json(folder / _SUMMARY.record, Summary, VERSION).tasks
+                raise ValueError(
+                    f"{folder} was begun on the generated data of an earlier release, which this one has replaced for "
+                    f"{replaced}, so it cannot be completed. Its shards are good as they are. Finish it with that "
+                    "release, or use another folder."
+                )
         counts = _write_tasks(recipe, folder, held_out, workers, advance)
         clear_unfinished(folder / "data")
         write_json(folder / _SUMMARY.record, Summary(recipe=recipe, tasks=counts))
@@ -60,6 +71,23 @@ def export(recipe: Recipe, folder: Path, workers: int, advance: Callable[[int], 
 
 def _with_revision(recipe: Recipe, stored: Recipe) -> Recipe:
     return msgspec.structs.replace(recipe, revision=min(stored.revision, recipe.revision))
+
+
+def _on_replaced_data(recipe: Recipe, folder: Path) -> str | None:
+    """The first task, if any, that has shards made from generated items of an earlier revision."""
+    for task_id in recipe.tasks if recipe.revision < REVISION else ():
+        if any((folder / ".progress").glob(f"*-{slug(task_id)}.json")):
+            bank = _chat(msgspec.json.encode(recipe), task_id).env.bank
+            stored = folder / ".progress" / f"data-{slug(task_id)}.json"
+            contents = read_json(stored, Data, VERSION).contents if stored.exists() else None
+            if bank and bank.source == GENERATED and contents != bank.content_fingerprint:
+                return task_id
+    return None
+
+
+def _is_whole(folder: Path) -> bool:
+    shards = [x.stem for x in (folder / ".progress").glob("train-*.json") if read_json(x, Receipt, VERSION).written]
+    return _SUMMARY.are_in(folder) and all(any((folder / "data").glob(f"{name}.*")) for name in shards)
 
 
 def _write_tasks(
@@ -123,7 +151,7 @@ class _Task:
     @functools.cached_property
     def _fingerprint(self) -> str | None:
         bank = self._selection.env.bank
-        return bank.fingerprint if bank else None
+        return bank.data.fingerprint if bank else None
 
 
 def _begin(tasks: bytes) -> None:

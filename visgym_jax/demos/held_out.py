@@ -9,7 +9,7 @@ from visgym_jax.core import single
 from visgym_jax.data.files.names import origin_of
 from visgym_jax.data.files.sources import on_disk
 from visgym_jax.evaluation import records
-from visgym_jax.evaluation.instances import EmptySplitError, Instance, instances, open_task
+from visgym_jax.evaluation.instances import EmptySplitError, Instance, ReplacedDataError, instances, open_task
 
 Start = tuple[str, dict[str, Any], str | None, str | None]
 """A task without its level, an `init_state`, and where they are known, its file's name and the hash of its bytes."""
@@ -53,6 +53,8 @@ def _evaluated(folder: Path) -> Iterator[Start]:
         if not facts or len(begun) < facts.episodes:
             try:
                 yield from _planned(run, task_id, facts)
+            except ReplacedDataError:  # No demonstration is made of those items.
+                continue
             except ValueError as error:
                 if isinstance(error, EmptySplitError) and not facts:  # The evaluation leaves this task out.
                     continue

@@ -14,7 +14,6 @@ from visgym_jax.core.instances import in_test_split
 from visgym_jax.core.packing import pack
 from visgym_jax.demos.held_out import HeldOut, source_key
 from visgym_jax.evaluation.distinct import distinct
-from visgym_jax.hashing import split_of
 
 
 class Selection:
@@ -27,7 +26,7 @@ class Selection:
         self._sources, self._identities = set(held_out.sources), set[bytes]()
         for init_state in held_out.init_states[env.id.split("/")[0]]:
             with contextlib.suppress(ValueError):  # The held-out state is of another size, or from other data.
-                state = env.at_hand.from_init_state(init_state)
+                state = env.from_init_state(init_state)
                 if env.bank is not None:
                     self._sources |= self._keys(state)
                 else:
@@ -40,8 +39,8 @@ class Selection:
         self.dropped[reason] += 1
 
     def _objection(self, state: State) -> str | None:
-        if (origin := single.origin(self.env, state)) is not None:
-            is_test, is_held = split_of(origin) == "test", not self._keys(state).isdisjoint(self._sources)
+        if at := single.item_of(self.env, state):
+            is_test, is_held = at.items.split_of(at.number) == "test", not self._keys(state).isdisjoint(self._sources)
         else:
             identity, is_test = jax.device_get(_identity(self.env, state))
             is_held = identity.tobytes() in self._identities

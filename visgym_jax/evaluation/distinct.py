@@ -4,6 +4,9 @@ import hashlib
 import itertools
 from collections.abc import Callable, Iterator
 
+import jax
+import numpy as np
+
 from visgym_jax.core import single
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
@@ -27,7 +30,7 @@ def distinct(
     while True:
         for seed in itertools.islice(tries(len(seen)), PATIENCE):
             _, state = single.start(env, seed)
-            name = hashlib.blake2b(pack_on_host(state).data, digest_size=12).digest()
+            name = hashlib.blake2b(pack_on_host(_numbered(env, state)).data, digest_size=12).digest()
             if not (reason := "duplicate" if name in seen else objection(state)):
                 break
             dropped(reason)
@@ -35,3 +38,11 @@ def distinct(
             return
         seen.add(name)
         yield seed, name
+
+
+def _numbered(env: Env, state: State) -> State:
+    """The state with its item's place in the data for its id. Stored demonstrations have receipts for such states."""
+    if (at := single.item_of(env, state)) is None:
+        return state
+    item = env.rules.item(state.task)
+    return jax.tree.map(lambda leaf: np.array(at.number, np.int32) if leaf is item else leaf, state)

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from visgym_jax.core.env import Env
-from visgym_jax.data.files.sources import on_disk
+from visgym_jax.data.files.sources import GENERATED, on_disk
 from visgym_jax.evaluation.distinct import distinct
 from visgym_jax.evaluation.records import Run, TaskFacts, slug
 from visgym_jax.files import differences
-from visgym_jax.first_release import as_it_was
+from visgym_jax.legacy.first_release import as_it_was
 from visgym_jax.registry import make, options_for
 
 # Where each task's data is, below the set's folder of assets.
@@ -32,6 +32,10 @@ _REFERENCE_PRESETS = {"colorization/easy": {"accuracy_radius": 11}, "colorizatio
 
 class EmptySplitError(ValueError):
     """A task has nothing in the test split."""
+
+
+class ReplacedDataError(ValueError):
+    """A task was begun on generated data that a later release has replaced."""
 
 
 class Instance(NamedTuple):
@@ -72,6 +76,13 @@ def open_task(run: Run, task_id: str, stored: TaskFacts | None = None) -> Env:
         raise EmptySplitError(
             f"{error} `eval` plays the test split; for all instances, add --option split=none."
         ) from None
+    data = env.bank and env.bank.data
+    if stored and data and stored.source == data.source == GENERATED and stored.data != data.fingerprint:
+        raise ReplacedDataError(
+            f"{task_id} was begun on the generated data of an earlier release, which this one has replaced, so its "
+            "other episodes cannot be played. `report` still reads those that were. Finish the run with that release, "
+            "or begin again in another folder."
+        )
     if stored:
         env = as_it_was(env) if run.seeds == "consecutive" else env
         found = facts_of(env, stored.episodes, stored.conditions)
@@ -85,10 +96,10 @@ def open_task(run: Run, task_id: str, stored: TaskFacts | None = None) -> Env:
 
 def facts_of(env: Env, episodes: int, conditions: list[str]) -> TaskFacts:
     options = {name: value for name, value in env.options.items() if name != "kernels"}
-    options |= env.bank.options if env.bank else {}
+    options |= env.bank.data.options.portable if env.bank else {}
     facts = TaskFacts(task=env.id, options=options, source=None, data=None, episodes=episodes, conditions=conditions)
     if bank := env.bank:
-        facts.source, facts.data, facts.contents = bank.source, bank.fingerprint, bank.content_fingerprint
+        facts.source, facts.data, facts.contents = bank.source, bank.data.fingerprint, bank.content_fingerprint
     return facts
 
 

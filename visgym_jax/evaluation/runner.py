@@ -11,7 +11,15 @@ from msgspec import structs
 from visgym_jax.chat.batch import TextBatch
 from visgym_jax.chat.pool import Pool
 from visgym_jax.chat.protocol import Protocol
-from visgym_jax.evaluation.instances import EmptySplitError, Instance, facts_of, instances, open_task, task_options
+from visgym_jax.evaluation.instances import (
+    EmptySplitError,
+    Instance,
+    ReplacedDataError,
+    facts_of,
+    instances,
+    open_task,
+    task_options,
+)
 from visgym_jax.evaluation.players import Player, player_for
 from visgym_jax.evaluation.recording import play, progress_path
 from visgym_jax.evaluation.records import (
@@ -101,6 +109,16 @@ class Evaluation:
         for task_id, (protocols, expected) in self._work.items():
             try:
                 env = open_task(run, task_id, started.get(task_id))
+            except ReplacedDataError:
+                facts = started[task_id]
+                paths = [path for each in facts.conditions for path in episode_files(self.folder, task_id, each)]
+                if len(paths) < facts.episodes * len(facts.conditions) or any(read_episode(x).error for x in paths):
+                    raise
+                for path in paths:
+                    self._count(read_episode(path))
+                self.total -= len(protocols) * expected - len(paths)
+                advance(len(protocols) * expected)
+                continue
             except EmptySplitError:
                 self.short[task_id], self.total = 0, self.total - len(protocols) * expected
                 if task_id in started:

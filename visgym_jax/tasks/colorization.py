@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float32, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.data.banks.lazy import LazyBank
+from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.photos import PhotoSource
 from visgym_jax.data.photos.colours import PointRule, open_colours
 from visgym_jax.runtime.draws import Draws
@@ -83,13 +83,13 @@ class Colorization(PhotoTask[Colours]):
             ActionSpec("saturate", (Argument("amount", -255, 255),)),
         ]
 
-    def open_bank(self, source: PhotoSource, view: Any, split: str | None) -> LazyBank:
+    def dataset(self, source: PhotoSource, view: Any, split: str | None) -> Dataset | None:
         rule = PointRule(self.circle_size, (self.min_brightness, self.max_brightness))
-        return LazyBank.open(open_colours(source, view, rule, split))
+        return open_colours(source, view, rule, split)
 
     def generate(self, key: PRNGKeyArray) -> Colours:
         draws = Draws.from_key(key)
-        photo = self.choose_item(draws)
+        photo = self.bank.choose(draws)
         points = self.bank.arrays["points"]
         point = points[self.bank.slot(photo), draws.integers(points.shape[1])]
         target = point[2].astype(jnp.float32), point[3], point[4]

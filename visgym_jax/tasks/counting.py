@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Int16, Int32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.data.banks.lazy import LazyBank
+from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.labelled.counting import CountingSource, Wanted
 from visgym_jax.data.labelled.lvis import open_counting
 from visgym_jax.runtime.draws import Draws
@@ -28,7 +28,7 @@ Count = Annotated[int, Meta(ge=0, le=10_000)]
 class Tally(NamedTuple):
     photo: Int32[Array, ""]
     size: Int32[Array, " 2"]  # The photo's own (width, height).
-    category: Int32[Array, ""]  # An index into the catalog's categories.
+    category: Int32[Array, ""]  # An index into the data's categories.
     answer: Int32[Array, ""]
     dots: Int16[Array, "capacity 2"]  # (x, y) in the photo's own pixels, oldest first, and then -1.
     num_dots: Int32[Array, ""]
@@ -72,12 +72,12 @@ class Counting(BankTask[Tally]):
     def capacity(self) -> int:
         return min(self.max_steps, MAX_DOTS)
 
-    def open_bank(self, source: CountingSource, view: Any, split: str | None) -> LazyBank:
-        return LazyBank.open(open_counting(source, Wanted((self.min_count, self.max_count), *view), split))
+    def dataset(self, source: CountingSource, view: Any, split: str | None) -> Dataset | None:
+        return open_counting(source, Wanted((self.min_count, self.max_count), *view), split)
 
     def generate(self, key: PRNGKeyArray) -> Tally:
         draws = Draws.from_key(key)
-        photo = self.choose_item(draws)
+        photo = self.bank.choose(draws)
         facts = [self.lookup(name, photo) for name in ("size", "category", "count")]
         if facts[1].ndim:
             question = draws.integers(len(facts[1]))
@@ -101,30 +101,28 @@ class Counting(BankTask[Tally]):
         return state.guess == state.answer
 
     def caption(self, state: Tally) -> UInt8[Array, " bytes"]:
-        return self.bank.vocabulary[state.category].view(jnp.uint8)
+        return self.bank.atlas["vocabulary"][state.category].view(jnp.uint8)
 
     def load(self, init_state: dict[str, Any]) -> Tally:
-        stored, catalog = convert(init_state, _Stored), self.bank.catalog
-        if stored.file_name not in catalog.ids:
-            raise ValueError(f"there is no photo {stored.file_name!r} in {catalog.source}")
-        require_known("category", [stored.category_name], catalog.categories)
+        stored = convert(init_state, _Stored)
+        items, _ = self.bank.entry(photo := self.bank.data.find(stored.file_name))
+        require_known("category", [stored.category_name], items.categories)
         if max(stored.true_count, stored.guess or 0) > self.max_count:
             raise ValueError(f"true_count and guess cannot be above max_count={self.max_count}")
-        photo = catalog.ids[stored.file_name]
-        size = catalog.require(photo)["size"].tolist()
+        size = self.bank.resident("size", photo).tolist()
         if len(stored.dots) > self.capacity or not all(0 <= x < size[0] and 0 <= y < size[1] for x, y in stored.dots):
             raise ValueError(f"dots must be up to {self.capacity} points inside the photo of {size[0]} x {size[1]}")
 
-        named = [place for place, name in enumerate(catalog.categories) if name == stored.category_name]
-        category = max(named, key=lambda place: catalog.category_ids[place] == stored.cat_id)
+        named = [place for place, name in enumerate(items.categories) if name == stored.category_name]
+        category = max(named, key=lambda place: items.category_ids[place] == stored.cat_id)
         dots = [*stored.dots, *[(-1, -1)] * (self.capacity - len(stored.dots))]
         guess = NO_GUESS if stored.guess is None else stored.guess
         return Tally(*map(jnp.asarray, (photo, size, category, stored.true_count, dots, len(stored.dots), guess)))
 
     def dump(self, state: Tally) -> dict[str, Any]:
-        catalog = self.bank.catalog
-        question = {"file_name": self.item_name(state), "category_name": catalog.categories[state.category]}
-        ids = {"cat_id": catalog.category_ids[state.category], "img_id": catalog.image_id(int(state.photo))}
+        items, number = self.bank.entry(state.photo)
+        question = {"file_name": self.item_name(state), "category_name": items.categories[state.category]}
+        ids = {"cat_id": items.category_ids[state.category], "img_id": items.image_id(number)}
         played = {name: value for name, value in self.progress(state).items() if value not in (None, [])}
         return question | {"true_count": int(state.answer)} | ids | played
 

@@ -64,7 +64,7 @@ class Jigsaw(PhotoTask[Pieces]):
     def generate(self, key: PRNGKeyArray) -> Pieces:
         draws = Draws.from_key(key)
         current, target = jnp.arange(self.num_pieces, dtype=jnp.int16), draws.permutation(self.num_pieces)
-        return Pieces(self.choose_item(draws), current, target.astype(jnp.int16))
+        return Pieces(self.bank.choose(draws), current, target.astype(jnp.int16))
 
     def admits(self, state: Pieces) -> Bool[Array, ""]:
         return ~self.solved(state)

@@ -52,7 +52,7 @@ class MentalRotation2D(PhotoTask[Dial]):
 
     def generate(self, key: PRNGKeyArray) -> Dial:
         draws = Draws.from_key(key)
-        return Dial(self.choose_item(draws), draws.integers(360).astype(jnp.float32), jnp.float32(0))
+        return Dial(self.bank.choose(draws), draws.integers(360).astype(jnp.float32), jnp.float32(0))
 
     def ease(self, state: Dial, difficulty: Difficulty, key: PRNGKeyArray) -> Dial:
         """Shrinks the turn that is needed."""

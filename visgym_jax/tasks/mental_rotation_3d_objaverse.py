@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float32, Int32, PRNGKeyArray
 from msgspec import Meta
 
-from visgym_jax.data.banks.lazy import LazyBank
+from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.meshes import MeshSource, open_meshes
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty
@@ -50,23 +50,25 @@ class MentalRotation3DObjaverse(BankTask[Exhibit], RotationTask[Exhibit]):
     def tolerance_radians(self) -> float:
         return math.radians(self.tolerance)
 
-    def open_bank(self, source: MeshSource, view: Any, split: str | None) -> LazyBank:
-        return LazyBank.open(open_meshes(source, view, self.kernels, split))
+    def dataset(self, source: MeshSource, view: Any, split: str | None) -> Dataset | None:
+        return open_meshes(source, view, self.kernels, split)
 
     def item(self, state: Exhibit) -> Int32[Array, "..."]:
         return state.mesh
 
     def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> Exhibit:
         draws = Draws.from_key(key)
-        return Exhibit(self.choose_item(draws), self.draw_rotation(draws, difficulty))
+        return Exhibit(self.bank.choose(draws), self.draw_rotation(draws, difficulty))
 
     def load(self, init_state: dict[str, Any]) -> Exhibit:
-        stored, catalog = convert(init_state, _Stored), self.bank.catalog
+        stored = convert(init_state, _Stored)
         if stored.current_rot is None:
             rotation = from_angles(np.array(dataclasses.astuple(convert(init_state, _StoredAngles))))
         else:
             rotation = read_rotation(stored.current_rot)
-        catalog.require(mesh := catalog.find(stored.object_path))
+        items, number = self.bank.entry(mesh := self.bank.data.find(stored.object_path))
+        if isinstance(items, Dataset):
+            items.require(number)  # A damaged file is refused now.
         return Exhibit(jnp.int32(mesh), rotation)
 
     def dump(self, state: Exhibit) -> dict[str, Any]:

@@ -1,17 +1,25 @@
 """What the tasks on photos, clips and meshes share."""
 
 import dataclasses
+import functools
+import pkgutil
 from typing import Annotated, Any, ClassVar, TypeVar, cast
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int32, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, Int32, PRNGKeyArray
 from msgspec import Meta
 
-from visgym_jax.core.interfaces import Bank, Task
-from visgym_jax.data.banks.lazy import LazyBank
+from visgym_jax.core.interfaces import Frame, Task
+from visgym_jax.data.banks.bank import Bank, Items
+from visgym_jax.data.banks.dataset import Dataset
+from visgym_jax.data.banks.opening import holding, open_bank
 from visgym_jax.data.files.names import escaped
 from visgym_jax.data.photos import PhotoFit, PhotoSource, open_photos
+from visgym_jax.data.scenes.bank import Generated, SceneBank
+from visgym_jax.data.scenes.recipe import Recipe
+from visgym_jax.kernels import Collage
+from visgym_jax.kernels.overlays import Overlay
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.validation import convert
 
@@ -27,26 +35,66 @@ class BankTask(Task[S]):
     # It is None only in `Env.rules`, which is the task without its data.
     bank: Bank = dataclasses.field(default=cast(Bank, None), kw_only=True, compare=False, repr=False)
 
+    def dataset(self, source: Any, view: Any, split: str | None) -> Dataset | None:
+        """The files that `source` names, for the renderer's `bank_view`. None if it names none."""
+        raise NotImplementedError
+
+    def recipe(self, source: Any, view: Any) -> Recipe | None:
+        """How items are generated when `source` names no files."""
+        return None
+
+    def form(self, view: Any) -> object:
+        """What two banks must share for one to take the other's place."""
+        return view
+
+    def open_bank(self, source: Any, view: Any, split: str | None) -> Bank:
+        purpose = f"{type(source).__name__.removesuffix('Source').lower()} data for the view {self.form(view)}"
+        if (dataset := self.dataset(source, view, split)) is not None:
+            dataset.purpose = purpose
+            return open_bank(dataset)
+        earlier = functools.partial(_open_earlier, dataclasses.replace(self, bank=cast(Bank, None)), source, view)
+        if (recipe := self.recipe(source, view)) is None:
+            from visgym_jax.data.banks.rows import FileBank
+
+            old: Any = earlier()
+            old.purpose, old.names = purpose, []
+            old.content_fingerprint = old.fingerprint
+            return FileBank.of(old, ((n, old.require(n)) for n in range(0, 16, 2)), 8)
+        return SceneBank.open(Generated(recipe, source, split, purpose, earlier), self.kernels)
+
     def item(self, state: Any) -> Int32[Array, "..."]:
         return state.photo
 
     def is_resident(self, state: S) -> Bool[Array, ""]:
         return self.bank.slot(self.item(state)) >= 0
 
-    def bank_for(self, states: S) -> Bank:
-        return self.bank.holding(np.unique(self.item(states)))
+    def holds(self, states: S) -> Bool[np.ndarray, "..."]:
+        return self.bank.holds(np.asarray(self.item(states)))
+
+    def bank_for(self, states: S) -> Bank | None:
+        return holding(self.bank, np.unique(self.item(states)).tolist())
 
     def item_name(self, state: S) -> str:
         """On the host: the name of the state's item, which is the same on any machine. Store it in `dump`."""
-        return escaped(self.bank.catalog.names[self.item(state)])
-
-    def choose_item(self, draws: Draws) -> Int32[Array, ""]:
-        """The id of a random resident item of the split."""
-        return self.bank.choices[draws.integers(self.bank.num_choices)]
+        items, number = self.bank.entry(self.item(state))
+        return escaped(items.name(number))
 
     def lookup(self, name: str, item: Int32[Array, ""]) -> Array:
         """One of a resident item's arrays."""
         return self.bank.arrays[name][self.bank.slot(item)]
+
+    def draw_photo(
+        self,
+        collage: Collage,
+        photo: Int32[Array, ""],
+        maps: Float[Array, "panels 2 3"] | Int[Array, "panels 2"],
+        *,
+        gains: Float[ArrayLike, " panels+1"] | None = None,
+        over: Overlay | None = None,
+    ) -> Frame:
+        """`collage.draw` of the photo with this id, whether it is generated or comes from a file."""
+        pixels, slot = self.bank.arrays["pixels"], self.bank.slot(photo)
+        return collage.draw(pixels, slot, maps, gains=gains, over=over, kernels=self.kernels)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,12 +114,15 @@ class PhotoTask(BankTask[S]):
 
     def choose_photo(self, key: PRNGKeyArray) -> Int32[Array, ""]:
         """For `generate`: the id of a random resident photo of the split."""
-        return self.choose_item(Draws.from_key(key))
+        return self.bank.choose(Draws.from_key(key))
 
     def find_photo(self, name: str) -> tuple[Int32[Array, ""], list[int]]:
         """On the host, for `load`: the id of the photo with this `item_name`, and its own width and height."""
-        photo = self.bank.catalog.find(name)
-        return jnp.int32(photo), self.bank.catalog.require(photo)["size"].tolist()
+        photo = self.bank.data.find(name)
+        return jnp.int32(photo), self.bank.resident("size", photo).tolist()
+
+    def dataset(self, source: PhotoSource, view: Any, split: str | None) -> Dataset | None:
+        return open_photos(source, view, self.fit, split)
 
     def open_bank(self, source: PhotoSource, view: Any, split: str | None) -> Bank:
         side: Any = Annotated[int, Meta(ge=1, le=_LARGEST_SIDE)]
@@ -79,4 +130,9 @@ class PhotoTask(BankTask[S]):
         size = convert(view, tuple[side, side], advice)
         if any(length % pieces for length, pieces in zip(size, self.fit.distinct_pieces, strict=True)):
             raise ValueError(f"{advice}{size} cannot be cut into distinct_pieces={self.fit.distinct_pieces}.")
-        return LazyBank.open(open_photos(source, size, self.fit, split))
+        return super().open_bank(source, size, split)
+
+
+def _open_earlier(task: BankTask[Any], source: Any, view: Any) -> Items:
+    """It is called only for a name or an id that the present recipe does not know."""
+    return pkgutil.resolve_name("visgym_jax.legacy.items:earlier_items")(task, source, view)

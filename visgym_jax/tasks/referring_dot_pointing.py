@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Int32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec
-from visgym_jax.data.banks.lazy import LazyBank
+from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.labelled.pointing import MAX_EDGES, PointingSource
 from visgym_jax.data.labelled.refcoco import open_pointing
 from visgym_jax.runtime.dispatch import by_platform
@@ -42,20 +42,19 @@ class ReferringDotPointing(BankTask[Pointer]):
     radius: Radius = 5
 
     Source: ClassVar[type] = PointingSource
-    reasons = ("not_resident",)  # Only for a state whose item has left the bank's window.
     steps_read_bank = True
 
     @property
     def moves(self) -> list[ActionSpec]:
         return [MARK]
 
-    def open_bank(self, source: PointingSource, view: Any, split: str | None) -> LazyBank:
+    def dataset(self, source: PointingSource, view: Any, split: str | None) -> Dataset | None:
         frame, framing = view
-        return LazyBank.open(open_pointing(source, frame, framing, split))
+        return open_pointing(source, frame, framing, split)
 
     def generate(self, key: PRNGKeyArray) -> Pointer:
         draws = Draws.from_key(key)
-        item, aims = self.choose_item(draws), self.bank.arrays["aim"]
+        item, aims = self.bank.choose(draws), self.bank.arrays["aim"]
         sentence = draws.integers(aims.shape[1]) if aims.ndim == 3 else jnp.int32(0)
         size, aim = self.lookup("size", item), aims.reshape(len(aims), -1, 2)[self.bank.slot(item), sentence]
         return Pointer(item, sentence, size, aim, jnp.full(2, -1, jnp.int32), jnp.bool_(False))
@@ -65,7 +64,7 @@ class ReferringDotPointing(BankTask[Pointer]):
         areas = self.bank.arrays["areas"]
         return easiest(state, self.generate, lambda x: -areas[self.bank.slot(x.photo), x.sentence], difficulty, key)
 
-    def apply(self, state: Pointer, action: Action) -> tuple[Pointer, Array]:
+    def apply(self, state: Pointer, action: Action) -> tuple[Pointer, int]:
         """Places the dot, and tests it against the run-length encoded mask.
 
         A binary search counts the mask's edges up to and including the pixel. If the count is odd, the pixel is inside.
@@ -82,25 +81,22 @@ class ReferringDotPointing(BankTask[Pointer]):
         # recompute the whole action.
         searches = (lambda start, flat=flat: lax.scan(halve, start, strides, unroll=flat)[0] for flat in (False, True))
         passed = by_platform(*searches, 0 * place, kernels=self.kernels)
-        return state._replace(dot=dot, hit=passed % 2 == 1), (slot < 0).astype(jnp.int32)
+        return state._replace(dot=dot, hit=passed % 2 == 1), 0
 
     def solved(self, state: Pointer) -> Bool[Array, ""]:
         return state.hit
 
     def caption(self, state: Pointer) -> UInt8[Array, " bytes"]:
-        phrase = self.bank.arrays["phrases"].at[self.bank.slot(state.photo), state.sentence]
-        return phrase.get(mode="fill", fill_value=0, wrap_negative_indices=False).view(jnp.uint8)
+        return self.bank.arrays["phrases"][self.bank.slot(state.photo), state.sentence].view(jnp.uint8)
 
     def load(self, init_state: dict[str, Any]) -> Pointer:
-        stored, catalog = convert(init_state, _Stored), self.bank.catalog
-        if str(stored.ref_id) not in catalog.ids:
-            raise ValueError(f"there is no ref_id {stored.ref_id} in {catalog.source}")
-        item = catalog.ids[str(stored.ref_id)]
-        arrays = catalog.require(item)
+        stored = convert(init_state, _Stored)
+        items, number = self.bank.entry(item := self.bank.data.find(str(stored.ref_id)))
+        arrays = items.require(number)
         (width, height), (x, y) = arrays["size"].tolist(), stored.dot or (-1, -1)
         if stored.dot and not (0 <= x < width and 0 <= y < height):
             raise ValueError(f"dot {[x, y]} is outside the photo of {width} x {height}")
-        sentence = stored.sentence_idx if stored.sentence_idx < len(catalog.phrases(item)) else 0
+        sentence = stored.sentence_idx if stored.sentence_idx < len(items.phrases(number)) else 0
         row, aims = sentence % arrays.get("layers", 1) * height + y, arrays["aim"].reshape(-1, 2)
         hit = bool(stored.dot) and (arrays["edges"] <= row * width + x).sum() % 2 == 1
         return Pointer(*map(jnp.asarray, (item, sentence, arrays["size"], aims[sentence % len(aims)], (x, y), hit)))

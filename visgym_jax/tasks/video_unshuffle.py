@@ -9,8 +9,10 @@ from jaxtyping import Array, Bool, Int32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec
-from visgym_jax.core.interfaces import Bank
-from visgym_jax.data.banks.lazy import LazyBank
+from visgym_jax.data.banks.bank import Bank
+from visgym_jax.data.banks.dataset import Dataset
+from visgym_jax.data.banks.opening import holding
+from visgym_jax.data.banks.rows import FileBank
 from visgym_jax.data.clips import MAX_FRAMES, ClipSource
 from visgym_jax.data.clips.something import open_clips
 from visgym_jax.runtime.draws import Draws
@@ -44,22 +46,32 @@ class VideoUnshuffle(BankTask[Reel]):
     def moves(self) -> list[ActionSpec]:
         return slot_moves(self.num_frames)
 
-    def open_bank(self, source: ClipSource, view: Any, split: str | None) -> LazyBank:
-        return LazyBank.open(open_clips(source, self.num_frames, view, split))
+    def dataset(self, source: ClipSource, view: Any, split: str | None) -> Dataset | None:
+        return open_clips(source, self.num_frames, view, split)
+
+    def form(self, view: Any) -> object:
+        return self.num_frames, *view
 
     def is_resident(self, state: Reel) -> Bool[Array, ""]:
-        """Also compares the frames, since a loaded state may name other ones than the bank chose from its clip."""
+        """Also compares the frames, since a loaded state may name other ones than the bank chose from its file."""
+        if not isinstance(self.bank, FileBank):
+            return super().is_resident(state)
         return super().is_resident(state) & (self.lookup("positions", state.photo) == state.positions).all()
 
-    def bank_for(self, states: Reel) -> Bank:
-        wanted = dict(
-            zip(np.ravel(states.photo).tolist(), states.positions.reshape(-1, self.num_frames).tolist(), strict=True)
-        )
-        return self.bank.holding(np.array(list(wanted)), lambda clip: self.bank.catalog.frames(clip, wanted[clip]))
+    def holds(self, states: Reel) -> Bool[np.ndarray, "..."]:
+        if not isinstance(self.bank, FileBank):
+            return super().holds(states)
+        slots = self.bank.host_table.find(np.asarray(states.photo))
+        return (slots >= 0) & (np.asarray(self.bank.arrays["positions"])[slots] == np.asarray(states.positions)).all(-1)
+
+    def bank_for(self, states: Reel) -> Bank | None:
+        positions = states.positions.reshape(-1, self.num_frames).tolist()
+        wanted = dict(zip(np.ravel(states.photo).tolist(), positions, strict=True))
+        return holding(self.bank, list(wanted), lambda clips, number, clip: clips.frames(number, wanted[clip]))
 
     def generate(self, key: PRNGKeyArray) -> Reel:
         draws = Draws.from_key(key)
-        clip = self.choose_item(draws)
+        clip = self.bank.choose(draws)
         return Reel(clip, self.lookup("positions", clip), draws.permutation(self.num_frames).astype(jnp.int16))
 
     def ease(self, state: Reel, difficulty: Difficulty, key: PRNGKeyArray) -> Reel:
@@ -73,23 +85,20 @@ class VideoUnshuffle(BankTask[Reel]):
         return is_sorted(state.order)
 
     def load(self, init_state: dict[str, Any]) -> Reel:
-        stored, catalog = convert(init_state, _Stored), self.bank.catalog
-        if stored.video_id not in catalog.ids:
-            raise ValueError(f"there is no clip {stored.video_id!r} in {catalog.source}")
+        stored = convert(init_state, _Stored)
+        clips, number = self.bank.entry(clip := self.bank.data.find(stored.video_id))
         if len(stored.frame_positions) != self.num_frames:
             raise ValueError(f"frame_positions must have {self.num_frames} entries, as num_frames says")
-        clip, order = (
-            catalog.ids[stored.video_id],
-            read_order("shuffled_order", stored.shuffled_order, self.num_frames, first=1),
-        )
-        catalog.require(clip, lambda clip: catalog.frames(clip, stored.frame_positions))
+        order = read_order("shuffled_order", stored.shuffled_order, self.num_frames, first=1)
+        clips.require(number, lambda number: clips.frames(number, stored.frame_positions))
         return Reel(jnp.int32(clip), jnp.array(stored.frame_positions), order)
 
     def caption(self, state: Reel) -> UInt8[Array, " bytes"]:
-        return self.lookup("caption", state.photo).view(jnp.uint8) * self.is_resident(state)
+        return self.lookup("caption", state.photo).view(jnp.uint8)
 
     def label(self, state: Reel) -> str:
-        return self.bank.catalog.caption(int(state.photo))
+        clips, number = self.bank.entry(state.photo)
+        return clips.caption(number)
 
     def dump(self, state: Reel) -> dict[str, Any]:
         return vars(

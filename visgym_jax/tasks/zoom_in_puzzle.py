@@ -55,7 +55,7 @@ class ZoomInPuzzle(PhotoTask[Views]):
 
     def generate(self, key: PRNGKeyArray) -> Views:
         draws, count = Draws.from_key(key), self.num_zoom_views
-        photo = self.choose_item(draws)
+        photo = self.bank.choose(draws)
         means = self.min_zoom_level + self.zoom_gap * np.arange(1, count + 1, dtype=np.float32)
         levels = jnp.sort(jnp.maximum(means + self.zoom_std * draws.normal((count,)), max(self.min_zoom_level, 1.0)))
 

@@ -11,15 +11,18 @@ import jax
 import msgspec
 import numpy as np
 from jax.sharding import NamedSharding
+from jaxtyping import PRNGKeyArray
 
 from visgym_jax.checkpoints import save_checkpoint
-from visgym_jax.core.batch import require_room, windowed
+from visgym_jax.core.batch import require_room
 from visgym_jax.core.env import Env
 from visgym_jax.core.instances import no_instance
 from visgym_jax.core.mixed import MixedBatch, MixedState
+from visgym_jax.core.windows import refreshed, windowed, without_idle_guests
+from visgym_jax.data.banks.loader import is_due
 from visgym_jax.files import require_equal, write_json
-from visgym_jax.first_release import as_it_was, is_as_it_was
 from visgym_jax.folders import Outputs, claimed
+from visgym_jax.legacy.first_release import as_it_was, is_as_it_was
 from visgym_jax.registry import make, options_for
 from visgym_jax.training.demonstrations import demonstrate, require_strategy
 from visgym_jax.training.history import Log, Report, Tally, write_curve
@@ -33,8 +36,7 @@ OUTPUTS = Outputs(
     RECORD, ("tasks", "hyperparameters"), ["curve.json", "curve.png", "policy.gif", "checkpoints/**/*", "tensorboard/*"]
 )
 
-_REFRESH_EVERY, _LOG_EVERY = 16, 8  # Updates.
-_STEPS_FOR_NEW_ITEMS, _STEPS_FOR_ALL_ITEMS = 2048, 2_000_000
+_LOG_EVERY = 8  # Updates.
 
 
 def train(training: Training, folder: Path, advance: Callable[[int], object], tell: Callable[[str], object]) -> None:
@@ -43,7 +45,7 @@ def train(training: Training, folder: Path, advance: Callable[[int], object], te
     if "split" in training.options:
         raise ValueError("Training sets the option split itself: train for learning, and test for scoring.")
     envs = [windowed(make(task, split="train", **options[task])) for task in tasks]
-    # A bank draws from half of its window. That is then all of the test split, or an item for each episode scored.
+    # Files are drawn from half of a window. That is then all of the test split, or an item for each episode scored.
     wide = {task: {"window": 2 * own.test_episodes} if env.bank else {} for task, env in zip(tasks, envs, strict=True)}
     tests = [make(task, split="test", **options[task] | wide[task]) for task in tasks]
     _require_fit(training, envs)
@@ -91,7 +93,8 @@ def _run(
         for stage in stages:
             since_report, since_logged = Tally(tasks), Tally(tasks)
             for number in range(done, stage):
-                batch = _refreshed(batch, learner.state, number, own.num_envs * own.horizon)
+                if is_due(number * own.horizon, own.horizon):
+                    batch = _refreshed(batch, learner.state, jax.random.fold_in(jax.random.key(own.seed), number))
                 learner, totals = _update(training, ppo, batch, learner, number)
                 since_report.add(totals)
                 since_logged.add(totals)
@@ -151,17 +154,9 @@ def _publish(folder: Path, tasks: list[str], reports: list[Report], tell: Callab
     write_curve(folder, tasks, reports)
 
 
-def _refreshed(batch: MixedBatch, state: MixedState, number: int, steps_per_update: int) -> MixedBatch:
-    """A network soon learns a few thousand pictures by heart, so a default generated set is renewed often.
-
-    Once most of it has been seen, that is done less and less often, since making items would hold a GPU back.
-    """
-    often = max(1, _STEPS_FOR_NEW_ITEMS // steps_per_update) * (1 + number * steps_per_update // _STEPS_FOR_ALL_ITEMS)
-    envs = []
-    for group, own in zip(batch.groups, state.groups, strict=True):
-        every = often if group.env.bank and group.env.bank.is_made_as_needed else _REFRESH_EVERY
-        envs.append(group.refresh(own, jax.random.key(number))[0].env if number % every == every - 1 else group.env)
-    return dataclasses.replace(batch, envs=envs)
+def _refreshed(batch: MixedBatch, state: MixedState, key: PRNGKeyArray) -> MixedBatch:
+    each = zip(batch.envs, state.episodes, strict=True)
+    return dataclasses.replace(batch, envs=[refreshed(without_idle_guests(env, own), key, own) for env, own in each])
 
 
 def _require_fit(training: Training, envs: list[Env]) -> None:

@@ -1,1 +1,1 @@
-"""A data set as a task sees it: a catalog of all items on the host, and a window of them on the device."""
+"""Files as a task sees them: a `Dataset` on the host, and a bank of some or all of its items on the device."""

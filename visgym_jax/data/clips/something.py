@@ -13,7 +13,7 @@ from jaxtyping import UInt8
 from msgspec import Meta
 from PIL import Image
 
-from visgym_jax.data.clips import SIDE, ClipCatalog, ClipSource, GeneratedClips
+from visgym_jax.data.clips import SIDE, ClipDataset, ClipSource
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
@@ -47,11 +47,11 @@ class _Label(msgspec.Struct):
     label: str
 
 
-def open_clips(options: ClipSource, count: int, tile: tuple[int, int], split: str | None) -> ClipCatalog:
+def open_clips(options: ClipSource, count: int, tile: tuple[int, int], split: str | None) -> ClipDataset | None:
     if options.max_frames_to_analyze < count:
         raise ValueError(f"max_frames_to_analyze must be at least num_frames, which is {count}.")
     root = locate(options.root_dir, "VIS_GYM_VIDEO_DIR")
-    return GeneratedClips(options, count, tile, split) if root is None else Something(root, options, count, tile, split)
+    return None if root is None else Something(root, options, count, tile, split)
 
 
 def _read_labels(file: Path) -> Arrays:
@@ -64,13 +64,13 @@ def _read_labels(file: Path) -> Arrays:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator[Any]:
     # With the format fixed, a file cannot be a playlist that names other files or addresses.
     with path.open("rb") as file, import_extra("av", "video").open(file, format="matroska") as clip:
         yield clip
 
 
-def _display_turn(frame: Any) -> Image.Transpose | None:
+def display_turn(frame: Any) -> Image.Transpose | None:
     """How a player turns or mirrors the frame, to the nearest quarter turn."""
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return None
@@ -82,13 +82,13 @@ def _upright(frames: Iterable[Any]) -> Iterator[Image.Image]:
     turn = None
     for position, frame in enumerate(frames):
         if position == 0:
-            turn = _display_turn(frame)
+            turn = display_turn(frame)
         yield frame.to_image() if turn is None else frame.to_image().transpose(turn)
 
 
 def read_clip(path: Path, limit: int) -> list[Image.Image]:
     """The first `limit` frames, upright, and stretched to a square without a filter, as the reference does."""
-    with _opened(path) as clip:
+    with opened(path) as clip:
         if not clip.streams.video or (decoder := clip.streams.video[0].codec_context) is None:
             raise ValueError("it has no video in a known codec")
         if max(decoder.width, decoder.height) > _MAX_SIDE:
@@ -132,7 +132,7 @@ def choose_frames(greys: Greys, count: int, strategy: str, threshold: float) -> 
     return list(range(count)) if length == count else uniform, strategy == "salient"
 
 
-class Something(ClipCatalog):
+class Something(ClipDataset):
     """An item also has its `distinctness`, the least difference of neighbouring frames, and whether it `fell_back`."""
 
     def __init__(self, root: Path, options: ClipSource, count: int, tile: tuple[int, int], split: str | None) -> None:
@@ -143,21 +143,17 @@ class Something(ClipCatalog):
         self._index = cache.fetch(("captions", str(file)), stamp, lambda: _read_labels(file))
         names = all_texts(self._index, "ids")
         candidates = self.with_caption(len(names), file)
-        self._files = Files(folder, annotations.find_listed(folder, "clip", ([f"{x}.webm"] for x in names)), [file])
-        super().__init__(str(root), names, split, candidates=candidates, files=self._files)
+        files = Files(folder, annotations.find_listed(folder, "clip", ([f"{x}.webm"] for x in names)), [file])
+        super().__init__(str(root), names, split, files, candidates=candidates)
 
     def why_missing(self, item: int) -> str:
-        return f"{self.names[item]}.webm is missing from {self._files.folder}, and only WebM clips are read"
-
-    def was_misread(self, item: int) -> bool:
-        with _opened(self._files.path(item)) as clip:
-            return _display_turn(next(clip.decode(video=0))) is not None
+        return f"{self.names[item]}.webm is missing from {self.files.folder}, and only WebM clips are read"
 
     def caption(self, item: int) -> str:
         return text_at(self._index, "captions", item)
 
     def frames(self, item: int, positions: Sequence[int] | None) -> Arrays:
-        path, options = self._files.path(item), self.options
+        path, options = self.files.path(item), self.options
         choice = positions or (
             self.count,
             options.sampling_strategy,

@@ -4,13 +4,15 @@ import dataclasses
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta
 
 from visgym_jax.data.files.names import Finder, canonical
 
 GENERATED = "generated"
+
+Pool = TypeVar("Pool", list[int], range)
 
 Location = Annotated[str, Meta(min_length=1)] | None
 Chunk = tuple[int, int] | None
@@ -19,8 +21,8 @@ Chunk = tuple[int, int] | None
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    num_generated: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None  # Used where no real data is named.
-    window: Annotated[int, Meta(ge=2)] | None = None  # How many items are resident.
+    num_generated: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None  # Limits the generated items.
+    window: Annotated[int, Meta(ge=2)] | None = None  # How many files are resident.
 
     @property
     def portable(self) -> dict[str, Any]:
@@ -84,8 +86,8 @@ def find_files(folder: Path, suffixes: tuple[str, ...], kind: str, plural: str) 
     return sorted(names), dict(sorted(passed_over.items()))
 
 
-def find_name(ids: Mapping[str, int], name: str, folder: Path | None, kind: str, plural: str) -> int:
-    """The id of the file with this path, or with this bare file name if only one has it."""
+def find_name(ids: Mapping[str, int], name: str, folder: Path, kind: str) -> int:
+    """The number of the file with this path, or with this bare file name if only one has it."""
     if Path(name).is_absolute():  # Symlinks inside the folder are part of a name, so only those above it are resolved.
         roots = [parent for parent in Path(name).parents if parent.resolve() == folder]
         name = Path(name).relative_to(roots[-1]).as_posix() if roots else name
@@ -96,11 +98,11 @@ def find_name(ids: Mapping[str, int], name: str, folder: Path | None, kind: str,
     if len(matches) > 1:
         raise ValueError(f"{name!r} could be {matches[0]!r} or {matches[1]!r}; give the relative path")
     if not matches:
-        raise ValueError(f"there is no {kind} {name!r} in {folder or f'the generated {plural}; pass sample_dir'}")
+        raise ValueError(f"there is no {kind} {name!r} in {folder}")
     return ids[matches[0]]
 
 
-def chunk_of(pool: list[int], chunk: Chunk, source: object) -> list[int]:
+def chunk_of(pool: Pool, chunk: Chunk, source: object) -> Pool:
     if chunk is not None and not pool[slice(*chunk)]:
         raise ValueError(f"data_chunk={chunk} holds none of the {len(pool):,} items of {source}.")
     return pool if chunk is None else pool[slice(*chunk)]

@@ -13,10 +13,10 @@ from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
 from visgym_jax.data.files.sources import chunk_of, locate
-from visgym_jax.data.images import has_own_tones, pixels_digest
+from visgym_jax.data.images import pixels_digest
 from visgym_jax.data.labelled import annotations
 from visgym_jax.data.labelled.annotations import Annotation, Id, Image, all_texts, index_by_id, pack_texts, text_at
-from visgym_jax.data.labelled.counting import CountingCatalog, CountingSource, GeneratedCounting, Wanted
+from visgym_jax.data.labelled.counting import CountingDataset, CountingSource, Wanted
 from visgym_jax.files import decode_json
 
 _INDEX_VERSION = 2
@@ -34,11 +34,11 @@ class _File(msgspec.Struct):
     categories: list[_Category]
 
 
-def open_counting(options: CountingSource, wanted: Wanted, split: str | None) -> CountingCatalog:
+def open_counting(options: CountingSource, wanted: Wanted, split: str | None) -> CountingDataset | None:
     file = locate(options.annotation_file, "VIS_GYM_LVIS_ANNOTATION_FILE")
     folder = locate(options.sample_dir, "VIS_GYM_LVIS_DIR")
     if file is None and folder is None:
-        return GeneratedCounting(options, wanted, split)
+        return None
     if file is None or folder is None:
         raise ValueError("Counting on real data needs both annotation_file, the LVIS JSON, and sample_dir, its photos.")
     return Lvis(file, folder, options, wanted, split)
@@ -112,7 +112,7 @@ def _possible_paths(folder: Path, name: str, coco_path: str) -> list[str]:
     return [name, coco_path, coco_name, *beside]
 
 
-class Lvis(CountingCatalog):
+class Lvis(CountingDataset):
     def __init__(self, file: Path, folder: Path, options: CountingSource, wanted: Wanted, split: str | None) -> None:
         self.options, self.wanted, self._index = options, wanted, read_index(file)
         self.categories = all_texts(self._index, "categories")
@@ -126,18 +126,15 @@ class Lvis(CountingCatalog):
             )
         names = all_texts(self._index, "names")
         choices = map(functools.partial(_possible_paths, folder), names, all_texts(self._index, "coco_paths"))
-        self._files = Files(folder, annotations.find_listed(folder, "photo", choices), [file], look=pixels_digest)
+        files = Files(folder, annotations.find_listed(folder, "photo", choices), [file], look=pixels_digest)
         candidates = chunk_of(pool, options.data_chunk, file)
-        super().__init__(str(file), names, split, candidates=candidates, files=self._files)
+        super().__init__(str(file), names, split, files, candidates=candidates)
 
     def question(self, item: int) -> Hashable:
         return *self._questions[item].tolist(), *self._index["sizes"][item].tolist()
 
-    def was_misread(self, item: int) -> bool:
-        return has_own_tones(self._files.path(item))
-
     def decode(self, item: int) -> Arrays:
-        path, size = self._files.path(item), self._index["sizes"][item]
+        path, size = self.files.path(item), self._index["sizes"][item]
         category, count = map(np.asarray, self._questions[item])
         photo = annotations.annotated_photo(path, size, self.wanted.frame, self.wanted.framing)
         return photo | {"category": category, "count": count}

@@ -15,10 +15,10 @@ from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
 from visgym_jax.data.files.sources import chunk_of, locate
-from visgym_jax.data.images import Framing, has_own_tones, pixels_digest
+from visgym_jax.data.images import Framing, pixels_digest
 from visgym_jax.data.labelled import annotations
 from visgym_jax.data.labelled.annotations import Annotation, Id, Image, all_texts, index_by_id, pack_texts, text_at
-from visgym_jax.data.labelled.pointing import GeneratedPointing, PointingCatalog, PointingSource
+from visgym_jax.data.labelled.pointing import PointingDataset, PointingSource
 from visgym_jax.files import decode_json
 from visgym_jax.validation import import_extra, require_known
 
@@ -55,10 +55,12 @@ class _PlainUnpickler(pickle.Unpickler):
 
 def open_pointing(
     options: PointingSource, frame: tuple[int, int], framing: Framing, split: str | None
-) -> PointingCatalog:
+) -> PointingDataset | None:
     root = locate(options.sample_dir, "VIS_GYM_REFCOCO_DIR")
     if root is None:
-        return GeneratedPointing(options, frame, framing, split)
+        if options.dataset_split is not None:
+            raise ValueError("dataset_split needs real data in sample_dir. For generated scenes, use `split`.")
+        return None
     return RefCoco(root / "refcoco+", options, frame, framing, split)
 
 
@@ -107,7 +109,7 @@ def _index(refs_file: Path, instances_file: Path) -> Arrays:
     }
 
 
-class RefCoco(PointingCatalog):
+class RefCoco(PointingDataset):
     def __init__(
         self, root: Path, options: PointingSource, frame: tuple[int, int], framing: Framing, split: str | None
     ) -> None:
@@ -125,9 +127,9 @@ class RefCoco(PointingCatalog):
         places = index["ref_objects"].tolist()
         photos = [names[index["objects"][place, 0]] if place >= 0 else "" for place in places]
         paths = annotations.find_listed(folder, "photo", ([photo] if photo else [] for photo in photos))
-        self._files = Files(folder, paths, files, look=pixels_digest)
+        found = Files(folder, paths, files, look=pixels_digest)
         ref_ids, candidates = list(map(str, index["ref_ids"].tolist())), chunk_of(pool, options.data_chunk, files[0])
-        super().__init__(str(root), ref_ids, split, candidates=candidates, origins=photos, files=self._files)
+        super().__init__(str(root), ref_ids, split, found, candidates=candidates, origins=photos)
 
     def why_missing(self, item: int) -> str:
         return _UNANNOTATED if self._index["ref_objects"][item] < 0 else super().why_missing(item)
@@ -135,15 +137,12 @@ class RefCoco(PointingCatalog):
     def question(self, item: int) -> Hashable:
         return item
 
-    def was_misread(self, item: int) -> bool:
-        return has_own_tones(self._files.path(item))
-
     def phrases(self, item: int) -> list[str]:
         return json.loads(text_at(self._index, "phrases", item))
 
     def photo(self, item: int) -> Arrays:
         size = self._size(item)
-        return annotations.annotated_photo(self._files.path(item), size, self.frame, self.framing)
+        return annotations.annotated_photo(self.files.path(item), size, self.frame, self.framing)
 
     def mask(self, item: int, sentence: int) -> Bool[np.ndarray, "height width"]:
         objects, places = self._index["objects"], [int(self._index["ref_objects"][item])]

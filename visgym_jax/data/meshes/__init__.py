@@ -1,4 +1,4 @@
-"""Meshes from a folder, or generated ones, each baked for panels of one size."""
+"""Meshes from a folder, each baked for panels of one size."""
 
 import abc
 import dataclasses
@@ -9,14 +9,13 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from visgym_jax.data.banks.catalog import Catalog
-from visgym_jax.data.banks.generated import Generated
+from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
 from visgym_jax.data.files.names import canonical
 from visgym_jax.data.files.sources import Location, Source, find_files, find_name, locate
-from visgym_jax.data.meshes import baking, gltf, toys
+from visgym_jax.data.meshes import baking, gltf
 from visgym_jax.data.meshes.surfaces import Surface
 from visgym_jax.kernels.triangles import BACKGROUND, portrait
 from visgym_jax.runtime.dispatch import Kernels
@@ -48,10 +47,10 @@ def _unused(folder: Path, meshes: list[str], others: dict[str, str]) -> dict[str
     return {name: reason for name, reason in others.items() if Path(os.path.realpath(folder / name)) not in used}
 
 
-class MeshCatalog(Catalog):
+class MeshDataset(Dataset):
     """An item has the arrays of the triangle kernel's `Meshes`."""
 
-    _folder: Path | None = None
+    kind = "mesh"
 
     def __init__(self, source: MeshSource, panel: tuple[int, int], kernels: Kernels) -> None:
         self.options, self._kernels = source, kernels
@@ -66,9 +65,6 @@ class MeshCatalog(Catalog):
         faces, texels = baking.capacities(self._max_faces, self._panel)
         return 52 * faces + 8 * texels + 3 * self._panel[0] * self._panel[1]
 
-    def find(self, name: str) -> int:
-        return find_name(self.ids, name, self._folder, "mesh", "meshes")
-
     @abc.abstractmethod
     def stamp(self, item: int) -> object:
         """What changes when the mesh does."""
@@ -77,8 +73,8 @@ class MeshCatalog(Catalog):
     def surface(self, item: int) -> Surface: ...
 
     def decode(self, item: int) -> Arrays:
-        key, stamp = (self.source, self.names[item], self.form), (baking.VERSION, self.stamp(item))
-        mesh = self.cached(item, key, stamp, lambda: baking.bake(self.surface(item), self._max_faces, self._panel))
+        key, stamp = (self.source, self.name(item), self.form), (baking.VERSION, self.stamp(item))
+        mesh = cache.fetch(key, stamp, lambda: baking.bake(self.surface(item), self._max_faces, self._panel))
         spare = baking.capacities(self._max_faces, self._panel)[1] - len(mesh["texels"])
         mesh = mesh | {"texels": np.pad(mesh["texels"], ((0, spare), (0, 0)))}
         return mesh | {"portrait": np.asarray(portrait(mesh, self._panel, self._kernels))}
@@ -89,9 +85,7 @@ class MeshCatalog(Catalog):
         return None
 
 
-class MeshFolder(MeshCatalog):
-    _folder: Path
-
+class MeshFolder(MeshDataset):
     def __init__(
         self, folder: Path, source: MeshSource, panel: tuple[int, int], kernels: Kernels, split: str | None
     ) -> None:
@@ -99,8 +93,8 @@ class MeshFolder(MeshCatalog):
         self._folder = folder
         names, others = find_files(folder, gltf.SUFFIXES, "mesh", "meshes")
         files = Files(folder, names, passed_over=_unused(folder, names, others), parts=gltf.parts_of)
-        Catalog.__init__(self, str(folder), names, split, files=files)
-        # The order of ids depends on the disk's Unicode form, but the item that a seed picks must not.
+        Dataset.__init__(self, str(folder), names, split, files)
+        # The order of names depends on the disk's Unicode form, but the item that a seed picks must not.
         self.pool.sort(key=lambda item: canonical(names[item]))
         import_extra("fast_simplification", "meshes")
 
@@ -110,29 +104,10 @@ class MeshFolder(MeshCatalog):
     def surface(self, item: int) -> Surface:
         return gltf.read_mesh(self._folder / self.names[item], self._textures)
 
-
-class Toys(MeshCatalog, Generated):
-    """Generated meshes, each in a random pose. The retired ones are axis-aligned, which hints at the solution."""
-
-    most_first_items = 256
-
-    def __init__(self, source: MeshSource, panel: tuple[int, int], kernels: Kernels, split: str | None) -> None:
-        super().__init__(source, panel, kernels)
-        self.list_items(split)
-
-    def name(self, number: int) -> str:
-        return f"turned-toy-{number}"
-
-    def retired_name(self, number: int) -> str:
-        return f"toy-{number}"
-
-    def stamp(self, item: int) -> object:
-        return toys.VERSION
-
-    def surface(self, item: int) -> Surface:
-        return (toys.make_toy if self.is_retired(item) else toys.make_turned_toy)(self.number(item))
+    def find(self, name: str) -> int:
+        return self.item(find_name(self.places, name, self._folder, self.kind))
 
 
-def open_meshes(source: MeshSource, panel: tuple[int, int], kernels: Kernels, split: str | None) -> MeshCatalog:
+def open_meshes(source: MeshSource, panel: tuple[int, int], kernels: Kernels, split: str | None) -> MeshFolder | None:
     folder = locate(source.sample_dir, "VIS_GYM_3D_DIR")
-    return MeshFolder(folder, source, panel, kernels, split) if folder else Toys(source, panel, kernels, split)
+    return MeshFolder(folder, source, panel, kernels, split) if folder else None

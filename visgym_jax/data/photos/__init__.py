@@ -1,23 +1,20 @@
-"""Photos from a folder, or generated ones, each brought to the one size that a task draws from."""
+"""Photos from a folder, each brought to the one size that a task draws from."""
 
 import dataclasses
 from pathlib import Path
-from typing import Self, get_args
+from typing import get_args
 
 import numpy as np
 from jaxtyping import UInt8
 from PIL import Image
 
-from visgym_jax.data.banks.catalog import Catalog
-from visgym_jax.data.banks.generated import Generated
+from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
 from visgym_jax.data.files.names import canonical
 from visgym_jax.data.files.sources import Location, Source, find_files, find_name, locate
-from visgym_jax.data.images import SUFFIXES, Framing, fitted, has_own_tones, pixels_digest, read_image
-from visgym_jax.data.photos import landscapes
-from visgym_jax.data.photos.retired_scenes import draw_scene
+from visgym_jax.data.images import SUFFIXES, Framing, fitted, pixels_digest, read_image
 from visgym_jax.validation import require_known
 
 _FAINT = 8  # Levels of colour. Noise and compression leave this much in a blank photo.
@@ -43,10 +40,8 @@ class PhotoFit:
         require_known("framing", [self.framing], get_args(Framing))
 
 
-class PhotoCatalog(Catalog):
+class PhotoDataset(Dataset):
     """An item has `pixels`, uint8[height, width, 3], and `size`, the (width, height) of the upright original."""
-
-    _folder: Path | None = None
 
     def __init__(self, source: PhotoSource, size: tuple[int, int], fit: PhotoFit) -> None:
         self.options, self._size, self._fit = source, size, fit
@@ -58,14 +53,6 @@ class PhotoCatalog(Catalog):
     @property
     def item_bytes(self) -> int:
         return 3 * self._size[0] * self._size[1]
-
-    def find(self, name: str) -> int:
-        return find_name(self.ids, name, self._folder, "photo", "photos")
-
-    def _copy_for_first_release(self) -> Self:
-        old = super()._copy_for_first_release()
-        old._fit = dataclasses.replace(self._fit, not_blank=False, has_way_up=False)
-        return old
 
     def objection(self, arrays: Arrays) -> str | None:
         if arrays["size"].min() < self._fit.min_side:
@@ -87,9 +74,7 @@ class PhotoCatalog(Catalog):
         return {"pixels": pixels, "size": np.array(size or image.size, np.int32)}
 
 
-class PhotoFolder(PhotoCatalog):
-    _folder: Path
-
+class PhotoFolder(PhotoDataset):
     def __init__(
         self, folder: Path, source: PhotoSource, size: tuple[int, int], fit: PhotoFit, split: str | None
     ) -> None:
@@ -97,49 +82,25 @@ class PhotoFolder(PhotoCatalog):
         self._folder = folder
         names, others = find_files(folder, SUFFIXES, "photo", "images")
         files = Files(folder, names, passed_over=others, look=pixels_digest)
-        Catalog.__init__(self, str(folder), names, split, files=files)
-        # The order of ids depends on the disk's Unicode form, but the item that a seed picks must not.
+        Dataset.__init__(self, str(folder), names, split, files)
+        # The order of names depends on the disk's Unicode form, but the item that a seed picks must not.
         self.pool.sort(key=lambda item: canonical(names[item]))
 
     def decode(self, item: int) -> Arrays:
         key, path = (self.source, self.names[item], self.form), self._folder / self.names[item]
         return cache.fetch(key, cache.file_stamp(path), lambda: self._prepare(read_image(path)))
 
-    def was_misread(self, item: int) -> bool:
-        return has_own_tones(self._folder / self.names[item])
-
-
-class Landscapes(PhotoCatalog, Generated):
-    most_first_items = 1536
-
-    def __init__(self, source: PhotoSource, size: tuple[int, int], fit: PhotoFit, split: str | None) -> None:
-        super().__init__(source, size, fit)
-        self.list_items(split)
-
-    def name(self, number: int) -> str:
-        return f"landscape-{number}"
-
-    def retired_name(self, number: int) -> str:
-        return f"scene-{number}"
-
-    def picture(self, number: int) -> Image.Image:
-        return landscapes.draw_landscape(number, max(self._size))
-
-    def decode(self, item: int) -> Arrays:
-        def draw() -> Arrays:
-            image = (draw_scene if self.is_retired(item) else self.picture)(self.number(item))
-            return self._prepare(image, (landscapes.SIDE, landscapes.SIDE))
-
-        return self.cached(item, (self.source, self.names[item], self.form), landscapes.VERSION, draw)
+    def find(self, name: str) -> int:
+        return self.item(find_name(self.places, name, self._folder, self.kind))
 
 
 def photo_folder(source: PhotoSource) -> Path | None:
     return locate(source.sample_dir, "VIS_GYM_IMAGE_DIR")
 
 
-def open_photos(source: PhotoSource, size: tuple[int, int], fit: PhotoFit, split: str | None) -> PhotoCatalog:
+def open_photos(source: PhotoSource, size: tuple[int, int], fit: PhotoFit, split: str | None) -> PhotoFolder | None:
     folder = photo_folder(source)
-    return PhotoFolder(folder, source, size, fit, split) if folder else Landscapes(source, size, fit, split)
+    return PhotoFolder(folder, source, size, fit, split) if folder else None
 
 
 def _thumbnail(pixels: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "side side 3"]:

@@ -13,13 +13,12 @@ from PIL import Image
 
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.images import fitted, shown_size
-from visgym_jax.data.photos import Landscapes, PhotoCatalog, PhotoFit, PhotoFolder, PhotoSource, photo_folder
-from visgym_jax.data.photos.landscapes import draw_colourful_landscape
+from visgym_jax.data.photos import PhotoDataset, PhotoFit, PhotoFolder, PhotoSource, photo_folder
 
 PANEL = (336, 448)
 """The (height, width) into which a photo is scaled. Points are chosen, and lengths given, at this size."""
 
-_FIT = PhotoFit(framing="letterbox")
+FIT = PhotoFit(framing="letterbox")
 _CANDIDATES = 50
 _MAX_ROUGHNESS, _MIN_SATURATION, _MIN_VALUE = 1500, 20, 25
 
@@ -30,7 +29,7 @@ class PointRule:
     brightness: tuple[int, int]
 
 
-class ColourCatalog(PhotoCatalog):
+class ColourDataset(PhotoDataset):
     """An item also has `points`, int32[points, 5]: x and y in the photo's own pixels, hue in degrees, S and V."""
 
     _rule: PointRule
@@ -51,38 +50,17 @@ class ColourCatalog(PhotoCatalog):
         return arrays | {"points": choose_points(hsv, arrays["size"], self._rule, self.num_points)}
 
 
-class ColourFolder(ColourCatalog, PhotoFolder):
+class ColourFolder(ColourDataset, PhotoFolder):
     def __init__(
         self, folder: Path, source: PhotoSource, size: tuple[int, int], rule: PointRule, split: str | None
     ) -> None:
         self._rule = rule
-        super().__init__(folder, source, size, _FIT, split)
+        super().__init__(folder, source, size, FIT, split)
 
 
-class GeneratedColours(ColourCatalog, Landscapes):
-    """Landscapes in every hue. The skies of the other photo tasks are mostly blue."""
-
-    most_first_items = 256
-
-    def __init__(self, source: PhotoSource, size: tuple[int, int], rule: PointRule, split: str | None) -> None:
-        self._rule = rule
-        super().__init__(source, size, _FIT, split)
-
-    @property
-    def num_points(self) -> int:  # type: ignore[override]
-        """Fewer points than a real photo gets, since there are plenty of generated landscapes."""
-        return ColourCatalog.num_points if self.has_retired_pool else 64
-
-    def name(self, number: int) -> str:
-        return f"colourful-{number}"
-
-    def picture(self, number: int) -> Image.Image:
-        return draw_colourful_landscape(number, PANEL[0])
-
-
-def open_colours(source: PhotoSource, size: tuple[int, int], rule: PointRule, split: str | None) -> ColourCatalog:
+def open_colours(source: PhotoSource, size: tuple[int, int], rule: PointRule, split: str | None) -> ColourFolder | None:
     folder = photo_folder(source)
-    return ColourFolder(folder, source, size, rule, split) if folder else GeneratedColours(source, size, rule, split)
+    return ColourFolder(folder, source, size, rule, split) if folder else None
 
 
 def to_hsv(rgb: UInt8[np.ndarray, "height width 3"]) -> Float[np.ndarray, "3 height width"]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from visgym_jax.core.batch import windowed
 from visgym_jax.core.env import Env
+from visgym_jax.core.windows import windowed
 from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.evaluation.blind.search import effort_for, search, wins
-from visgym_jax.registry import describe, make, preset_options
+from visgym_jax.registry import make, preset_options
 from visgym_jax.runtime.devices import on_host
 
 # Options that do not affect what a fixed list of actions wins.
@@ -38,15 +38,14 @@ def is_preset(task_id: str, options: Mapping[str, Any], source: str | None) -> b
 @on_host
 def blind_actions(env: Env, options: Mapping[str, Any]) -> list[str]:
     """The stored list for a preset, and else one that is searched for now. `options` are those that made `env`."""
-    own, source = env.options | (env.bank.options if env.bank else {}), env.bank.source if env.bank else None
-    if env.id in stored_floors() and is_preset(env.id, own, source):
+    own = env.options | (env.bank.data.options.portable if env.bank else {})
+    if env.id in stored_floors() and is_preset(env.id, own, env.bank.source if env.bank else None):
         return stored_floors()[env.id].actions
     training = windowed(make(env.id, **{**options, "split": "train"}))
     return search(training, effort_for(training))
 
 
 def measure(task_id: str, advance: Callable[[], object] = lambda: None) -> Floor:
-    small = {"resolution": 128} if describe(task_id).rules.Source else {}  # Then a batch holds the most items.
-    training, test = (make(task_id, split=split, **small) for split in ("train", "test"))
+    training, test = (make(task_id, split=split) for split in ("train", "test"))
     actions, count = search(training, effort_for(training), advance), 2 * effort_for(test).final_instances
     return Floor(actions, wins(test, actions, count), count)

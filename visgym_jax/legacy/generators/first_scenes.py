@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from visgym_jax.data.photos.scenery import GROUNDS, SKIES, THINGS, Colour, Pen, blend, vivid
+from visgym_jax.legacy.generators.scenery import GROUNDS, SKIES, THINGS, Colour, Pen, blend, vivid
 
 SIDE = 672
 

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Float
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
-from visgym_jax.data.photos.scenery import GROUNDS, SKIES, THINGS, Colour, Pen, blend, vivid
+from visgym_jax.legacy.generators.scenery import GROUNDS, SKIES, THINGS, Colour, Pen, blend, vivid
 
 VERSION = 1
 """Raising it marks cached pictures as stale."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from visgym_jax.data.labelled import figures
+from visgym_jax.legacy.generators import figures
 
 
 def counting_scene(

@@ -1,33 +1,26 @@
-"""The host's side of a bank: all the items of a data set by global id, each decoded when first wanted."""
+"""A set of files on the host: it lists them, and decodes each when it is first wanted."""
 
 import abc
-import copy
-import dataclasses
 import functools
 import itertools
 import warnings
+import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
+from typing import Any, ClassVar
 
-import numpy as np
-from jaxtyping import Int8
-
-from visgym_jax.captions import caption_table
-from visgym_jax.data.files import cache
+from visgym_jax.data.banks.bank import FIRST_FILE, Entry, Items
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
 from visgym_jax.data.files.names import NameIndex, canonical, coco_name, origin_of
 from visgym_jax.data.files.progress import tracked
-from visgym_jax.data.files.sources import Source
 from visgym_jax.hashing import TEST_ONE_IN, digest, split_of
+from visgym_jax.runtime import entries
 from visgym_jax.runtime.devices import Device, default_device, using
-from visgym_jax.runtime.entries import entry
 from visgym_jax.runtime.limits import num_cores
 
 DEFAULT_BYTES = 512 << 20
 DEFAULT_MAX_SLOTS = 4096
-FIRST_RELEASE_ITEMS = 128  # The first release's default for `num_generated`.
 
 _DECODED_AHEAD = 64
 _NAMED_IN_WARNINGS = 50
@@ -37,48 +30,49 @@ class SkippedItemWarning(UserWarning):
     """An item of a data set is left out, because it cannot be read or does not suit the task."""
 
 
-class Catalog(abc.ABC):
-    """Names the items, and decodes each to arrays of the same shapes.
+class Dataset(Items):
+    """Names the items, and decodes each to arrays of the same shapes. An item's number is its place in `names`.
 
     Attributes:
-        source: Where the items come from.
-        names: A name for each id, which is the same on any machine.
-        origins: For each id, the name of its photo, clip or mesh, which copies share. It alone decides the split.
-        pool: The ids in the split.
+        names: A name for each item, which is the same on any machine.
+        origins: For each item, the name of its photo, clip or mesh, which copies share. It alone decides the split.
+        admitted: The items that the options admit, in either split.
+        pool: Those of them in the split.
         originals: For each item that is left out as a copy, the one that stands for it.
-        files: What real items are read from.
-        options: The task's options that choose the data.
+        files: What the items are read from.
         skipped: Why each item found so far to be unusable is left out.
     """
 
-    options: Source
+    kind: ClassVar[str] = "photo"
+    ahead: Any = None  # What the loader is decoding in the background.
 
     def __init__(
         self,
         source: str,
         names: Sequence[str],
         split: str | None,
+        files: Files,
         *,
         candidates: Iterable[int] | None = None,
         origins: Sequence[str] | None = None,
-        files: Files | None = None,
     ) -> None:
-        """`candidates` are the ids that the options admit. `origins` name the items' files, if `names` do not."""
+        """`candidates` are the items that the options admit. `origins` name the items' files, if `names` do not."""
         self.source, self.names, self.split, self.files = source, names, split, files
-        self.origins = self._given_origins = origins or names
+        self.origins = self.file_names = origins or names
         self.skipped: dict[int, str] = {}
         self.originals: dict[int, int] = {}
-        self._admitted = admitted = range(len(names)) if candidates is None else list(candidates)
-        if files is not None:
-            self._identify(files)
-        self.pool = [item for item in admitted if split is None or split == split_of(self.origins[item])]
+        self.admitted = range(len(names)) if candidates is None else list(candidates)
+        self._identify(files)
+        self.pool = [number for number in self.admitted if split in (None, self.split_of(number))]
         if not self.pool:
             raise ValueError(
                 f"The {split} split of {source} is empty: about one item in {TEST_ONE_IN} is a test item, and there "
-                f"are {len(admitted)} in all. Add more, or leave `split` out."
+                f"are {len(self.admitted)} in all. Add more, or leave `split` out."
             )
-        if files is not None:
-            self._report(files)
+        self._report(files)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"ahead": None}
 
     def _identify(self, files: Files) -> None:
         """Gives duplicate files one origin, and records which items are redundant copies.
@@ -89,7 +83,7 @@ class Catalog(abc.ABC):
         groups = {path: number for number, group in enumerate(files.copies()) for path in group}
         alike = [(item, groups[path]) for item, path in enumerate(files.paths) if path in groups]
         alike.sort(key=lambda pair: (coco_name(name := origins[pair[0]]) is None, len(name), name))
-        admitted, firsts, kept = set(self._admitted), dict[int, int](), dict[Hashable, int]()
+        admitted, firsts, kept = set(self.admitted), dict[int, int](), dict[Hashable, int]()
         for item, group in alike:
             origins[item] = origins[firsts.setdefault(group, item)]
             if item in admitted and (original := kept.setdefault((group, self.question(item)), item)) != item:
@@ -105,59 +99,82 @@ class Catalog(abc.ABC):
             warnings.warn(f"{message} See `env.bank.skipped`.", SkippedItemWarning, stacklevel=1)
 
     @functools.cached_property
-    def ids(self) -> Mapping[str, int]:
+    def places(self) -> Mapping[str, int]:
         return NameIndex(self.names)
 
-    def content(self, item: int) -> str:
-        """A hash of the item's file, whatever its name. For an item with no file, it is a hash of the origin."""
-        if self.files is None:
-            return digest(self.origins[item])
-        return self._digests.get(item) or self.files.digests([item])[0] or digest(self.origins[item])
+    @functools.cached_property
+    def _numbers(self) -> dict[int, int]:
+        """The number for each id, in order. An id is a hash of the name, so adding a file changes no other's."""
+        numbers: dict[int, int] = {}
+        for number, name in enumerate(self.names):
+            hashes = (zlib.crc32(digest((canonical(name), again)).encode()) for again in itertools.count())
+            numbers[next(item for x in hashes if (item := FIRST_FILE | x % FIRST_FILE) not in numbers)] = number
+        return numbers
+
+    @functools.cached_property
+    def _ids(self) -> list[int]:
+        return list(self._numbers)
+
+    def item(self, number: int) -> int:
+        """An item's id."""
+        return self._ids[number]
+
+    def entry(self, item: int) -> Entry | None:
+        return Entry(self, self._numbers[item]) if item in self._numbers else None
+
+    def find(self, name: str) -> int:
+        if name not in self.places:
+            raise ValueError(f"there is no {self.kind} {name!r} in {self.source}")
+        return self.item(self.places[name])
+
+    def name(self, number: int) -> str:
+        return self.names[number]
+
+    def origin(self, number: int) -> str:
+        return self.origins[number]
+
+    def split_of(self, number: int) -> str:
+        return split_of(self.origin(number))
+
+    def content(self, number: int) -> str:
+        return self._digests.get(number) or self.files.digests([number])[0] or digest(self.origins[number])
+
+    @functools.cached_property
+    def copies(self) -> dict[int, int]:
+        """`originals`, by id."""
+        return {self.item(copy): self.item(original) for copy, original in self.originals.items()}
+
+    @functools.cached_property
+    def token(self) -> bytes:
+        """A hash that tells this set from any other that a process may open."""
+        return bytes.fromhex(digest((self.source, self.fingerprint, self.pool, self.form, self.options.portable)))
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return digest(list(self.names))
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        return {**{self.names[number]: reason for number, reason in self.skipped.items()}, **self.files.passed_over}
 
     @functools.cached_property
     def _digests(self) -> dict[int, str | None]:
-        return dict(zip(self._admitted, self.files.digests(self._admitted), strict=True)) if self.files else {}
+        return dict(zip(self.admitted, self.files.digests(self.admitted), strict=True))
 
     @functools.cached_property
     def content_fingerprint(self) -> str:
         """A hash of the annotations, and of the name and bytes of each item that the options admit, in either split."""
-        if self.files is None:
-            return digest([self.names[item] for item in self._admitted])
         items = sorted((canonical(self.names[item]), found or "") for item, found in self._digests.items())
         return digest((self.files.annotation_digests(), items))
 
     @property
     def default_window(self) -> int:
-        """The default limit on the number of resident items. A larger set is loaded lazily."""
+        """The most items that `make` loads at once, and the size of the windows that this package chooses."""
         return max(2, min(DEFAULT_MAX_SLOTS, DEFAULT_BYTES // self.item_bytes))
 
     @property
-    def first_items(self) -> list[int] | None:
-        """The items that a batch begins with, if the set is not meant to be loaded whole. Otherwise None."""
-        return None
-
-    @property
     def is_large(self) -> bool:
-        return bool(self.first_items) or len(self.pool) > (self.options.window or self.default_window)
-
-    def as_first_released(self) -> Self:
-        """The set as the first release listed it: split by the names as they are spelt, and with its copies."""
-        old = self._copy_for_first_release()
-        present = [item for item in self._admitted if self.files is None or self.files.paths[item] is not None]
-        old.origins, old.originals, old.skipped = self._given_origins, {}, {}
-        old.pool = [item for item in present if self.split in (None, split_of(old.origins[item]))]
-        return old
-
-    def _copy_for_first_release(self) -> Self:
-        old = copy.copy(self)
-        for cached in ("ids", "content_fingerprint", "first_items"):
-            vars(old).pop(cached, None)
-        old.options = dataclasses.replace(self.options, num_generated=self.options.num_generated or FIRST_RELEASE_ITEMS)
-        return old
-
-    def cached(self, item: int, key: object, stamp: object, make: Callable[[], Arrays]) -> Arrays:
-        """`cache.fetch`, for one of this set's items."""
-        return cache.fetch(key, stamp, make)
+        return len(self.pool) > (self.options.window or self.default_window)
 
     def question(self, item: int) -> Hashable:
         """What tells items with the same file apart. Copies that differ in it share a split, but remain two items."""
@@ -165,14 +182,7 @@ class Catalog(abc.ABC):
 
     def why_missing(self, item: int) -> str:
         """Why an item has no file."""
-        return f"its file is missing from {self.files and self.files.folder}"
-
-    def was_misread(self, item: int) -> bool:
-        """Whether an earlier release may have decoded this file to other pixels.
-
-        It is asked only about a stored window that has no `decoding` entry.
-        """
-        return False
+        return f"its file is missing from {self.files.folder}"
 
     def leave_out(self, reasons: Mapping[int, str]) -> None:
         """Skips items that are known to be unusable without reading them, with one warning for them all."""
@@ -210,12 +220,12 @@ class Catalog(abc.ABC):
         """Extra arrays for an item that has been decoded. They are cheap to compute, and are not cached."""
         return {}
 
-    @functools.cached_property
-    def vocabulary(self) -> Int8[np.ndarray, "rows bytes"]:
-        """Captions that many items share."""
-        return caption_table([])
+    @property
+    def atlas(self) -> Arrays:
+        """Arrays that all items share."""
+        return {}
 
-    def review(self, resident: Arrays) -> None:  # noqa: B027
+    def review(self, resident: Arrays) -> None:
         """A hook that may warn about the data. It gets the scalar fields of the first items loaded, stacked."""
 
     def objection(self, arrays: Arrays) -> str | None:
@@ -228,34 +238,39 @@ class Catalog(abc.ABC):
             arrays = (read or self.decode)(item)
             return arrays | self.annotate(item, arrays)
         except Exception as error:  # Decoders raise all kinds on damaged files.
-            raise ValueError(f"cannot read {self.names[item]!r} in {self.source}: {error}") from error
+            raise ValueError(f"cannot read {self.name(item)!r} in {self.source}: {error}") from error
 
     def usable(self, items: Iterable[int], count: int) -> Iterator[tuple[int, Arrays]]:
-        """Decodes the first `count` usable ones of `items`, in parallel. Warns once about what it skips."""
-        found = self._decode_until((item for item in items if item not in self.skipped), count)
-        return tracked(found, "Loading data", count)
+        """Decodes the first `count` usable ones of `items`, with a progress bar, and warns of those that it skips."""
+        unusable: dict[int, str] = {}
+        yield from tracked(self.decoded(items, count, unusable, default_device()), "Loading data", count)
+        self.skip(unusable)
 
-    def _decode_until(self, items: Iterator[int], count: int) -> Iterator[tuple[int, Arrays]]:
-        skips, unnamed = 0, []
-        decode = functools.partial(self._decode_or_object, default_device())
+    def decoded(
+        self, items: Iterable[int], count: int, unusable: dict[int, str], device: Device
+    ) -> Iterator[tuple[int, Arrays]]:
+        """Decodes the first `count` usable ones of `items`, in parallel, and adds the others to `unusable`."""
+        items, decode = (x for x in items if x not in self.skipped), functools.partial(self._decode_or_object, device)
         with ThreadPoolExecutor(min(16, num_cores())) as pool:
             while part := list(itertools.islice(items, min(count, _DECODED_AHEAD))):
                 for item, result in zip(part, pool.map(decode, part), strict=True):
                     if isinstance(result, str):
-                        self.skipped[item] = result
-                        skips += 1
-                        if skips > _NAMED_IN_WARNINGS:
-                            unnamed.append(item)
-                        else:
-                            message = f"Skipped {self.names[item]!r} in {self.source}: {result}."
-                            warnings.warn(message, SkippedItemWarning, stacklevel=1)
+                        unusable[item] = result
                     else:
                         count -= 1
                         yield item, result
-        if unnamed:
-            self._warn_of_many(unnamed)
 
-    @entry
+    def skip(self, reasons: Mapping[int, str]) -> None:
+        """Records items that were found to be unusable, and warns of each of them once."""
+        found = [item for item in reasons if item not in self.skipped]
+        self.skipped |= reasons
+        for item in found[:_NAMED_IN_WARNINGS]:
+            message = f"Skipped {self.names[item]!r} in {self.source}: {reasons[item]}."
+            warnings.warn(message, SkippedItemWarning, stacklevel=1)
+        if found[_NAMED_IN_WARNINGS:]:
+            self._warn_of_many(found[_NAMED_IN_WARNINGS:])
+
+    @entries.entry
     def _decode_or_object(self, device: Device, item: int) -> Arrays | str:
         try:
             with using(device):  # A decoder may draw, and a new thread does not inherit the caller's default device.
