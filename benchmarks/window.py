@@ -39,20 +39,20 @@ def play_through(folder: Path, count: int, window: int) -> str:
     env = vg.make(
         "counting/easy", annotation_file=folder / "lvis.json", sample_dir=folder, resolution=128, window=window
     )
-    batch, seen, started = vg.Batch(env, 1024), np.zeros(count, bool), time.perf_counter()
+    batch, seen, started = vg.Batch(env, 1024), set[int](), time.perf_counter()
     state, _ = batch.reset(jax.random.key(0))
 
     def policy(brightness: Any, key: Any, state: vg.BatchState, frames: Any) -> tuple[Any, vg.Action]:
         return frames.max(), batch.oracle(state)
 
     rounds, at_first = 0, 0
-    while not seen.all() and rounds < 10 * count // window:
+    while len(seen) < count and rounds < 10 * count // window:
         state, _, trajectory = vg.rollout(batch, policy, state, jax.random.key(rounds), 24, np.uint8(0))
-        seen[np.asarray(trajectory.states.task.photo)] = True
+        seen.update(np.unique(trajectory.states.task.photo).tolist())
         batch, state = batch.refresh(state, jax.random.key(rounds))
         rounds, at_first = rounds + 1, at_first or len(compiles)
     return (
-        f"{count:,} photos: {seen.sum():,} used in {rounds} rollouts and {time.perf_counter() - started:.0f} s. "
+        f"{count:,} photos: {len(seen):,} used in {rounds} rollouts and {time.perf_counter() - started:.0f} s. "
         f"Compiles: {at_first} up to the first refresh, {len(compiles) - at_first} after. "
         f"Peak memory: {peak_memory() / 1e6:,.0f} MB."
     )

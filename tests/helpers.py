@@ -105,6 +105,16 @@ def photo_folder(folder, count, first_seed=0):
     return folder
 
 
+def resident_names(env):
+    """The names of the files that new episodes are made from."""
+    entries = map(env.bank.entry, env.bank.choices[: int(env.bank.num_choices)].tolist())
+    return [items.name(number) for items, number in entries]
+
+
+def is_magenta(frame):
+    return (np.asarray(frame) == (255, 0, 255)).all(axis=-1).mean() > 0.5
+
+
 def difference(first, second):
     return np.abs(np.asarray(first, float) - np.asarray(second, float)).mean()
 

@@ -2,7 +2,8 @@
 
 `python tests/samples.py tests/formats/v2` writes those of the formats that have version 2. With
 `tests/formats/mended` it writes the pins of the tasks whose data or filter has been mended since version 1. With
-`tests/formats/second_set` it writes what users stored on the second set of generated data.
+`tests/formats/second_set` it writes what users stored on the second set of generated data, and with `tests/formats/v3`
+the checkpoints of version 3, and the pins and pictures of the third set. Each was run by the release that it samples.
 """
 
 import json
@@ -154,8 +155,7 @@ def folder_batch(photos):
     return vg.Batch(vg.make("jigsaw/easy", resolution=32, sample_dir=photos, window=4), 4)
 
 
-def write_second_set(folder):
-    folder.mkdir()
+def write_episodes_and_checkpoints(folder, photos):
     episodes = [episode(f"{task}/{level}", num_generated=None) for task in WITH_DATA for level in ("easy", "hard")]
     frames = []
     for row in episodes:
@@ -166,7 +166,6 @@ def write_second_set(folder):
     (folder / "init_states.jsonl").write_text("".join(json.dumps(each) + "\n" for each in episodes))
     Image.fromarray(np.hstack(frames)).save(folder / "init_states.png")
 
-    photos = photo_folder(folder / "photos", 9)
     for name, batch in (("checkpoint", data_batch()), ("checkpoint_on_photos", folder_batch(photos))):
         batch, state = batch.refresh(batch.reset(jax.random.key(0))[0], jax.random.key(1))
         state, _ = batch.reset(jax.random.key(2), state, np.arange(batch.num_envs) % 2 == 0)
@@ -175,6 +174,18 @@ def write_second_set(folder):
         if name == "checkpoint":
             (folder / "checkpoint.json").write_text(json.dumps(dumped(batch, state)) + "\n")
 
+
+def write_version_3(folder):
+    folder.mkdir()
+    write_pins(folder, [task_id for task_id in TASK_IDS if task_id.split("/")[0] in WITH_DATA], [])
+    write_episodes_and_checkpoints(folder, folder.with_name("second_set") / "photos")
+    for path in folder.rglob("commit_success.txt"):
+        path.write_text("")
+
+
+def write_second_set(folder):
+    folder.mkdir()
+    write_episodes_and_checkpoints(folder, photo_folder(folder / "photos", 9))
     for name, command in (*BEGUN.items(), ("training", TRAINING_ON_DATA)):
         assert run(*command, "--out", folder / name).exit_code == 0
     shutil.rmtree(folder / "training/tensorboard")
@@ -188,4 +199,5 @@ def write_second_set(folder):
 if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 2)  # As in the tests.
     target = Path(sys.argv[1])
-    {"mended": write_mended, "v2": write_version_2, "second_set": write_second_set}[target.name](target)
+    writers = {"mended": write_mended, "v2": write_version_2, "second_set": write_second_set, "v3": write_version_3}
+    writers[target.name](target)

@@ -96,7 +96,7 @@ def test_batch_works_as_an_argument_and_in_a_closure():
     assert_same(jax.jit(batch.step)(state, actions), expected)
     assert_same(jax.jit(lambda: batch.render(expected[0].episodes))(), expected[1].observation)
     as_argument = jax.jit(vg.Batch.step).lower(batch, state, actions)
-    assert len(as_argument.as_text()) < batch.env.bank.arrays["pixels"].nbytes / 2
+    assert len(as_argument.as_text()) < sum(leaf.nbytes for leaf in jax.tree.leaves(batch)) / 2
     assert_same(as_argument.compile()(batch, state, actions), expected)
 
 

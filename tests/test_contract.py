@@ -259,12 +259,14 @@ def test_smallest_picture_shows_every_change(task_id):
 def test_splits_show_different_things(task_id):
     """Both splits get the same keys, so a split that did nothing would show the same frames in both."""
 
+    instance = one(some(make(task_id)), slice(1))
+
     def shown(split):
         env = make(task_id, split=split)
         states = one(some(env), slice(128))
-        if env.bank:  # One photo gives many frames, so the stored pictures themselves are compared.
-            slots = np.asarray(env.bank.slot(env.task.item(states.task)))
-            return set(rows([np.asarray(env.bank.arrays[name])[slots] for name in env.bank.pictures]))
+        if env.bank:  # One item gives many frames, so each is shown in one and the same instance.
+            item, first = env.task.item(states.task), jax.tree.map(lambda leaf: leaf.repeat(128, 0), instance)
+            states = jax.tree.map(lambda own, same: own if own is item else same, states, first)
         if task_id.startswith("maze_3d"):  # Its frames show only a part of the maze.
             return set(rows(states.task.maze.walls))
         return set(rows(small_batch(task_id).render(states)))

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from gymnax.environments.environment import Environment
-from helpers import assert_same, keys, rows
+from helpers import assert_same, keys, photo_folder, rows
 
 from visgym_jax.adapters import gymnax
 from visgym_jax.tasks.matchstick_rotation import MatchstickRotation
@@ -72,8 +72,8 @@ def test_under_vmap_only_the_episodes_that_end_are_drawn_again(monkeypatch):
         assert bool(most) <= len(drawn) <= most and (after.time == 0).sum() == bool(most)
 
 
-def test_parameters_can_be_batched_and_refreshed():
-    env, params = gymnax.make("jigsaw/easy", num_generated=24, window=8, resolution=64)
+def test_parameters_can_be_batched_and_refreshed(tmp_path):
+    env, params = gymnax.make("jigsaw/easy", sample_dir=photo_folder(tmp_path, 24), window=8, resolution=64)
     _, states = jax.vmap(env.reset, (0, None))(keys(2), params)
     moved, stop = env.refresh(jax.random.key(1), states, params), env.num_actions - 1
     assert all(jax.vmap(moved.env.is_resident)(states.episode))

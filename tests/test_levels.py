@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from every_task import ARM, SLOTS, each_preset, each_task, follow_oracle, small_batch, stops
-from helpers import assert_same, fresh, keys, make, one, rows
+from helpers import assert_same, fresh, keys, make, one, photo_folder, rows
 from hypothesis import given
 from hypothesis import strategies as st
 from pouring import Levels, Pouring, PouringSolver, gaps, pouring
@@ -27,7 +27,7 @@ def at_each_difficulty(env):
 
 def hardness(env, states):
     if env.id.startswith("referring"):
-        masks = (env.bank.catalog.mask(*pair) for pair in zip(*np.array(states.task[:2])[:, ::4].tolist(), strict=True))
+        masks = (env.bank.data.mask(*pair) for pair in zip(*np.array(states.task[:2])[:, ::4].tolist(), strict=True))
         return np.repeat([-mask.sum() for mask in masks], 4)
     if env.id == "matchstick_equation/easy":  # It is always one move from true.
         return (states.task.equation != BLANK).sum(axis=1)
@@ -138,8 +138,10 @@ def test_slots_start_from_the_levels_that_they_are_given():
 
 
 @pytest.mark.xdist_group("jigsaw")
-def test_a_kept_levels_photo_stays_and_one_whose_photo_has_gone_earns_nothing():
-    batch = vg.Batch(make("jigsaw/easy", window=16, resolution=64), 2, pixels=False)
+def test_a_kept_levels_photo_stays_and_one_whose_photo_has_gone_earns_nothing(tmp_path):
+    batch = vg.Batch(
+        make("jigsaw/easy", sample_dir=photo_folder(tmp_path, 24), window=16, resolution=64), 2, pixels=False
+    )
     state, _ = batch.reset(KEY, difficulty=0)
     levels, kept, lost = state.episodes, batch, batch
     for key in keys(12):
@@ -150,7 +152,7 @@ def test_a_kept_levels_photo_stays_and_one_whose_photo_has_gone_earns_nothing():
     for own, reward in [(kept, 2), (lost, 0)]:
         state, total = own.reset(KEY, levels=levels)[0], 0
         for _ in range(2):
-            state, step = own.step(state, own.oracle(state), levels=levels)
+            state, step = jax.jit(vg.Batch.step)(own, state, own.oracle(state), levels=levels)
             total += step.reward.sum()
         assert total == reward
 

@@ -12,14 +12,14 @@ from unittest import mock
 import jax
 import psutil
 import pytest
-from helpers import make
+from helpers import make, photo_folder
 from hypothesis import given
 from hypothesis import strategies as st
 from proclimits import _cgroup, clear_cache
 
 import visgym_jax as vg
 from visgym_jax.core import batch as batch_module
-from visgym_jax.data.banks import window
+from visgym_jax.data.banks import opening
 from visgym_jax.runtime import limits
 
 MB = 10**6
@@ -82,14 +82,14 @@ def test_the_tightest_limit_of_any_group_counts(version, levels, affinities):
                 assert limits.num_cores() == min([count, *map(math.ceil, quotas)])
 
 
-def test_a_container_refuses_what_the_machine_could_hold():
+def test_a_container_refuses_what_the_machine_could_hold(tmp_path):
     batch = vg.Batch(make("maze_2d/easy"), 1000)
     with container(2, [(200 * MB, None), (None, None)]):
         for key in (jax.random.key(0), jax.device_put(jax.random.PRNGKey(0), jax.devices()[1])):
             with pytest.raises(ValueError, match="1,000 needs 304 MB, but this container's memory is 200 MB"):
                 batch.reset(key)
-        with pytest.raises(ValueError, match=r"container's memory is 200 MB\. Pass window=413 to make"):
-            vg.make("jigsaw/easy", num_generated=1000)
+        with pytest.raises(ValueError, match=r"container's memory is 200 MB\. Pass window=46 to make"):
+            vg.make("mental_rotation_2d/easy", sample_dir=photo_folder(tmp_path, 70), image_size=1000)
 
 
 def gpu(size):
@@ -122,7 +122,7 @@ def test_a_gpu_must_hold_the_bank_two_steps_and_what_drawing_needs(monkeypatch):
             reset_within(size)
 
 
-def test_a_window_must_fit_the_gpu_too(monkeypatch):
-    monkeypatch.setattr(window, "default_device", lambda: gpu(20 * MB))
-    with pytest.raises(ValueError, match=r"792 items needs 268 MB, but JAX's share .* is 20 MB\. Lower the option"):
-        vg.Batch(vg.make("jigsaw/easy"), 1)
+def test_a_window_must_fit_the_gpu_too(monkeypatch, tmp_path):
+    monkeypatch.setattr(opening, "default_device", lambda: gpu(10 * MB))
+    with pytest.raises(ValueError, match=r"60 items needs 20 MB, but JAX's share .* is 10 MB\. Lower the option"):
+        vg.make("jigsaw/easy", sample_dir=photo_folder(tmp_path, 70), window=60)

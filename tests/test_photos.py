@@ -10,16 +10,13 @@ import numpy as np
 import pytest
 from helpers import assert_same, difference, fresh, make, noise_photo, one, photo_folder, reference_file
 from PIL import Image
-from visgym_jax.data.banks.dataset import SkippedItemWarning
-from visgym_jax.data.photos.landscapes import draw_landscape
 
 import visgym_jax as vg
 from visgym_jax.data import photos
-from visgym_jax.data.banks import window
+from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.sources import find_files
 from visgym_jax.data.images import SUFFIXES, read_image
-from visgym_jax.kernels.colours import MISSING
 
 TASK = "mental_rotation_2d/easy"
 
@@ -148,12 +145,12 @@ def test_a_bare_name_must_be_unique(tmp_path):
     for name in ("a/same.png", "b/same.png", "b/only.png"):
         noise_photo(tmp_path / name, 0)
     (tmp_path / "link.png").symlink_to(noise_photo(tmp_path / ".hidden/photo.png", 0))
-    catalog = vg.make(TASK, sample_dir=tmp_path).bank.catalog
-    assert catalog.names[catalog.find(str(tmp_path / "link.png"))] == "link.png"
-    assert catalog.names[catalog.find("only.png")] == "b/only.png"
+    data = vg.make(TASK, sample_dir=tmp_path).bank.data
+    assert data.find(str(tmp_path / "link.png")) == data.find("link.png") != data.find("only.png")
+    assert data.find("only.png") == data.find("b/only.png")
     for name, message in [("same.png", "give the relative path"), ("../a/same.png", "there is no photo")]:
         with pytest.raises(ValueError, match=message):
-            catalog.find(name)
+            data.find(name)
 
 
 def test_cache_is_used_until_it_is_stale_or_damaged(tmp_path, monkeypatch):
@@ -227,46 +224,10 @@ def test_swapping_the_bank_does_not_recompile(tmp_path):
         return env, env.render(env.reset(jax.random.key(0)))
 
     (_, first), (returned, second) = map(draw, envs)
-    assert len(traces) == 1 and (first != second).any() and returned.bank.source == envs[1].bank.source
-
-
-def test_window_comes_to_serve_every_photo_and_keeps_those_in_flight(tmp_path, caplog):
-    folder = photo_folder(tmp_path, 40)
-    (folder / "020.png").write_bytes(b"broken")
-    with pytest.warns(SkippedItemWarning):
-        whole = vg.make(TASK, sample_dir=folder)
-    seen, all_keys = set(), list(jax.random.split(jax.random.key(0), 11))
-    with pytest.warns(SkippedItemWarning):
-        batch = vg.Batch(vg.make(TASK, sample_dir=folder, window=8), 64)
-        state, _ = batch.reset(all_keys[0])
-        first = state.episodes
-        for round_, key in enumerate(all_keys):
-            seen |= set(state.episodes.task.photo.tolist())
-            with jax.log_compiles(round_ > 1):
-                batch, state = batch.refresh(state, key)
-                assert_same(batch.render(state.episodes), jax.vmap(whole.render)(state.episodes))
-                for _ in range(2):
-                    state, _ = batch.step(state, batch.oracle(state))
-            if round_ == 2:
-                evicted = batch.env, one(first, 0)
-    assert seen == set(range(40)) - {20} and len(batch.env.bank.arrays["pixels"]) == 8 and not caplog.records
-
-    env, old = evicted
-    with pytest.warns(UserWarning, match="magenta"):
-        assert not env.is_resident(old) and tuple(jax.jit(env.render)(old)[64, 64]) == MISSING
-    assert_same(env.holding(old).render(old), whole.render(old))
-    assert env.holding(old).bank.refresh(key, np.array([old.task.photo])).choices.tolist() == [old.task.photo]
-    with pytest.raises(ValueError, match="has left the bank's window"):
-        env.bank.resident("pixels", old.task.photo)
-
-
-def test_refreshing_without_playing_evicts_nothing_in_use(tmp_path):
-    batch = vg.Batch(vg.make(TASK, sample_dir=photo_folder(tmp_path, 12), window=4), 64)
-    state, _ = batch.reset(jax.random.key(0))
-    for seed in range(12):
-        batch, state = batch.refresh(state, jax.random.key(seed))
-        state, _ = batch.reset(jax.random.key(seed), state, np.arange(64) % 4 == seed % 4)
-        assert jax.vmap(batch.env.is_resident)(state.episodes).all()
+    assert len(traces) == 1 and (first != second).any()
+    assert draw(envs[0])[0].bank.source == envs[0].bank.source
+    with pytest.raises(ValueError, match="compiled for another data set"):  # It never names the other folder's photos.
+        returned.to_init_state(returned.reset(jax.random.key(0)))
 
 
 def test_gymnasium_draws_from_the_whole_set(tmp_path):
@@ -279,17 +240,8 @@ def test_gymnasium_draws_from_the_whole_set(tmp_path):
     assert_same(env.reset(init_state=env.get_init_state())[0], frame)
 
 
-def test_a_pickled_environment_finds_its_photos_in_a_new_process(tmp_path, monkeypatch):
-    env = vg.make(TASK, sample_dir=photo_folder(tmp_path, 3))
-    state, stored = env.reset(jax.random.key(0)), pickle.dumps(env)
-    monkeypatch.setattr(window, "_CATALOGS", {})
-    assert_same(pickle.loads(stored).holding(state).render(state), env.render(state))
-
-
-def test_generated_scenes_differ_and_have_a_way_up():
-    scenes = np.array([draw_landscape(seed, 84) for seed in range(12)], float)
-    assert_same(np.asarray(draw_landscape(0, 84), float), scenes[0])
-    assert all(difference(draw_landscape(seed, 336).reduce(4), scenes[seed]) < 6 for seed in range(12))
-    assert min(difference(scenes[index - 1], scenes[index]) for index in range(12)) > 10
-    assert all(difference(scene, scene[::-1, ::-1]) > 20 for scene in scenes)
-    assert np.abs(np.diff(scenes, axis=2)).mean() < 8  # Noise would give 85.
+def test_a_pickled_environment_finds_its_photos(tmp_path):
+    env = vg.make(TASK, sample_dir=photo_folder(tmp_path, 6), window=2)
+    state = env.reset(jax.random.key(0))
+    batch, _ = vg.Batch(env, 1).refresh(vg.Batch(env, 1).blank(), jax.random.key(0))  # Its loader is now at work.
+    assert_same(pickle.loads(pickle.dumps(batch.env)).holding(state).render(state), env.render(state))

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import tifffile
 import trimesh
-from helpers import assert_same, difference, noise_photo, photo_folder
+from helpers import assert_same, difference, noise_photo, photo_folder, resident_names
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
@@ -37,11 +37,6 @@ COUNT, POINT, VIDEO = "counting/easy", "referring_dot_pointing/easy", "video_uns
 RAMP = np.broadcast_to(np.arange(5, 255, 50, dtype=np.uint8)[:, None, None, None], (5, 32, 48, 3)).copy()
 
 pytestmark = pytest.mark.filterwarnings("ignore::visgym_jax.SkippedItemWarning")
-
-
-def drawn(env):
-    """The names of the items that new episodes are made from."""
-    return [env.bank.catalog.names[item] for item in env.bank.choices[: int(env.bank.num_choices)].tolist()]
 
 
 def turn_state(name):
@@ -194,7 +189,7 @@ def test_clips_are_turned_as_a_player_turns_them(tmp_path, degrees, mirrored):
 
 @pytest.mark.parametrize("mode", [0, 1, 2, 3])
 @pytest.mark.parametrize("own_mesh", [False, True])
-def test_lines_and_points_beside_triangles_are_not_drawn(tmp_path, mode, own_mesh):
+def test_lines_and_points_beside_triangles_are_not_resident_names(tmp_path, mode, own_mesh):
     def add_outline(header):
         (mesh,) = header["meshes"]
         outline = mesh["primitives"][0] | {"mode": mode}
@@ -238,9 +233,9 @@ def test_lvis_finds_photos_in_both_of_cocos_folders(tmp_path, folder, old_names)
         noise_photo(tmp_path / path, n)
         photos[n] |= {"file_name": f"COCO_val2014_{n:012}.jpg"} if old_names else {}
     env = vg.make(COUNT, annotation_file=write_coco(tmp_path, photos), sample_dir=tmp_path / folder, resolution=96)
-    assert len(drawn(env)) == 4 and not env.bank.skipped
+    assert len(resident_names(env)) == 4 and not env.bank.skipped
     for n, path in enumerate(paths):
-        assert difference(env.bank.resident("pixels", n).mean((0, 1)), np.mean(Image.open(tmp_path / path), (0, 1))) < 2
+        assert difference(env.bank.arrays["pixels"][n].mean((0, 1)), np.mean(Image.open(tmp_path / path), (0, 1))) < 2
 
 
 def test_a_coco_photo_has_one_split_in_every_data_set(tmp_path):
@@ -259,13 +254,13 @@ def test_a_coco_photo_has_one_split_in_every_data_set(tmp_path):
             (TURN, {"sample_dir": tmp_path / "coco"}),
         ]
     ]
-    assert all(bank.choices.tolist() == expected for bank in banks)
+    assert all([bank.entry(item).number for item in bank.choices.tolist()] == expected for bank in banks)
     assert len({(bank.origin(n), bank.content(n)) for bank in banks for n in range(20)}) == 20
 
 
 def test_copies_are_one_photo_in_the_split_of_the_original(tmp_path):
     names = [noise_photo(tmp_path / f"IMG_{n}.jpg", n, (160, 120)).name for n in range(20)]
-    before = {split: drawn(vg.make(TURN, sample_dir=tmp_path, split=split)) for split in ("train", "test")}
+    before = {split: resident_names(vg.make(TURN, sample_dir=tmp_path, split=split)) for split in ("train", "test")}
     assert before["test"] == sorted(name for name in names if split_of(name) == "test")
     (tmp_path / "Backup").mkdir()
     for name in names:
@@ -277,7 +272,7 @@ def test_copies_are_one_photo_in_the_split_of_the_original(tmp_path):
     for split, originals in before.items():
         with pytest.warns(vg.SkippedItemWarning, match="it is a copy of 'IMG_"):
             env = vg.make(TURN, sample_dir=tmp_path, split=split)
-        assert drawn(env) == originals and len(env.bank.skipped) == 4 * len(originals)
+        assert resident_names(env) == originals and len(env.bank.skipped) == 4 * len(originals)
 
     original, copy = (env.from_init_state(turn_state(f"{at}{originals[0]}")) for at in ("", "Backup/"))
     assert env.to_init_state(copy)["image_name"] == f"Backup/{originals[0]}"
@@ -291,29 +286,31 @@ def test_photos_that_only_end_alike_are_not_copies(tmp_path):
         image.paste(Image.open(noise_photo(tmp_path / f"{n}.bmp", n, (24, 24))), (20, 16))
         image.save(tmp_path / f"{n}.bmp")
     assert len({path.read_bytes()[-2000:] for path in tmp_path.iterdir()}) == 1
-    assert len(drawn(vg.make(TURN, sample_dir=tmp_path))) == 3
+    assert len(resident_names(vg.make(TURN, sample_dir=tmp_path))) == 3
 
 
 def test_a_copy_in_play_stays_resident_as_the_window_moves(tmp_path):
     for path in list(photo_folder(tmp_path, 12).iterdir()):
         shutil.copy(path, path.with_stem(f"{path.stem} copy"))
     env = vg.make(TURN, sample_dir=tmp_path, window=4)
-    kept = env.bank.catalog.ids[drawn(env)[0].replace(".", " copy.")]
-    bank, expected, seen = env.bank, env.bank.resident("pixels", kept), set()
+    kept = env.from_init_state(turn_state(resident_names(env)[0].replace(".", " copy.")))
+    batch, expected, seen = vg.Batch(env, 1), env.render(kept), set()
     for seed in range(12):
-        bank = bank.refresh(jax.random.key(seed), np.array([kept]))
-        assert_same(bank.resident("pixels", kept), expected)
-        seen |= set(drawn(env.with_bank(bank)))
-        for item in np.flatnonzero(np.asarray(bank.slots) >= 0):
-            assert_same(bank.resident("pixels", item), bank.catalog.decode(item)["pixels"])
-    assert seen | set(drawn(env)) == {f"{n:03}.png" for n in range(12)}
+        batch, _ = batch.refresh(batch.blank(), jax.random.key(seed), keep=kept)
+        assert batch.env.is_resident(kept)
+        assert_same(batch.env.render(kept), expected)
+        seen |= set(resident_names(batch.env))
+        for item in batch.env.bank.items.tolist():
+            items, number = env.bank.entry(item)
+            assert_same(batch.env.bank.resident("pixels", item), items.decode(number)["pixels"])
+    assert seen | set(resident_names(env)) == {f"{n:03}.png" for n in range(12)}
 
 
 def test_copies_of_clips_meshes_and_annotated_photos(tmp_path):
     clips = write_set(tmp_path, {"1": range(0, 250, 25), "10": [0], "2": range(250, 0, -25)})
     shutil.copy(clips / "2.webm", clips / "10.webm")
     env = vg.make(VIDEO, root_dir=tmp_path)
-    assert env.bank.skipped == {"10": "it is a copy of '2'"} and env.bank.origin(1) == "2"
+    assert env.bank.skipped == {"10": "it is a copy of '2'"} and env.bank.data.origin(1) == "2"
 
     for name in ("a", "a copy", "repainted"):
         save_gltf(tmp_path / "meshes" / name)
@@ -325,12 +322,12 @@ def test_copies_of_clips_meshes_and_annotated_photos(tmp_path):
     for name, seed in zip(names, (0, 0, 1), strict=True):
         noise_photo(photos / name, seed)
     file = write_coco(tmp_path / "refcoco+", [{"file_name": name} for name in names])
-    assert drawn(vg.make(COUNT, annotation_file=file, sample_dir=photos, resolution=96)) == names[1:]
+    assert resident_names(vg.make(COUNT, annotation_file=file, sample_dir=photos, resolution=96)) == names[1:]
     bank = vg.make(POINT, sample_dir=tmp_path, resolution=96).bank
-    assert [bank.origin(item) for item in bank.choices.tolist()] == ["b.png", "b.png", "c.png"]
+    assert [bank.data.origin(bank.entry(item).number) for item in bank.choices.tolist()] == ["b.png", "b.png", "c.png"]
 
 
-def test_a_window_stored_with_copies_and_unconverted_colours_is_restored(tmp_path):
+def test_a_first_checkpoint_with_copies_and_unconverted_colours_is_restored(tmp_path):
     """It is written as it was before those were mended: from files that differ only in what was then ignored."""
     then, now = photo_folder(tmp_path / "then", 4), photo_folder(tmp_path / "now", 4)
     for folder, tags in ((then, {}), (now, {"icc_profile": display_p3()})):
@@ -340,18 +337,29 @@ def test_a_window_stored_with_copies_and_unconverted_colours_is_restored(tmp_pat
         )
     Image.open(then / "001.png").save(then / "003.png", compress_level=0)
     shutil.copy(now / "001.png", now / "003.png")
-    old, new = (vg.make(TURN, sample_dir=folder).bank for folder in (then, now))
-    assert (len(old.choices), len(new.choices)) == (4, 3) and old.fingerprint == new.fingerprint
-    window = old.window()
+
+    def batch_on(folder):
+        return vg.Batch(vg.make(TURN, sample_dir=folder, num_generated=128), 1)
+
+    old, record = batch_on(then), tmp_path / "saved/1/about/metadata"
+    vg.save_checkpoint(tmp_path / "saved", 1, old, np.ones(1))
+    described, pixels = json.loads(record.read_text())["batch"], np.asarray(old.env.bank.arrays["pixels"])
+    window = {"slots": [0, 1, 2, 3], "choices": [0, 1, 2, 3], "num_choices": 4, "served": [True] * 4}
+    window["sketches"] = {"pixels": pixels[:, ::4, ::4].mean(axis=(1, 2)).round().tolist()}
+
+    def restored(**more):
+        record.write_text(json.dumps({"version": 1, "batch": described, "windows": [window | more]}))
+        return vg.restore_checkpoint(tmp_path / "saved", batch_on(now), np.ones(1))[1].env
+
+    assert (len(resident_names(old.env)), len(resident_names(batch_on(now).env))) == (4, 3)
     with pytest.raises(ValueError, match=r"'000\.png'.*other contents"):
-        new.at_window(window)
-    del window["decoding"]
-    restored = new.at_window(window)
-    assert restored.choices.tolist() == [0, 1, 2, 3]
-    assert_same(restored.arrays["pixels"][1:], old.arrays["pixels"][1:])
+        restored(decoding=2)
+    env = restored()
+    assert resident_names(env) == resident_names(old.env)
+    assert_same(np.asarray(env.bank.arrays["pixels"][1:]), pixels[1:])
     noise_photo(now / "002.png", 9)
     with pytest.raises(ValueError, match=r"'002\.png'.*other contents"):
-        vg.make(TURN, sample_dir=now).bank.at_window(window)
+        restored()
 
 
 def test_photos_that_sight_cannot_solve_are_left_out_unless_the_filter_is_off(tmp_path):
@@ -365,9 +373,9 @@ def test_photos_that_sight_cannot_solve_are_left_out_unless_the_filter_is_off(tm
     for task, expected in ((TURN, fine), (ZOOM, fine | no_way_up)):
         with pytest.warns(vg.SkippedItemWarning, match="filter_instances=False keeps it"):
             env = vg.make(task, sample_dir=tmp_path)
-        assert drawn(env) == sorted(expected)
-        assert len(drawn(vg.make(task, sample_dir=tmp_path, filter_instances=False))) == 7
-    assert env.bank.catalog.require(env.bank.catalog.find("black.jpg"))["pixels"].max() == 0
+        assert resident_names(env) == sorted(expected)
+        assert len(resident_names(vg.make(task, sample_dir=tmp_path, filter_instances=False))) == 7
+    assert env.bank.resident("pixels", env.bank.data.find("black.jpg")).max() == 0
 
 
 @given(st.binary().map(os.fsdecode) | st.text())
@@ -386,7 +394,7 @@ def test_a_folder_gives_the_same_episodes_in_either_unicode_form(tmp_path):
     assert_same(*(env.bank.arrays["pixels"] for env in envs))
     assert envs[0].bank.content_fingerprint == envs[1].bank.content_fingerprint
     for writer, reader in (envs, envs[::-1]):
-        for name in drawn(writer):
+        for name in resident_names(writer):
             for stored in (name, name.rpartition("/")[2]):
                 assert_same(*(env.render(env.from_init_state(turn_state(stored))) for env in (writer, reader)))
 
@@ -399,7 +407,7 @@ def test_names_that_are_not_utf_8_can_be_stored_and_opened(tmp_path):
     record = [env.to_init_state(state), single.origin(env, state), env.bank.source, env.bank.skipped]
     stored, *_, skipped = msgspec.json.decode(msgspec.json.encode(record))
     assert stored["image_name"] == r"caf\xe9.png" and list(skipped) == [r"\xff.txt"]
-    assert drawn(vg.make(TURN, sample_dir=env.bank.source)) == [name]
+    assert resident_names(vg.make(TURN, sample_dir=env.bank.source)) == [name]
     for spelt in (stored["image_name"], name, str(folder / name)):
         assert_same(env.from_init_state(stored | {"image_name": spelt}), state)
 
@@ -414,7 +422,7 @@ def test_files_that_other_files_name_are_found_in_either_form(tmp_path, listed, 
     assert env.is_resident(state)
 
     write_set(tmp_path, {saved: range(0, 250, 25)}, [{"id": named, "label": "brighter"}])
-    assert drawn(vg.make(VIDEO, root_dir=tmp_path)) == [named]
+    assert resident_names(vg.make(VIDEO, root_dir=tmp_path)) == [named]
 
     mesh = save_gltf(tmp_path / "mesh", lambda header: header["images"][0].update(uri=f"{named}.png"))
     mesh.with_name("skin.png").rename(mesh.with_name(f"{saved}.png"))

@@ -1,10 +1,12 @@
 import gymnasium
+import jax
 import numpy as np
 import pytest
 from gymnasium.wrappers import vector as wrappers
-from helpers import assert_same, keys, make, one, python
+from helpers import assert_same, one, photo_folder, python
 
 import visgym_jax as vg
+from visgym_jax.data.banks.loader import REFRESH_EVERY
 
 pytestmark = pytest.mark.xdist_group("maze_2d")
 MAZE, STICK = "maze_2d/easy", "matchstick_rotation/easy"
@@ -78,8 +80,8 @@ def test_masks_are_the_actions_that_the_rules_take():
         assert (envs.step(np.arange(5))[4]["outcome"] == vg.Outcome.OK).tolist() == masks[0].tolist() != [1] * 5
 
 
-def test_chosen_instances_are_played_even_if_their_photos_were_not_resident():
-    options = {"num_generated": 24, "window": 2, "resolution": 64, "actions": "flat"}
+def test_chosen_instances_are_played_even_if_their_photos_were_not_resident(tmp_path):
+    options = {"sample_dir": photo_folder(tmp_path, 24), "window": 2, "resolution": 64, "actions": "flat"}
     envs, alone = vg.VectorEnv("jigsaw/easy", 4, **options), gymnasium.make("jigsaw/easy", **options)
     frames, stored = zip(*((alone.reset(seed=seed)[0], alone.get_init_state()) for seed in range(3)), strict=True)
     assert_same(envs.reset(seed=0, options={"init_states": [*stored, None]})[0][:3], np.stack(frames))
@@ -95,23 +97,20 @@ def test_chosen_instances_are_played_even_if_their_photos_were_not_resident():
     assert_same(after, np.stack([before[0], frames[0], before[2], frames[0]]))
 
 
-def test_chosen_instances_neither_pile_up_nor_stop_the_window():
-    options = {"num_generated": 24, "window": 2, "resolution": 64, "actions": "flat"}
+def test_chosen_instances_neither_pile_up_nor_stop_the_window(tmp_path):
+    options = {"sample_dir": photo_folder(tmp_path, 24), "window": 2, "resolution": 64, "actions": "flat"}
     envs, alone = vg.VectorEnv("jigsaw/easy", 4, **options), gymnasium.make("jigsaw/easy", **options)
     frames, stored = zip(*((alone.reset(seed=seed)[0], alone.get_init_state()) for seed in range(40)), strict=True)
     envs.reset(seed=0, options={"init_states": list(stored[:4])})
     for first in range(4, 37, 3):  # The first slot plays on meanwhile.
         given = {"reset_mask": np.arange(4) > 0, "init_states": [None, *stored[first : first + 3]]}
         assert_same(envs.reset(options=given)[0], np.stack([frames[0], *frames[first : first + 3]]))
-    assert len(envs.batch.env.bank.arrays["pixels"]) <= 10
+    assert sum(leaf.nbytes for leaf in jax.tree.leaves(envs.batch)) < 7 * frames[0].nbytes
 
-    bank, drawn = envs.batch.env.bank.including(list(range(24))), set()
-    for key in keys(24):
-        bank = bank.refresh(key, np.zeros(0, int))
-        drawn |= set(bank.choices[: int(bank.num_choices)].tolist())
-    assert len(drawn) > 20 and bank.num_choices == 1
-    restored = make("jigsaw/easy", window=2, resolution=64).bank.at_window(bank.window())
-    assert restored.refresh(key, np.zeros(0, int)).window() == bank.refresh(key, np.zeros(0, int)).window()
+    before = envs.batch.env.bank.items.tolist()
+    for _ in range(REFRESH_EVERY):
+        envs.step(np.full(4, envs.single_action_space.n - 1))
+    assert envs.batch.env.bank.items.tolist() != before and envs.batch.env.guests is None
 
 
 @pytest.mark.parametrize(
@@ -159,6 +158,7 @@ def test_a_legal_argument_beyond_the_usual_range_is_not_narrowed():
 
 ASYNC = """
 import gymnasium
+import jax
 if __name__ == "__main__":
     for context in ("fork", "spawn"):
         envs = gymnasium.make_vec("visgym_jax:maze_2d/easy", 2, "async", {"context": context}, actions="flat")

@@ -50,7 +50,7 @@ LARGEST = [
     ("colorization", {"img_size": 1024, "circle_size": 100, "accuracy_radius": 50, "region_radius": 300}),
     ("counting", {"max_count": 48, "max_steps": 1_000_000}),
     ("jigsaw", {"num_rows": 16, "num_cols": 16, "border_width": 32}),
-    ("jigsaw", {"num_generated": 1_000_000, "window": 64}),
+    ("jigsaw", {"num_generated": 1_000_000, "resolution": 1024}),
     ("matchstick_equation", {"break_moves": 4, "image_width": 2048, "image_height": 1024}),
     ("maze_2d", {"maze_width": 63, "maze_height": 63, "max_steps": 1_000_000}),
     ("maze_3d", {"maze_width": 63, "maze_height": 63, "max_steps": 1_000_000, "render_size": (2048, 2048)}),
@@ -96,12 +96,10 @@ def start_batch(num_envs, pixels):
     jax.block_until_ready(vg.Batch(vg.make("maze_2d/easy"), num_envs, pixels=pixels).reset(jax.random.key(0)))
 
 
-def test_batch_and_window_are_bound_by_memory():
+def test_batch_is_bound_by_memory():
     capped(AT_A_LIMIT, start_batch, 1_000_000, False)
     capped(PAST_A_LIMIT, refuses, "memory", start_batch, 10_000_000, True)
     capped(PAST_A_LIMIT, refuses, "num_envs", start_batch, 2**31, False)
-    huge = {"num_generated": 1_000_000, "window": 1_000_000, "resolution": 1024}
-    capped(PAST_A_LIMIT, refuses, "memory", draw_and_win, "jigsaw/easy", huge)
 
 
 def pad(task_id, num_steps):
