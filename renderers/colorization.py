@@ -71,16 +71,9 @@ class ColorizationRenderer(Renderer[Colorization, Colours]):
             Shape(x, y, BLACK, radius + ring / 2, thickness=ring + 0.01, reach=disc, **look),
             Shape(marker[0], marker[1], BLACK, size, thickness=line, reach=size, **on_wheel),
         )
-        bank, gains = self.task.bank, jnp.stack([1.0, state.value / 255])
+        gains = jnp.stack([1.0, state.value / 255])
         collage = _collage(self.frame_shape[:2], self._wheel, self._corner, self.bank_view)
-        return collage.draw(
-            bank.arrays["pixels"],
-            bank.slot(state.photo),
-            jnp.asarray(-corner[None]),
-            gains=gains,
-            over=over,
-            kernels=self.task.kernels,
-        )
+        return self.task.draw_photo(collage, state.photo, jnp.asarray(-corner[None]), gains=gains, over=over)
 
 
 @functools.lru_cache(maxsize=16)

@@ -46,8 +46,7 @@ class JigsawRenderer(Renderer[Jigsaw, Pieces]):
         collage, corners = _collage(self._grid, self._piece, self.task.border_width, self.frame_shape[:2])
         row, col = jnp.divmod(state.parts.astype(jnp.int32), self.task.num_cols)
         shifts = jnp.stack([col * self._piece[1], row * self._piece[0]], axis=1) - corners
-        bank = self.task.bank
-        return collage.draw(bank.arrays["pixels"], bank.slot(state.photo), shifts, kernels=self.task.kernels)
+        return self.task.draw_photo(collage, state.photo, shifts)
 
 
 @functools.lru_cache(maxsize=16)

@@ -37,9 +37,8 @@ class MentalRotation2DRenderer(Renderer[MentalRotation2D, Dial]):
         turn = jnp.deg2rad(-state.remaining)
         cos, sin = jnp.cos(turn), jnp.sin(turn)
         turned = jnp.array([[cos, sin, centre - x * cos - y * sin], [-sin, cos, centre + x * sin - y * cos]])
-        maps, bank = jnp.stack([jnp.eye(2, 3, dtype=turned.dtype), turned]), self.task.bank
-        collage = _collage(self._side, height, width)
-        return collage.draw(bank.arrays["pixels"], bank.slot(state.photo), maps, kernels=self.task.kernels)
+        maps = jnp.stack([jnp.eye(2, 3, dtype=turned.dtype), turned])
+        return self.task.draw_photo(_collage(self._side, height, width), state.photo, maps)
 
 
 @functools.lru_cache(maxsize=16)

@@ -29,5 +29,4 @@ class ZoomInPuzzleRenderer(SlotsRenderer[ZoomInPuzzle, Views]):
         scale = (stop - start) / np.array(self.tile[::-1], np.float32)
         offset = start + (0.5 - corners).astype(np.float32) * scale - 0.5
         maps = jnp.concatenate([scale[..., None] * np.eye(2, dtype=np.float32), offset[..., None]], axis=-1)
-        bank = self.task.bank
-        return collage.draw(bank.arrays["pixels"], bank.slot(state.photo), maps, kernels=self.task.kernels)
+        return self.task.draw_photo(collage, state.photo, maps)

@@ -12,6 +12,9 @@ from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.photos import PhotoSource
 from visgym_jax.data.photos.colours import PointRule, open_colours
+from visgym_jax.data.scenes.bank import SceneBank
+from visgym_jax.data.scenes.colours import choose_point
+from visgym_jax.data.scenes.landscapes import Landscapes
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.angles import Degrees, read_angle, shorter_turn, wrapped
 from visgym_jax.tasks.easing import Difficulty, rounded_outward, shrinkage
@@ -77,6 +80,10 @@ class Colorization(PhotoTask[Colours]):
         return 0.3 * math.sqrt(360**2 + 2 * 255**2) * self.accuracy / self.circle_size
 
     @property
+    def rule(self) -> PointRule:
+        return PointRule(self.circle_size, (self.min_brightness, self.max_brightness))
+
+    @property
     def moves(self) -> list[ActionSpec]:
         return [
             ActionSpec("rotate", (Argument("degrees", -360, 360),)),
@@ -84,14 +91,19 @@ class Colorization(PhotoTask[Colours]):
         ]
 
     def dataset(self, source: PhotoSource, view: Any, split: str | None) -> Dataset | None:
-        rule = PointRule(self.circle_size, (self.min_brightness, self.max_brightness))
-        return open_colours(source, view, rule, split)
+        return open_colours(source, view, self.rule, split)
+
+    def recipe(self, source: PhotoSource, view: Any) -> Landscapes:
+        return Landscapes(view, "letterbox", colourful=True)
 
     def generate(self, key: PRNGKeyArray) -> Colours:
         draws = Draws.from_key(key)
         photo = self.bank.choose(draws)
-        points = self.bank.arrays["points"]
-        point = points[self.bank.slot(photo), draws.integers(points.shape[1])]
+        if isinstance(self.bank, SceneBank):
+            point = choose_point(self.bank, photo, draws, self.rule, max(self.circle_size, self.region_radius or 0))
+        else:
+            points = self.bank.arrays["points"]
+            point = points[self.bank.slot(photo), draws.integers(points.shape[1])]
         target = point[2].astype(jnp.float32), point[3], point[4]
         return Colours(
             photo, self.lookup("size", photo), point[:2], *target, wrapped(360 * draws.uniform()), draws.integers(256)

@@ -17,6 +17,7 @@ from visgym_jax.data.banks.opening import holding, open_bank
 from visgym_jax.data.files.names import escaped
 from visgym_jax.data.photos import PhotoFit, PhotoSource, open_photos
 from visgym_jax.data.scenes.bank import Generated, SceneBank
+from visgym_jax.data.scenes.landscapes import PHOTO_SIDE, Landscapes
 from visgym_jax.data.scenes.recipe import Recipe
 from visgym_jax.kernels import Collage
 from visgym_jax.kernels.overlays import Overlay
@@ -123,6 +124,15 @@ class PhotoTask(BankTask[S]):
 
     def dataset(self, source: PhotoSource, view: Any, split: str | None) -> Dataset | None:
         return open_photos(source, view, self.fit, split)
+
+    def recipe(self, source: PhotoSource, view: Any) -> Landscapes:
+        """No landscape is blank or lacks a way up, so of the fit only the framing and the least side matter."""
+        if self.fit.min_side > PHOTO_SIDE:
+            raise ValueError(
+                f"{type(self).__name__} needs photos with sides of at least {self.fit.min_side} pixels, but generated "
+                f"ones have {PHOTO_SIDE}. Pass sample_dir."
+            )
+        return Landscapes(view, self.fit.framing)
 
     def open_bank(self, source: PhotoSource, view: Any, split: str | None) -> Bank:
         side: Any = Annotated[int, Meta(ge=1, le=_LARGEST_SIDE)]

@@ -20,7 +20,7 @@ PANEL = (336, 448)
 
 FIT = PhotoFit(framing="letterbox")
 _CANDIDATES = 50
-_MAX_ROUGHNESS, _MIN_SATURATION, _MIN_VALUE = 1500, 20, 25
+_MAX_ROUGHNESS, MIN_SATURATION, MIN_VALUE = 1500, 20, 25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +40,7 @@ class ColourDataset(PhotoDataset):
         return super().form, dataclasses.astuple(self._rule), self.num_points
 
     def objection(self, arrays: Arrays) -> str | None:
-        return None if (arrays["points"][:, 3] >= _MIN_SATURATION).any() else "it is grey, so it has no hue to find"
+        return None if (arrays["points"][:, 3] >= MIN_SATURATION).any() else "it is grey, so it has no hue to find"
 
     def _prepare(self, image: Image.Image, size: tuple[int, int] | None = None) -> Arrays:
         arrays = super()._prepare(image, size)
@@ -100,7 +100,7 @@ def choose_points(
 
     bright = (means[2] >= rule.brightness[0]) & (means[2] <= rule.brightness[1]) & (np.arange(x.shape[1]) > 0)
     kept = bright & (roughness <= _MAX_ROUGHNESS)
-    coloured = kept & (saturation >= _MIN_SATURATION) & (value >= _MIN_VALUE)
+    coloured = kept & (saturation >= MIN_SATURATION) & (value >= MIN_VALUE)
     kept = np.where(coloured.any(axis=1, keepdims=True), coloured, kept)
     ranked = np.where(np.where(kept.any(axis=1, keepdims=True), kept, bright), roughness, np.inf).argsort(kind="stable")
     chosen = np.arange(count), ranked[np.arange(count), rng.randint(np.maximum(kept.sum(axis=1) // 5, 1))]

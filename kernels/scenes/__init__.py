@@ -1,0 +1,99 @@
+"""The scene kernel: layered scenes, drawn straight into the panels of a collage through their affine maps.
+
+Each layer shows one part of an atlas, a sprite or a strip, in four inks of its own. It is sampled at the nearest texel
+of the mip level that suits the panel. In large pictures, a layer that is magnified is sampled bilinearly.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, ArrayLike, Int32
+
+from visgym_jax.kernels import overlays
+from visgym_jax.kernels.overlays import Frame, Overlay
+from visgym_jax.kernels.scenes import jax_body
+from visgym_jax.kernels.scenes.scene import MAGNIFIED, SIDE, SIDE_BITS, Atlas, Film, Scene, Shot
+from visgym_jax.kernels.warp import Paintings
+from visgym_jax.kernels.warp.scene import FRACTION_BITS, ONE, Layout, Panels
+from visgym_jax.runtime.dispatch import Kernels, late
+
+__all__ = ["Atlas", "Film", "Scene", "Scenes"]
+
+SMOOTH_ABOVE = 256
+"""The longest side of a picture in which no layer is sampled bilinearly, which takes four times the look-ups."""
+
+_MAX_LAYERS = 16
+_UNSCALED = ONE * np.eye(2, dtype=np.int32)[None]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Scenes(Paintings):
+    """The pictures of `count` scenes. `compose` makes one from its number."""
+
+    atlas: Atlas
+    compose: Callable[[Int32[Array, ""]], Scene]
+    count: int
+    film: Film
+    kernels: Kernels
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        return self.count, self.film.height, self.film.width, 3
+
+    def paint(
+        self, layout: Layout, panels: Panels, *, blend: bool, dim: bool, over: Overlay | None, kernels: Kernels
+    ) -> Frame:
+        scene, shot = self._seen(jnp.maximum(panels.photo, 0), panels.maps[:, :, :2] if blend else _UNSCALED)
+        picture = functools.partial(jax_body.picture, layout, self.film, dim, self._is_smooth)
+        numba_body = late(f"{__name__}.numba_body:body", layout, self.film)
+        frame, shared = (panels, scene, shot), map(jnp.asarray, self.atlas)
+        return overlays.draw(
+            picture, lambda: numba_body()(), layout.backdrop.shape, frame, *shared, over=over, kernels=kernels
+        )
+
+    def colours(
+        self, number: Int32[Array, ""], x: Int32[Array, "rows columns"], y: Int32[Array, "rows columns"]
+    ) -> Int32[Array, "rows columns"]:
+        """The packed colours of some pixels. It is plain JAX on every device, so it suits the making of an instance."""
+        scene, shot = jax.tree.map(lambda leaf: leaf[None], self._seen(number, _UNSCALED))
+        places = ONE * x[None, None], ONE * y[None, None]
+        return jax_body.colours(self.film, self._is_smooth, scene, shot, *places, *self.atlas)[0, 0]
+
+    @property
+    def _is_smooth(self) -> bool:
+        return max(self.film) > SMOOTH_ABOVE
+
+    def _seen(self, number: Int32[Array, ""], steps: Int32[ArrayLike, "views 2 2"]) -> tuple[Scene, Shot]:
+        scene = self.compose(number)
+        if len(scene.parts) > _MAX_LAYERS:
+            raise ValueError(f"A scene has at most {_MAX_LAYERS} layers, not {len(scene.parts)}.")
+        levels = _levels(self.film, jnp.asarray(steps), scene.scales)
+        levels = levels.clip(MAGNIFIED if self._is_smooth else 0, self.atlas.mips.shape[1] - 1)
+        shot = Shot(_camera(self.film, scene.tilt), levels)
+        return scene._replace(parts=scene.parts.clip(0, len(self.atlas.mips) - 1)), shot
+
+
+def _camera(film: Film, tilt: Int32[Array, " 2"]) -> Int32[Array, " 6"]:
+    """The map that `formulas.point` applies. The centre of the shown picture is that of the scene."""
+    sides, spare = np.array(film[2:]), np.array(film.spare_bits)
+    per_unit = ((1 << SIDE_BITS + spare) // sides).astype(np.int32)
+    centre = ((sides - 1 << FRACTION_BITS - 1) >> spare).astype(np.int32)
+    turn = (
+        SIDE * np.eye(2, dtype=np.int32) + tilt[:, None] * np.array([[0, 1], [-1, 0]], np.int32)
+    ) * per_unit >> SIDE_BITS
+    return jnp.concatenate([turn, -(turn[:, :1] * centre[0] + turn[:, 1:] * centre[1])], axis=1).ravel()
+
+
+def _levels(
+    film: Film, steps: Int32[Array, "views 2 2"], scales: Int32[Array, "layers 2"]
+) -> Int32[Array, "views layers"]:
+    """The level at which a pixel of the frame spans one to two texels. It is negative where a pixel spans less."""
+    first, second = jnp.unstack(abs(steps), axis=2)
+    lengths = jnp.maximum(first, second) + 3 * (jnp.minimum(first, second) >> 3)  # Within 7% of the hypotenuse.
+    shares = (lax.div(lengths[:, 0], np.int32(film[2])) + lax.div(lengths[:, 1], np.int32(film[3])) >> 1).clip(0, ONE)
+    return 31 - FRACTION_BITS - lax.clz(shares[:, None] * scales[:, 1])
