@@ -29,7 +29,7 @@ class CountingSolver(Solver[Counting, Tally]):
         """A mark on each object, as far as the cap allows, and then the guess."""
         marks = []
         if request.strategy == "mark_all":
-            items, number = self.task.bank.entry(state.photo)
+            items, number = self.task.labels(state.photo)
             centres, size = items.centres(number, int(state.category)), np.asarray(state.size)
             marks = marks_at(centres / np.maximum(size - 1, 1), size)[: max(0, request.moves_left - 1)]
         return [*marks, ("guess", int(state.answer))]

@@ -28,7 +28,7 @@ class ReferringDotPointingSolver(Solver[ReferringDotPointing, Pointer]):
     def plan(self, state: Pointer, request: Request) -> list[Move]:
         """`num_steps` marks, by default 3, on the line from a random pixel of the object to the oracle's point."""
         count = max(1, 3 if request.num_steps is None else request.num_steps)
-        items, number = self.task.bank.entry(state.photo)
+        items, number = self.task.labels(state.photo)
         mask = items.mask(number, int(state.sentence))
         start = request.rng.choice(np.argwhere(mask))[::-1]
         points, size = np.linspace(start, np.asarray(state.aim), count + 1)[1:], np.asarray(state.size)

@@ -117,6 +117,11 @@ class Paintings(abc.ABC):
         all 256. A JAX body gets the backdrop, the gains and `MISSING` from `warp.jax_body.composed`.
         """
 
+    def colours_at(self, number: Int[Array, ""], y: Int[Array, " n"], x: Int[Array, " n"]) -> Array:
+        """The RGB of a few pixels. Places beyond the picture count as its edge."""
+        shifts = jnp.stack([x - np.arange(x.size), y], axis=1).astype(jnp.int32)
+        return _plain((1, y.size), apart=True).draw(self, number, shifts, kernels=self.kernels)[0]
+
     def __len__(self) -> int:
         return self.shape[0]
 
@@ -129,9 +134,7 @@ class Paintings(abc.ABC):
         if len(rest) >= 2 and all(map(_are_places, rest[:2])):
             y, x = jnp.broadcast_arrays(*(jnp.where(at < 0, at + n, at) for at, n in zip(rest, size, strict=False)))
             if 0 < y.size <= _FEW_PLACES:
-                shifts = jnp.stack([x.ravel() - np.arange(x.size), y.ravel()], axis=1).astype(jnp.int32)
-                found = _plain((1, y.size), apart=True).draw(self, number, shifts, kernels=self.kernels)
-                return found.reshape(*y.shape, 3)[..., *rest[2:]]
+                return self.colours_at(number, y.ravel(), x.ravel()).reshape(*y.shape, 3)[..., *rest[2:]]
         picture = _plain(size, apart=False).draw(self, number, jnp.zeros((1, 2), jnp.int32), kernels=self.kernels)
         return picture[tuple(rest)]
 

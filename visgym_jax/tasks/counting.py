@@ -5,13 +5,16 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int16, Int32, PRNGKeyArray, UInt8
+from jaxtyping import Array, ArrayLike, Bool, Int, Int16, Int32, PRNGKeyArray, UInt8
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.data.banks.bank import Entry
 from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.labelled.counting import CountingSource, Wanted
 from visgym_jax.data.labelled.lvis import open_counting
+from visgym_jax.data.scenes.bank import Generated
+from visgym_jax.data.scenes.counting import CountingLabels, CountingScenes
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.dots import MARK, Radius, marked_pixel
 from visgym_jax.tasks.easing import Difficulty, easiest
@@ -75,6 +78,14 @@ class Counting(BankTask[Tally]):
     def dataset(self, source: CountingSource, view: Any, split: str | None) -> Dataset | None:
         return open_counting(source, Wanted((self.min_count, self.max_count), *view), split)
 
+    def recipe(self, source: CountingSource, view: Any) -> CountingScenes:
+        return CountingScenes.of(*CountingScenes.framed(*view), (self.min_count, self.max_count), source.categories)
+
+    def labels(self, photo: Int[ArrayLike, ""]) -> Entry:
+        """On the host: what knows the photo's categories and objects, and the photo's number there."""
+        items, number = self.bank.entry(photo)
+        return Entry(CountingLabels(self.bank) if isinstance(items, Generated) else items, number)
+
     def generate(self, key: PRNGKeyArray) -> Tally:
         draws = Draws.from_key(key)
         photo = self.bank.choose(draws)
@@ -105,7 +116,7 @@ class Counting(BankTask[Tally]):
 
     def load(self, init_state: dict[str, Any]) -> Tally:
         stored = convert(init_state, _Stored)
-        items, _ = self.bank.entry(photo := self.bank.data.find(stored.file_name))
+        items, _ = self.labels(photo := self.bank.data.find(stored.file_name))
         require_known("category", [stored.category_name], items.categories)
         if max(stored.true_count, stored.guess or 0) > self.max_count:
             raise ValueError(f"true_count and guess cannot be above max_count={self.max_count}")
@@ -120,7 +131,7 @@ class Counting(BankTask[Tally]):
         return Tally(*map(jnp.asarray, (photo, size, category, stored.true_count, dots, len(stored.dots), guess)))
 
     def dump(self, state: Tally) -> dict[str, Any]:
-        items, number = self.bank.entry(state.photo)
+        items, number = self.labels(state.photo)
         question = {"file_name": self.item_name(state), "category_name": items.categories[state.category]}
         ids = {"cat_id": items.category_ids[state.category], "img_id": items.image_id(number)}
         played = {name: value for name, value in self.progress(state).items() if value not in (None, [])}

@@ -15,6 +15,9 @@ from visgym_jax.data.banks.opening import holding
 from visgym_jax.data.banks.rows import FileBank
 from visgym_jax.data.clips import MAX_FRAMES, ClipSource
 from visgym_jax.data.clips.something import open_clips
+from visgym_jax.data.scenes.bank import Generated
+from visgym_jax.data.scenes.clips import Clips
+from visgym_jax.data.scenes.things import decoded
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.permutations import Order, is_sorted, partly_sorted, read_order, rearrange_slots, slot_moves
@@ -48,6 +51,9 @@ class VideoUnshuffle(BankTask[Reel]):
 
     def dataset(self, source: ClipSource, view: Any, split: str | None) -> Dataset | None:
         return open_clips(source, self.num_frames, view, split)
+
+    def recipe(self, source: ClipSource, view: Any) -> Clips:
+        return Clips.of(view, self.num_frames, source.video_label)
 
     def form(self, view: Any) -> object:
         return self.num_frames, *view
@@ -90,7 +96,8 @@ class VideoUnshuffle(BankTask[Reel]):
         if len(stored.frame_positions) != self.num_frames:
             raise ValueError(f"frame_positions must have {self.num_frames} entries, as num_frames says")
         order = read_order("shuffled_order", stored.shuffled_order, self.num_frames, first=1)
-        clips.require(number, lambda number: clips.frames(number, stored.frame_positions))
+        if not isinstance(clips, Generated):
+            clips.require(number, lambda number: clips.frames(number, stored.frame_positions))
         return Reel(jnp.int32(clip), jnp.array(stored.frame_positions), order)
 
     def caption(self, state: Reel) -> UInt8[Array, " bytes"]:
@@ -98,7 +105,7 @@ class VideoUnshuffle(BankTask[Reel]):
 
     def label(self, state: Reel) -> str:
         clips, number = self.bank.entry(state.photo)
-        return clips.caption(number)
+        return decoded(self.bank.resident("caption", number)) if isinstance(clips, Generated) else clips.caption(number)
 
     def dump(self, state: Reel) -> dict[str, Any]:
         return vars(

@@ -7,7 +7,7 @@ from visgym_jax.text.narrator import Narrator, Usage
 
 class CountingNarrator(Narrator[Counting, Tally]):
     def introduction(self, state: Tally, ascii: bool) -> str:
-        category = self.task.bank.entry(state.photo).items.spoken(int(state.category))
+        category = self.task.labels(state.photo).items.spoken(int(state.category))
         return (
             f'Count the objects of this kind in the picture: "{category}". There are from {self.task.min_count} to '
             f"{self.task.max_count}. Record your count with a guess, and then stop; the latest guess is the one "

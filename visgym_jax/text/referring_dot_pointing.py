@@ -7,7 +7,7 @@ from visgym_jax.text.narrator import Narrator, Usage
 
 class ReferringDotPointingNarrator(Narrator[ReferringDotPointing, Pointer]):
     def introduction(self, state: Pointer, ascii: bool) -> str:
-        items, number = self.task.bank.entry(state.photo)
+        items, number = self.task.labels(state.photo)
         phrase, (width, height) = items.phrases(number)[state.sentence], state.size
         return (
             f'Put a dot on the object that this describes: "{phrase}". Then stop, which hands in the dot where it is. '

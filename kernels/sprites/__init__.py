@@ -1,0 +1,65 @@
+"""The sprite kernel: layers of freely placed, scaled, turned and tinted shapes, on a textured ground.
+
+All of it is integer arithmetic, so both bodies give the same bytes.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int32
+
+from visgym_jax.kernels import overlays
+from visgym_jax.kernels.colours import MISSING, packed
+from visgym_jax.kernels.overlays import Frame, Overlay
+from visgym_jax.kernels.sprites import jax_body
+from visgym_jax.kernels.sprites.scene import MAX_PER_LAYER, Atlas, Page, Scene
+from visgym_jax.kernels.warp import Paintings
+from visgym_jax.kernels.warp.scene import Layout, Panels
+from visgym_jax.runtime.dispatch import Kernels, late
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SpritePaintings(Paintings):
+    """`count` pictures, each of `pages` pages one below the other. `scene` says what a number's picture shows."""
+
+    scene: Callable[[Int32[Array, ""]], Scene]
+    count: int
+    pages: int
+    page: Page
+    atlas: Atlas
+    kernels: Kernels
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        return self.count, self.pages * self.page.height, self.page.width, 3
+
+    def paint(
+        self, layout: Layout, panels: Panels, *, blend: bool, dim: bool, over: Overlay | None, kernels: Kernels
+    ) -> Frame:
+        if blend:
+            raise ValueError("Scenes of sprites are drawn under whole shifts, and not under affine maps.")
+        picture = functools.partial(jax_body.picture, layout, self.page, dim)
+        numba_body, scenes = late(f"{__name__}.numba_body:draw", layout, self.page), (panels, self._scene(panels.photo))
+        tables = map(jnp.asarray, self.atlas)
+        return overlays.draw(picture, numba_body, layout.backdrop.shape, scenes, *tables, over=over, kernels=kernels)
+
+    def colours_at(self, number: Int32[Array, ""], y: Int32[Array, " n"], x: Int32[Array, " n"]) -> Array:
+        """Shades just these pixels in JAX, since the CPU body would paint whole pages."""
+        y, x = jnp.clip(y, 0, self.shape[1] - 1), jnp.clip(x, 0, self.shape[2] - 1)
+        found = jax_body.colours_at(self.page, self._scene(number), self.atlas, y, x)
+        found = jnp.where((number >= 0) & (number < self.count), found, packed(MISSING))
+        return (found[:, None] >> np.array([0, 8, 16], np.int32)).astype(jnp.uint8)
+
+    def _scene(self, number: Any) -> Scene:
+        scene = self.scene(jnp.maximum(number, 0))
+        shapes = {field.shape for field in scene.sprites}
+        pages, _, count = next(iter(shapes))
+        if len(shapes) > 1 or pages != self.pages or count > MAX_PER_LAYER:
+            raise ValueError(
+                f"Sprites must have one shape, ({self.pages}, layers, up to {MAX_PER_LAYER}), not {shapes}."
+            )
+        return scene
