@@ -1,13 +1,15 @@
-"""`make bench-window`: plays through synthetic LVIS sets larger than the window, and reports memory and compiles."""
+"""`make bench-window`: plays through synthetic LVIS sets larger than the window, and trains on the larger's photos."""
 
 import json
 import multiprocessing
 import os
 import tempfile
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any
+from unittest import mock
 
 import jax
 import numpy as np
@@ -16,6 +18,8 @@ from PIL import Image
 
 import visgym_jax as vg
 from benchmarks.measure import peak_memory
+from visgym_jax.training import loop
+from visgym_jax.training.settings import Hyperparameters, Training
 
 
 def write_set(folder: Path, count: int) -> None:
@@ -58,6 +62,29 @@ def play_through(folder: Path, count: int, window: int) -> str:
     )
 
 
+def train_on(folder: Path, window: int) -> str:
+    """The share of the time between its first update and its last for which `train` waits for refreshes."""
+    options: dict[str, Any] = {"sample_dir": str(folder), "resolution": 64}
+    warnings.simplefilter("ignore", vg.SkippedItemWarning)  # The folder also has the annotations.
+    vg.Batch(vg.make("jigsaw/easy", **options), 1)  # This fills the cache.
+    refresh, waits, updates = loop._refreshed, [], []
+
+    def timed(*args: Any) -> Any:
+        started = time.perf_counter()
+        batch = jax.block_until_ready(refresh(*args))
+        waits.append(time.perf_counter() - started)
+        return batch
+
+    own = Hyperparameters(steps=200_000, reports=1)
+    training = Training(tasks=["jigsaw/easy"], options=options | {"window": window}, hyperparameters=own)
+    with mock.patch.object(loop, "_refreshed", timed):
+        loop.train(training, folder / ".run", lambda _: updates.append(time.perf_counter()), lambda _: None)
+    seconds = updates[-1] - updates[1]
+    return (
+        f"train waited {sum(waits):.2f} s of {seconds:.0f} s ({sum(waits) / seconds:.1%}) for {len(waits)} refreshes."
+    )
+
+
 def main(window: Annotated[int, typer.Option(min=2, help="Resident photos.")] = 1000) -> None:
     for count in (2000, 20_000):
         with (
@@ -66,6 +93,8 @@ def main(window: Annotated[int, typer.Option(min=2, help="Resident photos.")] = 
         ):
             write_set(Path(folder), count)
             print(process.submit(play_through, Path(folder), count, window).result())
+            if count == 20_000:
+                print(process.submit(train_on, Path(folder), window).result())
 
 
 if __name__ == "__main__":

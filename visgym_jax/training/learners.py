@@ -2,16 +2,16 @@
 
 import functools
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jax.sharding import NamedSharding
 
 from visgym_jax.checkpoints import latest_notes, restore_checkpoint
 from visgym_jax.core.mixed import MixedBatch, MixedState
+from visgym_jax.legacy.first_learner import restore_first_learner
 from visgym_jax.training import curriculum
 from visgym_jax.training.experience import distances_of
 from visgym_jax.training.history import Report, reports_from
@@ -20,14 +20,6 @@ from visgym_jax.training.ppo import LAYOUT, PPO, Learner
 from visgym_jax.training.settings import Training
 
 _WARM_UP = 50  # Steps of the optimiser, or a tenth of them if that is fewer.
-
-
-class _FirstLearner(NamedTuple):
-    params: Any
-    optimiser: Any
-    key: Any
-    distances: Any
-    state: MixedState
 
 
 def minibatches_of(training: Training) -> int:
@@ -56,18 +48,9 @@ def resume(
         done, batch, learner = restore_checkpoint(folder, batch, learner)
         return done, batch, learner, reports_from(notes or [])
 
-    # The first release kept its scores among the arrays, with a row for each report that it planned.
-    own, tasks = training.hyperparameters, training.tasks
-    stages = own.stages(len(tasks))
-    curve = {"seconds": np.zeros(len(stages)), "success": np.zeros((len(stages), len(tasks), 2))}
-    like = _FirstLearner(*learner[:4], learner.state), curve
-    done, batch, (first, curve) = restore_checkpoint(folder, batch, like)
-    reports = [
-        Report(stage * batch.num_envs * own.horizon, float(seconds), *success.T.tolist())
-        for stage, seconds, success in zip(stages, curve["seconds"], curve["success"], strict=True)
-        if stage <= done > 0
-    ]
-    return done, batch, learner._replace(**first._asdict()), reports
+    own, restore = training.hyperparameters, functools.partial(restore_checkpoint, folder, batch)
+    done, batch, learner, rows = restore_first_learner(restore, learner, own.stages(len(training.tasks)))
+    return done, batch, learner, [Report(stage * batch.num_envs * own.horizon, *rest) for stage, *rest in rows]
 
 
 def _begin(ppo: PPO, batch: MixedBatch) -> Learner:

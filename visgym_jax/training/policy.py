@@ -17,11 +17,11 @@ from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.core.rollout import Actor
+from visgym_jax.legacy.first_network import FirstNetwork
 from visgym_jax.registry import describe, options_for
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.entries import entry
 from visgym_jax.training import heads
-from visgym_jax.training.first_network import FirstNetwork
 from visgym_jax.training.heads import Head
 from visgym_jax.training.network import Inputs, Network
 from visgym_jax.training.settings import Training
