@@ -34,3 +34,11 @@ BASELINES = {
     "video_unshuffle": Baseline(103, 2826, 0.60, 2e6),
     "zoom_in_puzzle": Baseline(148, 177, 0.25, 2e6),
 }
+
+GENERATED_AT_128 = {
+    **dict.fromkeys(["colorization", "jigsaw", "mental_rotation_2d"], 40_000),
+    **dict.fromkeys(["counting", "referring_dot_pointing", "video_unshuffle"], 60_000),
+    "mental_rotation_3d_objaverse": 15_000,
+    "zoom_in_puzzle": 25_000,
+}
+"""Our targets on generated data, in steps per CPU-second at 128 x 128."""

@@ -16,19 +16,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.baseline import BASELINES, FILL_RATE
+from benchmarks.baseline import BASELINES, FILL_RATE, GENERATED_AT_128
+from benchmarks.files import file_options
 from benchmarks.measure import first_frame, measure
 from benchmarks.scaling import growth, plot, sweep
+from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.files import write_json
 from visgym_jax.registry import presets_of
-
-_DATA = {
-    **{task: {"sample_dir": "images"} for task in ("colorization", "jigsaw", "mental_rotation_2d", "zoom_in_puzzle")},
-    "counting": {"annotation_file": "lvis/lvis_v1_train.json", "sample_dir": "lvis/train2017"},
-    "mental_rotation_3d_objaverse": {"sample_dir": "meshes"},
-    "referring_dot_pointing": {"sample_dir": "refcoco"},
-    "video_unshuffle": {"root_dir": "videos"},
-}
 
 AVX2 = {  # These limit Numba and XLA to the instructions that most users' processors have.
     "NUMBA_CPU_NAME": "znver3",
@@ -84,6 +78,9 @@ def compare(row: dict[str, Any]) -> dict[str, Any]:
         "time that grows no faster than the batch": row.get("time_growth", 0) <= 10,
         "memory that grows no faster than the batch": row.get("memory_growth", 0) <= 10,
     }
+    if row["source"] == GENERATED:  # The reference only reads files, so these scenes have a target of their own.
+        met = {target: reached for target, reached in met.items() if "first frame" in target or "grows" in target}
+        met["speed at 128 x 128"] = row["at_128"] >= GENERATED_AT_128[row["task"].removesuffix("/easy")]
     return row | {
         "target_share": baseline.share_of_fill,
         "times_reference": row["steps_per_second"] / reference,
@@ -117,7 +114,7 @@ def main(
     console, rows, variables = Console(width=200), [], AVX2 if avx2 else {}
     for task_id in task_ids or presets_of("all/easy"):
         console.print(f"Measuring {task_id}", style="dim")
-        options = {name: data / path for name, path in _DATA.get(task_id.split("/")[0], {}).items()} if data else {}
+        options = file_options(task_id, data)
         with tempfile.TemporaryDirectory() as empty:
             own = variables | {"NUMBA_CACHE_DIR": empty, "VISGYM_JAX_CACHE": empty}
             row: dict[str, Any] = {"cold_seconds": apart(first_frame, task_id, options, time.time(), **own)}

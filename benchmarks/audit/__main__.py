@@ -9,10 +9,12 @@ import jax
 import typer
 
 import visgym_jax as vg
-from benchmarks.audit.budgets import BUDGETS, MOST_OPEN_LOOPS, RESOLUTION, SLOTS
+from benchmarks.audit.budgets import BUDGETS, GENERATED_BUDGET, MOST_OPEN_LOOPS, RESOLUTION, SLOTS
 from benchmarks.audit.compiler import Program, compile_for_h100
 from benchmarks.audit.model import WAIT_SECONDS
+from benchmarks.files import file_options
 from visgym_jax.cli.arguments import OptionTexts, read_options, read_tasks, reporting
+from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.files import write_json
 from visgym_jax.registry import options_for
 
@@ -52,6 +54,7 @@ def figures(batch: vg.Batch, program: Program) -> dict[str, Any]:
     return {
         "task": batch.env.id,
         "launches": sum(launch.times for launch in launches),
+        "source": batch.env.bank and batch.env.bank.source,
         "open_loops": program.open_loops,
         "instructions_per_pixel": sum(x.times * x.threads * x.instructions for x in launches) / (frames / 3),
         "traffic_in_frames": sum(launch.times * launch.bytes for launch in launches) / frames,
@@ -63,8 +66,10 @@ def figures(batch: vg.Batch, program: Program) -> dict[str, Any]:
 
 def misses(row: dict[str, Any], is_standard: bool) -> list[str]:
     """The budgets that a row misses. Only the limit on open loops applies to anything but the standard step."""
-    met = {f"at most {MOST_OPEN_LOOPS} open loops": row["open_loops"] <= MOST_OPEN_LOOPS}
-    if is_standard and (budget := BUDGETS.get(row["task"].split("/")[0])):
+    budget = GENERATED_BUDGET if row["source"] == GENERATED else BUDGETS.get(row["task"].split("/")[0])
+    loops = budget.most_open_loops if is_standard and budget else MOST_OPEN_LOOPS
+    met = {f"at most {loops} open loops": row["open_loops"] <= loops}
+    if is_standard and budget:
         met[f"at most {budget.most_launches:,} launches"] = row["launches"] <= budget.most_launches
         met[f"a ceiling of {budget.least_ceiling:,.0f} steps/s"] = row["ceiling"] >= budget.least_ceiling
     return [f"{row['task']}: {target}" for target, reached in met.items() if not reached]
@@ -73,6 +78,7 @@ def misses(row: dict[str, Any], is_standard: bool) -> list[str]:
 def main(
     tasks: Annotated[list[str] | None, typer.Argument(help="Presets. By default, the hard ones.")] = None,
     option: OptionTexts = None,
+    data: Annotated[Path | None, typer.Option(help="A folder of real data, laid out as in docs/speed.md.")] = None,
     work: Annotated[Work, typer.Option(help="What is compiled.")] = Work.STEP,
     slots: Annotated[int, typer.Option(min=1)] = SLOTS,
     costliest: Annotated[int, typer.Option(min=0, help="List so many launches of each preset.")] = 0,
@@ -85,7 +91,7 @@ def main(
     rows, missed = [], []
     for task_id, options in chosen.items():
         with reporting():
-            batch = vg.Batch(vg.make(task_id, **options), slots, pixels=work is Work.STEP)
+            batch = vg.Batch(vg.make(task_id, **file_options(task_id, data) | options), slots, pixels=work is Work.STEP)
         if (program := compiled(batch, work)) is None:
             print(f"| {task_id} | It calls the host. |", flush=True)
             missed += [f"{task_id}: a step with no call to the host"] * (work is not Work.SOLVER)

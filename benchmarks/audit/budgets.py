@@ -11,7 +11,11 @@ MOST_OPEN_LOOPS = 2
 class Budget(NamedTuple):
     least_ceiling: float  # The least steps per second that the estimate of `model` may give.
     most_launches: int = 60
+    most_open_loops: int = MOST_OPEN_LOOPS
 
+
+GENERATED_BUDGET = Budget(5e6, 100, 1)
+"""For a task that draws a generated scene in every frame. On files, it has the budget below."""
 
 _FLAT = "jigsaw matchstick_equation matchstick_rotation maze_2d maze_3d patch_reassembly referring_dot_pointing"
 
