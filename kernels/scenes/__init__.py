@@ -17,7 +17,7 @@ from jaxtyping import Array, ArrayLike, Int32
 from visgym_jax.kernels import overlays
 from visgym_jax.kernels.overlays import Frame, Overlay
 from visgym_jax.kernels.scenes import jax_body
-from visgym_jax.kernels.scenes.scene import MAGNIFIED, SIDE, SIDE_BITS, Atlas, Film, Scene, Shot
+from visgym_jax.kernels.scenes.scene import MAGNIFIED, MAX_LAYERS, SIDE, SIDE_BITS, Atlas, Film, Scene, Shot
 from visgym_jax.kernels.warp import Paintings
 from visgym_jax.kernels.warp.scene import FRACTION_BITS, ONE, Layout, Panels
 from visgym_jax.runtime.dispatch import Kernels, late
@@ -27,7 +27,6 @@ __all__ = ["Atlas", "Film", "Scene", "Scenes"]
 SMOOTH_ABOVE = 256
 """The longest side of a picture in which no layer is sampled bilinearly, which takes four times the look-ups."""
 
-_MAX_LAYERS = 16
 _UNSCALED = ONE * np.eye(2, dtype=np.int32)[None]
 
 
@@ -70,23 +69,19 @@ class Scenes(Paintings):
 
     def _seen(self, number: Int32[Array, ""], steps: Int32[ArrayLike, "views 2 2"]) -> tuple[Scene, Shot]:
         scene = self.compose(number)
-        if len(scene.parts) > _MAX_LAYERS:
-            raise ValueError(f"A scene has at most {_MAX_LAYERS} layers, not {len(scene.parts)}.")
+        if len(scene.parts) > MAX_LAYERS:
+            raise ValueError(f"A scene has at most {MAX_LAYERS} layers, not {len(scene.parts)}.")
+        scene = scene._replace(parts=scene.parts.clip(0, len(self.atlas.mips) - 1))
         levels = _levels(self.film, jnp.asarray(steps), scene.scales)
         levels = levels.clip(MAGNIFIED if self._is_smooth else 0, self.atlas.mips.shape[1] - 1)
-        shot = Shot(_camera(self.film, scene.tilt), levels)
-        return scene._replace(parts=scene.parts.clip(0, len(self.atlas.mips) - 1)), shot
+        return scene, Shot(_camera(self.film, scene.tilt), levels)
 
 
-def _camera(film: Film, tilt: Int32[Array, " 2"]) -> Int32[Array, " 6"]:
-    """The map that `formulas.point` applies. The centre of the shown picture is that of the scene."""
-    sides, spare = np.array(film[2:]), np.array(film.spare_bits)
-    per_unit = ((1 << SIDE_BITS + spare) // sides).astype(np.int32)
-    centre = ((sides - 1 << FRACTION_BITS - 1) >> spare).astype(np.int32)
-    turn = (
-        SIDE * np.eye(2, dtype=np.int32) + tilt[:, None] * np.array([[0, 1], [-1, 0]], np.int32)
-    ) * per_unit >> SIDE_BITS
-    return jnp.concatenate([turn, -(turn[:, :1] * centre[0] + turn[:, 1:] * centre[1])], axis=1).ravel()
+def _camera(film: Film, tilt: Int32[Array, " 2"]) -> Int32[Array, " 4"]:
+    """The map that `formulas.point` applies."""
+    per_unit = ((SIDE << np.array(film.spare_bits)) // film[2:]).astype(np.int32)
+    turn = SIDE * np.eye(2, dtype=np.int32) + tilt[:, None] * np.array([[0, 1], [-1, 0]], np.int32)
+    return (turn * per_unit >> SIDE_BITS).ravel()
 
 
 def _levels(

@@ -1,51 +1,60 @@
-"""The arithmetic of one pixel, which both bodies share. It is all on int32, so they give the same bytes.
+"""The arithmetic of one pixel, which both bodies share, so that they give the same bytes.
 
-A colour is held as two numbers, its red and blue 16 bits apart and its green, so that two multiplications serve three
-channels. Terms may borrow from each other and overflow, since only their sum has to be in range.
+Everything after `point` fits in 16 bits, or is right modulo 2**16, and that is how the CPU works on it. The JAX body
+has 32, and keeps red and blue in one number, 16 bits apart. Terms may borrow from each other and overflow, since only
+their sum has to be in range.
 """
 
+import functools
 from typing import Any
 
-from visgym_jax.kernels.scenes.scene import SIDE_BITS
-from visgym_jax.kernels.warp.scene import FRACTION_BITS, ONE
-from visgym_jax.runtime.elementwise import Values, maximum, minimum
+from visgym_jax.kernels.scenes.scene import MAGNIFIED, SIDE_BITS
+from visgym_jax.kernels.warp.scene import ONE
+from visgym_jax.runtime.elementwise import Values
 
-RED_AND_BLUE = 0xFF00FF
-
-Pair = tuple[Values, Values]
+QUARTER_BITS = 2  # A place in a part is in quarters of a texel.
 
 
-def point(x: Values, y: Values, film: Any, camera: Any) -> Pair:
-    """The (u, v) at a fixed-point place in the picture. Beyond the scene it is that of the nearest edge."""
-    x = minimum(maximum(x, 0), (film[2] - 1) * ONE) >> film[4]
-    y = minimum(maximum(y, 0), (film[3] - 1) * ONE) >> film[5]
-    u, v = x * camera[0] + y * camera[1] + camera[2], x * camera[3] + y * camera[4] + camera[5]
-    return u >> FRACTION_BITS, v >> FRACTION_BITS
+@functools.singledispatch
+def scaled(value: Values, factor: Values, offset: Values) -> Values:
+    return value * factor + (offset << 16) >> 16
 
 
-def is_shown(x: Values, y: Values, film: Any) -> Values:
-    """Whether a place is clear of the black that pads the picture."""
-    across = minimum(x, (film[0] - 1) * ONE) < film[2] * ONE - ONE // 2
-    return across & (minimum(y, (film[1] - 1) * ONE) < film[3] * ONE - ONE // 2)
+def aimed(scale: Values, offset: Values, level: Values, border: int) -> tuple[Values, Values]:
+    """The factor and offset with which `scaled` finds a place in a mip that has `border` texels before its first.
+
+    A bilinear sample starts half a texel back.
+    """
+    halvings, ahead = level * (level != MAGNIFIED), 4 * border - 2 * (level == MAGNIFIED)
+    return scale << 16 + QUARTER_BITS - SIDE_BITS >> halvings, (offset >> SIDE_BITS - QUARTER_BITS + halvings) + ahead
 
 
-def split(colour: Values) -> Pair:
-    return colour & RED_AND_BLUE, colour >> 8 & 0xFF
+def centred(place: Values, shown: Values, spare: Values) -> Values:
+    """A fixed-point x or y, from the middle of what is shown, in 16 bits. Beyond that it is the nearest edge's."""
+    last = (shown - 1) * ONE
+    return place.clip(0, last) - (last >> 1) >> spare
 
 
-def sky(u: Values, v: Values, fade: Any, first: Pair, second: Pair) -> Pair:
-    share = minimum(maximum(u * fade[0] + v * fade[1] + fade[2] >> SIDE_BITS, 0), 256)
-    red_and_blue = (second[0] - first[0]) * share + (first[0] << 8)
-    return red_and_blue >> 8 & RED_AND_BLUE, (second[1] - first[1]) * share + (first[1] << 8) >> 8
+def point(x: Values, y: Values, camera: Any) -> tuple[Values, Values]:
+    """The (u, v) at a `centred` place."""
+    return scaled(x, camera[0], scaled(y, camera[1], 0)), scaled(y, camera[3], scaled(x, camera[2], 0))
 
 
-def place(column: Values, row: Values, start: Values, wrap: Values, width: Values, height: Values) -> Values:
-    """The index of a texel. It is within the mip's own texels for any column and row."""
-    return minimum(maximum(row, -1), height) * (width + 1) + minimum(column & wrap, width) + start
+def is_shown(place: Values, length: Values, shown: Values) -> Values:
+    """Whether a fixed-point x or y is clear of the black that pads the picture."""
+    return place.clip(None, (length - 1) * ONE) < shown * ONE - ONE // 2
+
+
+def faded(u: Values, v: Values, fade: Any) -> Values:
+    return scaled(u, fade[0], scaled(v, fade[1], fade[2])).clip(0, 256)
+
+
+def sky(share: Values, first: Values, second: Values, mask: int) -> Values:
+    return (second - first) * share + (first << 8) >> 8 & mask
 
 
 def terms(zeroth: Values, first: Values, second: Values, third: Values, bias: int) -> tuple[Values, ...]:
-    """What `inked` needs of one half of four inks. With the bias, a shift by 8 divides a lone ink by 255 exactly."""
+    """What `inked` needs of a channel of four inks. With the bias, a shift by 8 divides a lone ink by 255 exactly."""
     return first - zeroth, second - zeroth, third - zeroth, zeroth, 255 * zeroth + bias
 
 
@@ -56,31 +65,25 @@ def nested(terms: Any) -> tuple[Values, ...]:
 
 
 def nearest(texel: Values) -> tuple[Values, ...]:
-    return texel, texel >> 4, texel >> 8, 17 * (texel >> 12)
+    return texel, texel >> 4 & 0xFFF, texel >> 8 & 0xFF, (texel >> 12 & 0xF) * 17
 
 
 def bilinear(texels: Any, across: Values, down: Values) -> tuple[Values, ...]:
-    """The weights, out of 255, between four texels in reading order. `across` and `down` are in sixteenths."""
-    last = across * down
-    shares = 256 - 16 * (across + down) + last, 16 * across - last, 16 * down - last, last
-    even, odd = _sum(texels, shares, 0), _sum(texels, shares, 4)
-    return (even & 0xFFFF) >> 8, (odd & 0xFFFF) >> 8, even >> 24 & 0xFF, odd >> 24 & 0xFF
+    """The weights, out of 255, between four texels in reading order. Each row is mixed for two weights at once."""
+
+    def mixed(first: Values, second: Values, share: Values) -> Values:
+        return (first << 4) + (second - first) * share
+
+    def weight(odd: int, high: int) -> Values:
+        above, below = (
+            mixed(*(x >> odd & 0x0F0F for x in texels[at : at + 2]), across) >> high & 0xFF for at in (0, 2)
+        )
+        return mixed(above, below, down) * 17 >> 8 & 0xFF
+
+    return weight(0, 0), weight(4, 0), weight(0, 8), weight(4, 8)
 
 
-def _sum(texels: Any, shares: Any, shift: int) -> Values:
-    above = _apart(texels[0] >> shift) * shares[0] + _apart(texels[1] >> shift) * shares[1]
-    return 17 * (above + _apart(texels[2] >> shift) * shares[2] + _apart(texels[3] >> shift) * shares[3])
-
-
-def _apart(texel: Values) -> Values:
-    return texel & 0xF | (texel & 0xF00) << 8
-
-
-def inked(behind: Pair, weights: Any, red_and_blue: Any, green: Any) -> Pair:
-    """Paints one texel. The last two arguments are the `terms` of its inks."""
-    return _mixed(behind[0], weights, red_and_blue) >> 8 & RED_AND_BLUE, _mixed(behind[1], weights, green) >> 8
-
-
-def _mixed(behind: Values, weights: Any, terms: Any) -> Values:
+def inked(behind: Values, weights: Any, terms: Any, mask: int) -> Values:
+    """Paints one texel in one channel."""
     inks = weights[0] * terms[0] + terms[4] + weights[1] * terms[1] + weights[2] * terms[2]
-    return inks + weights[3] * (behind - terms[3])
+    return inks + weights[3] * (behind - terms[3]) >> 8 & mask

@@ -7,13 +7,17 @@ from jaxtyping import Array, Int32
 
 from visgym_jax.kernels.pixels import Picture, Pixels
 from visgym_jax.kernels.scenes import formulas
-from visgym_jax.kernels.scenes.formulas import RED_AND_BLUE, Pair
-from visgym_jax.kernels.scenes.scene import MAGNIFIED, SIDE_BITS, Film, Scene, Shot
+from visgym_jax.kernels.scenes.formulas import QUARTER_BITS
+from visgym_jax.kernels.scenes.scene import MAGNIFIED, Film, Scene, Shot
 from visgym_jax.kernels.warp.jax_body import composed
 from visgym_jax.kernels.warp.scene import Layout, Panels
 from visgym_jax.runtime.indexing import coordinates, take
 
 Places = Int32[Array, "batch panels rows columns"]
+
+_POINT = 16 + QUARTER_BITS  # The bits of a place that are a fraction of a texel.
+_RED_AND_BLUE = 0xFF00FF
+_MASKS = _RED_AND_BLUE, -1  # Green is alone in its number, and needs none.
 
 
 def picture(
@@ -21,12 +25,13 @@ def picture(
 ) -> Picture:
     """Without `smooth` no level is `MAGNIFIED`, and without `dim` the gains are all 1."""
     (panels, scene, shot), (left, top, right, bottom) = frames, layout.boxes.T
-    rows, cols = (bottom - top).max(), -(-(right - left).max() // 4) * 4  # A thread draws four pixels at once.
+    rows, cols = (bottom - top).max(), (right - left).max()
+    cols += -cols % 4 * (rows * cols % 4 > 0)  # A thread draws four pixels of one panel at once.
     shape = (*panels.maps.shape[:2], rows, cols)
     corners = panels.maps[..., 0] * left[:, None] + panels.maps[..., 1] * top[:, None] + panels.maps[..., 2]
     maps = panels.maps.at[..., 2].set(corners).reshape(*shape[:2], 6)
     maps, (_, _, y, x) = lax.optimization_barrier(maps), coordinates(shape)
-    affine = _fields(maps, shape)
+    affine = jnp.unstack(maps[..., None, None], axis=2)
     x, y = (affine[at] * x + affine[at + 1] * y + affine[at + 2] for at in (0, 3))
     boxes = lax.optimization_barrier(colours(film, smooth, scene, shot, x, y, texels, mips))
 
@@ -41,44 +46,66 @@ def colours(
     film: Film, smooth: bool, scene: Scene, shot: Shot, x: Places, y: Places, texels: Array, mips: Array
 ) -> Places:
     """The packed colours at fixed-point places in the picture."""
-    common = jnp.concatenate([shot.camera, scene.fade, scene.sky], axis=1)[:, None]
-    common, layers = lax.optimization_barrier((common, _layers(scene, shot, mips, smooth)))
-    own, sizes = _fields(common, x.shape), film.as_array().tolist()
-    u, v = formulas.point(x, y, sizes, own[:6])
-    colour = formulas.sky(u, v, own[6:9], *map(formulas.split, own[9:]))
-    for layer in jnp.unstack(layers, axis=2):
-        colour = _painted(colour, u, v, _fields(layer, x.shape), texels, smooth)
+    common = jnp.concatenate([shot.camera, scene.fade, *_split(scene.sky)], axis=1)
+    common, (inks, layers) = lax.optimization_barrier((common, _layers(scene, shot, mips, smooth)))
+    shape, (_, views, count) = x.shape, shot.levels.shape
+    x, y, slot, panel = (each.reshape(-1, 1) for each in (x, y, *coordinates(shape)[:2]))
+    own, view = _row(common, slot), slot * views + panel * (views > 1)
+    u, v = formulas.point(*map(formulas.centred, (x, y), film[2:], film.spare_bits), own[:4])
+    share = formulas.faded(u, v, own[4:7])
+    colour = [formulas.sky(share, *own[at : at + 2], mask) for at, mask in zip((7, 9), _MASKS, strict=True)]
+    for layer in range(count):
+        fields = _row(inks, slot * count + layer) + _row(layers, view * count + layer)
+        colour = _painted(colour, u, v, fields, texels, smooth)
     packed = colour[0] | colour[1] << 8
-    return packed if film[:2] == film[2:] else jnp.where(formulas.is_shown(x, y, sizes), packed, 0)
+    if film[:2] != film[2:]:
+        packed = jnp.where(formulas.is_shown(x, *film[0::2]) & formulas.is_shown(y, *film[1::2]), packed, 0)
+    return packed.reshape(shape)
 
 
-def _fields(table: Int32[Array, "batch _ fields"], shape: tuple[int, ...]) -> list[Array]:
-    return [jnp.broadcast_to(column[..., None, None], shape) for column in jnp.unstack(table, axis=2)]
+def _row(table: Int32[Array, "rows fields"], row: Int32[Array, "pixels 1"]) -> list[Int32[Array, "pixels 1"]]:
+    """Broadcast columns would each be stored by XLA, and then be too many operands for one fusion."""
+    found = lax.gather(table, row, lax.GatherDimensionNumbers((1, 2), (), (0,)), (1, table.shape[1]), mode="clip")
+    return [found[..., field] for field in range(table.shape[1])]
 
 
-def _layers(scene: Scene, shot: Shot, mips: Array, smooth: bool) -> Int32[Array, "batch views layers fields"]:
-    """All that a pixel needs of each layer, in the order in which `_painted` reads it."""
-    level = jnp.maximum(shot.levels, 0)
-    mip = [take(mips, scene.parts[:, None], level, field) for field in range(4)]
-    halves = zip(*map(formulas.split, jnp.unstack(scene.inks[:, None], axis=-1)), strict=True)
-    inks = [formulas.terms(*half, bias) for half, bias in zip(halves, (RED_AND_BLUE, 0xFF), strict=True)]
-    inks = inks if smooth else list(map(formulas.nested, inks))
-    placing = jnp.unstack(jnp.concatenate([scene.scales, scene.offsets], axis=-1)[:, None], axis=-1)
-    columns = *placing, SIDE_BITS + level, *mip, *inks[0], *inks[1], jnp.where(shot.levels == MAGNIFIED, 15, 0)
-    return jnp.stack(jnp.broadcast_arrays(*columns), axis=-1).astype(jnp.int32)
+def _split(colours: Array) -> tuple[Array, Array]:
+    return colours & _RED_AND_BLUE, colours >> 8 & 0xFF
 
 
-def _painted(behind: Pair, u: Array, v: Array, layer: list[Array], texels: Array, smooth: bool) -> Pair:
-    s, t, shift = u * layer[0] + layer[2], v * layer[1] + layer[3], layer[4]
+def _layers(scene: Scene, shot: Shot, mips: Array, smooth: bool) -> list[Int32[Array, "_ fields"]]:
+    """What `_painted` reads: the inks of each frame's layers, and the placing of each view's."""
+    start, wrap, width, height = (take(mips, scene.parts[:, None], shot.levels.clip(0), field) for field in range(4))
+    inks = []
+    for half, bias in zip(_split(scene.inks[:, None]), (_RED_AND_BLUE, 0xFF), strict=True):
+        terms = formulas.terms(half[..., 0], half[..., 1], half[..., 2], half[..., 3], bias)
+        inks += terms if smooth else formulas.nested(terms)
+    across, down = (
+        formulas.aimed(scene.scales[:, None, :, axis], scene.offsets[:, None, :, axis], shot.levels, border=axis)
+        for axis in range(2)
+    )
+    # A strip's columns are moved to the top of the word, so that they wrap round by overflowing.
+    lift = jnp.maximum(lax.clz(wrap) - _POINT, 0)
+    placing = across[0] << lift, across[1] << 16 + lift, down[0], down[1] << 16, _POINT + lift
+    mip = start - width - 1, width, height + 1, jnp.where(shot.levels == MAGNIFIED, 15, 0)
+    # Fused into the stack, every field's arithmetic would be run for every entry.
+    groups = lax.optimization_barrier((inks, [field.astype(jnp.int32) for field in (*placing, *mip)]))
+    return [jnp.stack(group, axis=-1).reshape(-1, len(group)) for group in groups]
 
-    def texel(column: Array, row: Array) -> Array:
-        return take(texels, formulas.place(column, row, *layer[5:9])).astype(jnp.int32)
+
+def _painted(behind: list[Array], u: Array, v: Array, layer: list[Array], texels: Array, smooth: bool) -> list[Array]:
+    s, t = u * layer[10] + layer[11], v * layer[12] + layer[13]
+    point, start, width, last, fraction = layer[14:]
+
+    def texel(right: int, below: int) -> Array:
+        column = jnp.minimum(lax.shift_right_logical(s + (right << point), point), width)
+        index = ((t >> _POINT) + below).clip(0, last) * (width + 1) + column + start
+        numbers = lax.GatherDimensionNumbers((1,), (), (0,))
+        return lax.gather(texels, index.astype(jnp.uint32), numbers, (1,), mode="clip").astype(jnp.int32)
 
     if smooth:
-        fraction = layer[19]
-        s, t = ((at >> shift - 4) - (fraction & 8) for at in (s, t))
-        corners = [texel((s >> 4) + right, (t >> 4) + down) for down in range(2) for right in range(2)]
-        weights = formulas.bilinear(corners, s & fraction, t & fraction)
+        corners = [texel(right, below) for below in range(2) for right in range(2)]
+        weights = formulas.bilinear(corners, s >> point - 4 & fraction, t >> _POINT - 4 & fraction)
     else:
-        weights = formulas.nearest(texel(s >> shift, t >> shift))
-    return formulas.inked(behind, weights, layer[9:14], layer[14:19])
+        weights = formulas.nearest(texel(0, 0))
+    return [formulas.inked(behind[half], weights, layer[5 * half :], _MASKS[half]) for half in range(2)]

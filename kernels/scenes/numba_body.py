@@ -7,58 +7,47 @@ import functools
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int32, UInt8, UInt16
-from llvmlite import ir
-from numba import types
+from jaxtyping import Int16, Int32, Int64, UInt8, UInt16
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from visgym_jax.kernels.colours import MISSING, warn_of_missing
-from visgym_jax.kernels.colours_numba import write_rgb
-from visgym_jax.kernels.scenes import formulas
-from visgym_jax.kernels.scenes.formulas import RED_AND_BLUE
-from visgym_jax.kernels.scenes.scene import MAGNIFIED, NEVER, NO_WRAP, SIDE_BITS, Film, Scene, Shot
+from visgym_jax.kernels.scenes import blocks, formulas
+from visgym_jax.kernels.scenes.blocks import PIXELS, SIDE
+from visgym_jax.kernels.scenes.formulas import QUARTER_BITS
+from visgym_jax.kernels.scenes.scene import MAGNIFIED, MAX_LAYERS, NEVER, NO_WRAP, Film, Scene, Shot
 from visgym_jax.kernels.warp.blending import dim
-from visgym_jax.kernels.warp.scene import BACKDROP, FRACTION_BITS, ONE, Layout, Panels
+from visgym_jax.kernels.warp.scene import BACKDROP, Layout, Panels
 from visgym_jax.runtime.compiling import compiled, inlined
-from visgym_jax.runtime.elementwise import to_int, where
-from visgym_jax.runtime.lanes import INTS, LANES, bits_of, formula, ramp, read, write
+from visgym_jax.runtime.lanes import formula
 from visgym_jax.runtime.memory import LINE, aligned
 from visgym_jax.runtime.moves import address, copy_roughly, emit_row, finish_rows
 from visgym_jax.runtime.threads import HostBody
-from visgym_jax.runtime.vectors import load, opaque, vector
 
-for _function in vars(formulas).values():
-    if getattr(_function, "__module__", None) == formulas.__name__:
-        formula(_function)
+for _function in (formulas.aimed, formulas.terms, formulas.nested):
+    formula(_function)
 
-_ROWS = 8  # A block is `LANES` pixels wide, and this high.
-_BLOCK = _ROWS * LANES
-_U, _V, _RED_AND_BLUE, _GREEN, _PLACES = range(0, 5 * _BLOCK, _BLOCK)  # Where each is in a block's scratch memory.
-_SLOTS = 2 * LANES  # For layers.
-_LEFT, _RIGHT, _TOP, _BOTTOM, _OPAQUE = range(0, 5 * _SLOTS, _SLOTS)  # Where each is in the layers' bounds.
-_FAR = 1 << 30
+_FAR = (1 << 15) - 1
 
 
 def body(layout: Layout, film: Film) -> HostBody:
     """Lists the blocks that each panel needs, and gives each panel a canvas of RGB bytes."""
-    blocks, canvases, size = list[np.ndarray](), np.zeros((len(layout.boxes), 3), np.int64), 0
+    corners, canvases, size = list[np.ndarray](), np.zeros((len(layout.boxes), 3), np.int64), 0
     for panel, (left, top, right, bottom) in enumerate(layout.boxes.tolist()):
-        rows, cols = -((top - bottom) // _ROWS), -((left - right) // LANES)
+        rows, cols = -((top - bottom) // SIDE), -((left - right) // SIDE)
         y, x = np.nonzero(layout.panels[top:bottom, left:right] == panel)
-        down, across = np.divmod(np.unique(y // _ROWS * cols + x // LANES), max(cols, 1))
-        blocks.append(np.stack([left + LANES * across, top + _ROWS * down], axis=1))
-        stride = 3 * LANES * cols + 4  # With room for the junk that `write_rgb` leaves.
+        down, across = np.divmod(np.unique(y // SIDE * cols + x // SIDE), max(cols, 1))
+        corners.append(np.stack([left + SIDE * across, top + SIDE * down], axis=1))
+        stride = 3 * SIDE * cols + 4  # With room for the junk that `write_out` leaves.
         # Where the frame's pixel (0, 0) would be, the bytes of a row, and the end of the panel's blocks.
-        canvases[panel] = size - top * stride - 3 * left, stride, sum(map(len, blocks))
-        size += stride * rows * _ROWS
-    return functools.partial(_run, layout, film.as_array(), np.concatenate(blocks).astype(np.int32), canvases, size)
+        canvases[panel] = size - top * stride - 3 * left, stride, sum(map(len, corners))
+        size += stride * rows * SIDE
+    return functools.partial(_run, layout, film.as_array(), np.concatenate(corners).astype(np.int32), canvases, size)
 
 
 def _run(
     layout: Layout,
     film: np.ndarray,
-    blocks: np.ndarray,
+    corners: np.ndarray,
     canvases: np.ndarray,
     size: int,
     out: np.ndarray,
@@ -71,145 +60,87 @@ def _run(
     # Runs are copied in whole vectors, so what they are read from and written to has 32 spare bytes.
     missing = np.frombuffer(bytes(MISSING) * (out.shape[2] + 11), np.uint8)
     pixels = np.empty(size + 32, np.uint8), np.empty(LINE + len(missing), np.uint8)
-    work = (aligned((count,), np.int32) for count in (_PLACES + 4 * _BLOCK, _SLOTS * 19 * LANES, 5 * _SLOTS))
-    fixed = texels, mips, film, blocks, canvases, layout.runs, layout.run_colours, missing
-    _draw(out, *panels, *scene[1:], *shot, *fixed, *pixels, *work)
+    block, frame = aligned((blocks.PLANES // 2, PIXELS), np.int32), np.resize(film, blocks.FRAME_WORDS)
+    layers = np.empty((MAX_LAYERS, blocks.LAYER_WORDS), np.int32), np.zeros((blocks.BOUNDS, MAX_LAYERS), np.int16)
+    fixed = texels, mips, corners, canvases, layout.runs, layout.run_colours, missing
+    order = np.lexsort(scene.parts.T[::-1])  # Frames with the same parts are drawn together, while those are cached.
+    _draw(out, order, *panels, *scene[1:], *shot, *fixed, *pixels, block, frame, *layers)
 
 
-@intrinsic
-def _texels_at(_: Any, texels: Any, places: Any) -> Any:
-    """Eight texels, whose indices are in memory. Loading those is quicker than taking them out of a register."""
+@inlined
+def _twice(value: int) -> int:
+    return (value & 0xFFFF) * 0x10001
 
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        found, word, wide = vector(16, LANES)(None), ir.IntType(32), ir.IntType(64)
-        indices = opaque(builder, args[1])
-        for lane in range(LANES):
-            index = builder.zext(load(builder, builder.add(indices, wide(4 * lane)), word), wide)
-            texel = load(builder, builder.add(args[0], builder.shl(index, wide(1))), ir.IntType(16))
-            found = builder.insert_element(found, texel, word(lane))
-        return builder.zext(found, vector(32, LANES))
 
-    return INTS(types.int64, types.int64), generate
+@inlined
+def _set_frame(frame: np.ndarray, camera: np.ndarray, fade: np.ndarray, sky: np.ndarray) -> None:
+    for at in range(4):
+        frame[blocks.CAMERA + at] = _twice(camera[at])
+    for at in range(3):
+        frame[blocks.FADE + at] = _twice(fade[at])
+        for end in range(2):
+            frame[blocks.SKY + 2 * at + end] = _twice(sky[end] >> 8 * at & 255)
 
 
 @inlined
 def _set_layer(
-    layers: np.ndarray, layer: int, scale: np.ndarray, offset: np.ndarray, inks: np.ndarray, level: int, mip: np.ndarray
+    layer: np.ndarray, bounds: np.ndarray, scale: np.ndarray, offset: np.ndarray, level: int, mip: np.ndarray
 ) -> None:
-    """Writes each of a layer's numbers to all lanes, so that the loops over pixels need not broadcast them."""
-    a, b, c, d = formulas.split(inks[0]), formulas.split(inks[1]), formulas.split(inks[2]), formulas.split(inks[3])
-    red_and_blue = formulas.terms(a[0], b[0], c[0], d[0], RED_AND_BLUE)
-    green = formulas.terms(a[1], b[1], c[1], d[1], 0xFF)
-    if level != MAGNIFIED:
-        red_and_blue, green = formulas.nested(red_and_blue), formulas.nested(green)
-    at = 19 * LANES * layer
-    for axis in range(2):
-        write(layers, at + axis * LANES, scale[axis])
-        write(layers, at + (2 + axis) * LANES, offset[axis])
-    write(layers, at + 4 * LANES, SIDE_BITS + max(level, 0))
-    for field in range(4):
-        write(layers, at + (5 + field) * LANES, mip[field])
-    for field in range(5):
-        write(layers, at + (9 + field) * LANES, red_and_blue[field])
-        write(layers, at + (14 + field) * LANES, green[field])
+    """Also sets a box in (u, v) outside which it is clear, and the v from which it is opaque, on the safe side."""
+    across, down = formulas.aimed(scale[0], offset[0], level, 0), formulas.aimed(scale[1], offset[1], level, 1)
+    for at, value in enumerate((*across, *down, np.int64(mip[1]), np.int64(mip[2]), mip[3] + 1)):
+        layer[blocks.AIM + at] = _twice(value)
+    layer[blocks.START] = mip[0] - mip[2] - 1  # That of row -1.
+    first, is_sprite, is_solid = -1 if level == MAGNIFIED else 0, mip[1] == NO_WRAP, mip[4] != NEVER
+    ends = _where_is(first, across), _where_is(mip[2], across)
+    bounds[blocks.LEFT] = min(ends) - 2 if is_sprite else -_FAR
+    bounds[blocks.RIGHT] = max(ends) + 2 if is_sprite else _FAR
+    bounds[blocks.TOP] = _where_is(first + 1, down) - 2
+    bounds[blocks.BOTTOM] = _FAR if is_solid else _where_is(mip[3] + 1, down) + 2
+    bounds[blocks.OPAQUE] = _where_is(mip[4] + 1, down) + 2 if is_solid else _FAR
 
 
 @inlined
-def _set_bounds(
-    bounds: np.ndarray, layer: int, scale: np.ndarray, offset: np.ndarray, level: int, mip: np.ndarray
-) -> None:
-    """A box in (u, v) outside which a layer is clear, and the v from which it is opaque. They err on the safe side."""
-    texel, across, down = 1 << SIDE_BITS + max(level, 0), 1 / (scale[0] + 1e-9), 1 / (scale[1] + 1e-9)
-    blur = texel if level == MAGNIFIED else 0
-    first, last = (-blur - offset[0]) * across, (mip[2] * texel + blur - offset[0]) * across
-    is_sprite, is_solid = mip[1] == NO_WRAP, mip[4] != NEVER
-    bounds[_LEFT + layer] = _whole(min(first, last) - 2) if is_sprite else -_FAR
-    bounds[_RIGHT + layer] = _whole(max(first, last) + 2) if is_sprite else _FAR
-    bounds[_TOP + layer] = _whole((-blur - offset[1]) * down - 2)
-    bounds[_BOTTOM + layer] = _FAR if is_solid else _whole((mip[3] * texel + blur - offset[1]) * down + 2)
-    bounds[_OPAQUE + layer] = _whole((mip[4] * texel + blur - offset[1]) * down + 2) if is_solid else _FAR
+def _where_is(texel: int, aim: tuple[int, int]) -> int:
+    """The u or v at which a column or a row begins."""
+    return int(min(max(((texel << QUARTER_BITS) - aim[1]) * 65536 / (aim[0] + 1e-9), 2 - _FAR), _FAR - 2))
 
 
 @inlined
-def _whole(value: float) -> int:
-    return int(min(max(value, -_FAR), _FAR))
+def _set_inks(layer: np.ndarray, inks: np.ndarray, level: int) -> None:
+    for channel in range(3):
+        at = 8 * channel
+        terms = formulas.terms(inks[0] >> at & 255, inks[1] >> at & 255, inks[2] >> at & 255, inks[3] >> at & 255, 255)
+        terms = terms if level == MAGNIFIED else formulas.nested(terms)
+        for term in range(5):
+            layer[blocks.INKS + 5 * channel + term] = _twice(terms[term])
 
 
 @inlined
-def _needed(bounds: np.ndarray, count: int, u: Any, v: Any, reach: tuple[int, int]) -> tuple[int, bool]:
-    """A bit for each layer that shows within `reach` of (u, v), and whether the sky is hidden there."""
-    seen = hiding = 0
-    for at in range(0, count, LANES):
-        across = (u + reach[0] >= read(bounds, _LEFT + at)) & (u - reach[0] <= read(bounds, _RIGHT + at))
-        down = (v + reach[1] >= read(bounds, _TOP + at)) & (v - reach[1] <= read(bounds, _BOTTOM + at))
-        seen |= bits_of(across & down) << at
-        hiding |= bits_of(v - reach[1] >= read(bounds, _OPAQUE + at)) << at
-    hiding &= (1 << count) - 1
+def _paint_block(block: int, frame: int, x: int, y: int, layers: Any, bounds: int, levels: Any, texels: int) -> None:
+    found, every = blocks.locate((block, frame, x, y, bounds)), (1 << len(levels)) - 1
+    hiding = ~found >> MAX_LAYERS & every
     for shift in (1, 2, 4, 8):
         hiding |= hiding >> shift
-    return seen & ((1 << count) - 1) & ~(hiding >> 1), hiding != 0
-
-
-@inlined
-def _reach(affine: np.ndarray, film: np.ndarray, camera: np.ndarray) -> tuple[int, int]:
-    """How far in u and in v a block's pixels may be from its centre."""
-    x = (abs(affine[0, 0] * (LANES - 1)) + abs(affine[0, 1] * (_ROWS - 1)) >> film[4] + 1) + 2
-    y = (abs(affine[1, 0] * (LANES - 1)) + abs(affine[1, 1] * (_ROWS - 1)) >> film[5] + 1) + 2
-    u, v = x * abs(camera[0]) + y * abs(camera[1]), x * abs(camera[3]) + y * abs(camera[4])
-    return min((u >> FRACTION_BITS) + 2, ONE), min((v >> FRACTION_BITS) + 2, ONE)
-
-
-@inlined
-def _four(layers: np.ndarray, at: int) -> tuple[Any, ...]:
-    return read(layers, at), read(layers, at + LANES), read(layers, at + 2 * LANES), read(layers, at + 3 * LANES)
-
-
-@inlined
-def _ink(block: np.ndarray, at: int, weights: Any, red_and_blue: Any, green: Any) -> None:
-    behind = read(block, _RED_AND_BLUE + at), read(block, _GREEN + at)
-    colour = formulas.inked(behind, weights, red_and_blue, green)
-    write(block, _RED_AND_BLUE + at, colour[0])
-    write(block, _GREEN + at, colour[1])
-
-
-@inlined
-def _paint(block: np.ndarray, layers: np.ndarray, first: int, texels: int, is_magnified: bool) -> None:
-    """Paints the layer whose numbers begin at `first` over a block."""
-    placing, shift, mip = _four(layers, first), read(layers, first + 4 * LANES), _four(layers, first + 5 * LANES)
-    places = address(block) + 4 * _PLACES
-    for at in range(0, _BLOCK, LANES):
-        s, t = read(block, _U + at) * placing[0] + placing[2], read(block, _V + at) * placing[1] + placing[3]
-        if is_magnified:
-            column, row = s - (1 << SIDE_BITS - 1) >> SIDE_BITS, t - (1 << SIDE_BITS - 1) >> SIDE_BITS
+    if not hiding:
+        blocks.paint_sky((block, frame))
+    needed = ~found & every & ~(hiding >> 1)
+    while needed:
+        index = trailing_zeros(needed)
+        layer = address(layers) + 4 * blocks.LAYER_WORDS * index
+        if levels[index] == MAGNIFIED:
             for corner in range(4):
-                place = formulas.place(column + (corner & 1), row + (corner >> 1), *mip)
-                write(block, _PLACES + corner * _BLOCK + at, place)
+                blocks.fetch_corner((block, layer, texels, corner))
+            blocks.paint_magnified((block, layer))
         else:
-            write(block, _PLACES + at, formulas.place(s >> shift, t >> shift, *mip))
-    red_and_blue = (*_four(layers, first + 9 * LANES), read(layers, first + 13 * LANES))
-    green = (*_four(layers, first + 14 * LANES), read(layers, first + 18 * LANES))
-    if not is_magnified:
-        for at in range(0, _BLOCK, LANES):
-            _ink(block, at, formulas.nearest(_texels_at(texels, places + 4 * at)), red_and_blue, green)
-        return
-    for at in range(0, _BLOCK, LANES):
-        own, step = places + 4 * at, 4 * _BLOCK
-        above = _texels_at(texels, own), _texels_at(texels, own + step)
-        below = _texels_at(texels, own + 2 * step), _texels_at(texels, own + 3 * step)
-        s, t = read(block, _U + at) * placing[0] + placing[2], read(block, _V + at) * placing[1] + placing[3]
-        across, down = (s >> SIDE_BITS - 4) - 8 & 15, (t >> SIDE_BITS - 4) - 8 & 15
-        _ink(block, at, formulas.bilinear((*above, *below), across, down), red_and_blue, green)
-
-
-@inlined
-def _six(values: np.ndarray) -> tuple[int, ...]:
-    """As a tuple, which stays in registers whatever is written to memory."""
-    return values[0], values[1], values[2], values[3], values[4], values[5]
+            blocks.paint((block, layer, texels))
+        needed &= needed - 1
 
 
 @compiled
 def _draw(
     out: UInt8[np.ndarray, "batch height width 3"],
+    order: Int64[np.ndarray, " batch"],
     numbers: Int32[np.ndarray, " batch"],
     maps: Int32[np.ndarray, "batch panels 2 3"],
     gains: Int32[np.ndarray, "batch panels+1"],
@@ -219,69 +150,51 @@ def _draw(
     scales: Int32[np.ndarray, "batch layers 2"],
     offsets: Int32[np.ndarray, "batch layers 2"],
     inks: Int32[np.ndarray, "batch layers 4"],
-    cameras: Int32[np.ndarray, "batch 6"],
+    cameras: Int32[np.ndarray, "batch 4"],
     levels: Int32[np.ndarray, "batch views layers"],
     texels: UInt16[np.ndarray, " texels"],
     mips: Int32[np.ndarray, "parts levels 5"],
-    sizes: Int32[np.ndarray, " 6"],  # Of the film.
-    blocks: Int32[np.ndarray, "blocks 2"],  # The (x, y) at which each begins in the frame, panel by panel.
-    canvases: np.ndarray,
+    corners: Int32[np.ndarray, "blocks 2"],  # The (x, y) at which each block begins in the frame, panel by panel.
+    canvases: Int64[np.ndarray, "panels 3"],
     runs: Int32[np.ndarray, "runs 4"],
     backdrop: UInt8[np.ndarray, " bytes"],
     missing: UInt8[np.ndarray, " row_bytes"],
     canvas: UInt8[np.ndarray, " canvas_bytes"],
     scratch: UInt8[np.ndarray, " line_and_row_bytes"],
-    block: Int32[np.ndarray, " block_words"],
-    layers: Int32[np.ndarray, " layer_words"],
-    bounds: Int32[np.ndarray, " bound_words"],
+    planes: Int32[np.ndarray, "pairs pixels"],
+    frame: Int32[np.ndarray, " frame_words"],  # It begins with the film.
+    layers: Int32[np.ndarray, "most layer_words"],
+    bounds: Int16[np.ndarray, "bounds most"],
 ) -> None:
-    count, film, lanes, row = parts.shape[1], _six(sizes), to_int(ramp()), address(scratch) + LINE
-    is_padded = film[0] != film[2] or film[1] != film[3]
-    for slot in range(len(out)):
-        camera, fade = _six(cameras[slot]), (fades[slot, 0], fades[slot, 1], fades[slot, 2])
-        above, below, first = formulas.split(skies[slot, 0]), formulas.split(skies[slot, 1]), 0
+    block, row, is_padded = address(planes), address(scratch) + LINE, frame[0] != frame[2] or frame[1] != frame[3]
+    for slot in order:
+        _set_frame(frame, cameras[slot], fades[slot], skies[slot])
+        first = 0
         for panel in range(len(canvases) if numbers[slot] >= 0 else 0):
-            view, affine = min(panel, levels.shape[1] - 1), maps[slot, panel]
-            for layer in range(count if view == panel else 0):
-                level, scale, offset = levels[slot, view, layer], scales[slot, layer], offsets[slot, layer]
-                mip = mips[parts[slot, layer], max(level, 0)]
-                _set_layer(layers, layer, scale, offset, inks[slot, layer], level, mip)
-                _set_bounds(bounds, layer, scale, offset, level, mip)
-            reach, stride = _reach(affine, sizes, cameras[slot]), canvases[panel, 1]
-            per_x, per_y = (affine[0, 0], affine[1, 0]), (affine[0, 1], affine[1, 1])
+            own, affine = levels[slot, min(panel, levels.shape[1] - 1)], maps[slot, panel]
+            if panel < levels.shape[1]:
+                for at, level in enumerate(own):
+                    mip = mips[parts[slot, at], max(level, 0)]
+                    _set_layer(layers[at], bounds[:, at], scales[slot, at], offsets[slot, at], level, mip)
+                    if panel == 0 or (level == MAGNIFIED) != (levels[slot, panel - 1, at] == MAGNIFIED):
+                        _set_inks(layers[at], inks[slot, at], level)
+                for axis in range(2):
+                    steps, per_x, per_y = planes[blocks.X // 2 + axis], affine[axis, 0], affine[axis, 1]
+                    for pixel in range(PIXELS):
+                        steps[pixel] = per_x * (pixel % SIDE) + per_y * (pixel // SIDE)
 
-            for index in range(first, canvases[panel, 2]):
-                left, top = blocks[index, 0], blocks[index, 1]
-                corner_x = per_x[0] * left + per_y[0] * top + affine[0, 2]
-                corner_y = per_x[1] * left + per_y[1] * top + affine[1, 2]
-                middle_x = corner_x + (per_x[0] * (LANES - 1) + per_y[0] * (_ROWS - 1) >> 1)
-                middle_y = corner_y + (per_x[1] * (LANES - 1) + per_y[1] * (_ROWS - 1) >> 1)
-                u, v = formulas.point(middle_x, middle_y, film, camera)
-                needed, hides_sky = _needed(bounds, count, u, v, reach)
-                x0, y0, shown = lanes * per_x[0] + corner_x, lanes * per_x[1] + corner_y, not is_padded
-                for down in range(_ROWS if is_padded else 0):
-                    shown |= bits_of(formulas.is_shown(x0 + per_y[0] * down, y0 + per_y[1] * down, film)) != 0
-                x, y = x0, y0
-                for at in range(0, _BLOCK if shown else 0, LANES):
-                    u, v = formulas.point(x, y, film, camera)
-                    write(block, _U + at, u)
-                    write(block, _V + at, v)
-                    if not hides_sky:
-                        colour = formulas.sky(u, v, fade, above, below)
-                        write(block, _RED_AND_BLUE + at, colour[0])
-                        write(block, _GREEN + at, colour[1])
-                    x, y = x + per_y[0], y + per_y[1]
-                while needed and shown:
-                    layer = trailing_zeros(needed)
-                    _paint(block, layers, 19 * LANES * layer, address(texels), levels[slot, view, layer] == MAGNIFIED)
-                    needed &= needed - 1
-                target = address(canvas) + canvases[panel, 0] + top * stride + 3 * left
-                for down in range(_ROWS):
-                    packed = read(block, _RED_AND_BLUE + down * LANES) | read(block, _GREEN + down * LANES) << 8
-                    if is_padded:
-                        packed = where(formulas.is_shown(x0 + per_y[0] * down, y0 + per_y[1] * down, film), packed, 0)
-                    write_rgb(target + down * stride, packed)
-            first = canvases[panel, 2]
+            origin, stride, last = address(canvas) + canvases[panel, 0], canvases[panel, 1], canvases[panel, 2]
+            for index in range(first, last):
+                left, top = corners[index, 0], corners[index, 1]
+                x = affine[0, 0] * left + affine[0, 1] * top + affine[0, 2]
+                y = affine[1, 0] * left + affine[1, 1] * top + affine[1, 2]
+                shown = blocks.find_shown((block, address(frame), x, y)) if is_padded else -1
+                if shown:
+                    _paint_block(block, address(frame), x, y, layers, address(bounds), own, address(texels))
+                if shown != -1:
+                    blocks.pad((block,))
+                blocks.write_out((block, origin + top * stride + 3 * left, stride))
+            first = last
 
         start = cursor = address(out[slot])
         colours = address(backdrop)

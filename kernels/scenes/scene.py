@@ -11,6 +11,9 @@ from jaxtyping import Array, Int32, UInt16
 SIDE_BITS = 14
 SIDE = 1 << SIDE_BITS
 
+MAX_LAYERS = 16
+MAX_SCALE = 2047
+
 FULL = 15
 """The sum of a texel's weights.
 
@@ -43,11 +46,12 @@ class Scene(NamedTuple):
     # Out of `SIDE`, how far upright things lean, and how the horizon slopes. For a camera that rolls, they are equal.
     tilt: Int32[Array, "*batch 2"]
     sky: Int32[Array, "*batch 2"]  # Two packed colours.
-    # The second colour's share of the sky, out of 256, is `fade @ (u, v, 1) >> SIDE_BITS`.
+    # The second colour's share of the sky, out of 256, is about `(fade[:2] @ (u, v) >> 16) + fade[2]`.
     fade: Int32[Array, "*batch 3"]
     parts: Int32[Array, "*batch layers"]  # From the farthest layer to the nearest.
     # The point (u, v) shows the part's finest texel `scales * (u, v) + offsets >> SIDE_BITS`. So a scale is in texels
-    # for the scene's side. The first is negative for a mirror image, and the second is positive.
+    # for the scene's side. The first is negative for a mirror image, and the second is positive. Neither is
+    # beyond `MAX_SCALE`.
     scales: Int32[Array, "*batch layers 2"]
     offsets: Int32[Array, "*batch layers 2"]
     inks: Int32[Array, "*batch layers 4"]  # Packed colours.
@@ -56,7 +60,7 @@ class Scene(NamedTuple):
 class Shot(NamedTuple):
     """How one frame sees its scene."""
 
-    camera: Int32[Array, "*batch 6"]  # An affine map from a point of the picture to (u, v). See `formulas.point`.
+    camera: Int32[Array, "*batch 4"]  # A linear map from a point of the picture to (u, v). See `formulas.point`.
     levels: Int32[Array, "*batch views layers"]  # The mip levels, for each panel or once for all of them.
 
 
@@ -71,7 +75,7 @@ class Film(NamedTuple):
     @property
     def spare_bits(self) -> tuple[int, int]:
         """What a fixed-point x and y lose, so that they are below 2**16."""
-        return int(self.shown_width).bit_length(), int(self.shown_height).bit_length()
+        return (self.shown_width - 1).bit_length(), (self.shown_height - 1).bit_length()
 
     def as_array(self) -> Int32[np.ndarray, " 6"]:
         return np.array([*self, *self.spare_bits], np.int32)

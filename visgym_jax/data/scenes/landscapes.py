@@ -21,10 +21,11 @@ from visgym_jax.data.scenes.landscape_kinds import KINDS, LEVEL, LIGHTS, Option,
 from visgym_jax.data.scenes.recipe import NUM_ITEMS, Computed, Recipe
 from visgym_jax.kernels import packed
 from visgym_jax.kernels.scenes import Atlas, Film, Scene, Scenes
-from visgym_jax.kernels.scenes.scene import NO_WRAP, SIDE, SIDE_BITS
+from visgym_jax.kernels.scenes.scene import MAX_SCALE, NO_WRAP, SIDE, SIDE_BITS
 from visgym_jax.runtime.dispatch import Kernels
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import take
+from visgym_jax.runtime.memory import aligned
 
 PHOTO_SIDE = 672
 """The width and height that a landscape has as a photo, in which stored points and boxes are given."""
@@ -62,6 +63,8 @@ def _atlas() -> dict[str, np.ndarray]:
     """The parts, a row for each option, and for each light and kind the first row and the count of each layer's."""
     with (resources.files(__package__) / "atlas/landscapes.npz").open("rb") as file, np.load(file) as stored:
         names, texels, mips = stored["names"].tolist(), stored["texels"], stored["mips"]
+    kept = aligned(texels.shape, np.uint16)
+    kept[:] = texels
 
     def row(option: Option) -> list[int]:
         part = names.index(option.part)
@@ -75,7 +78,7 @@ def _atlas() -> dict[str, np.ndarray]:
     counts = np.array([len(layer) for layer in layers], np.int32)
     options = np.array([row(option) for layer in layers for option in layer], np.int32)
     spans = (counts.cumsum(dtype=np.int32) - counts) << 8 | counts
-    return {"texels": texels, "mips": mips, "options": options, "spans": spans, "skies": _skies()}
+    return {"texels": kept, "mips": mips, "options": options, "spans": spans, "skies": _skies()}
 
 
 def _ink(text: str) -> int:
@@ -123,7 +126,7 @@ def _compose(atlas: Mapping[str, Array], colourful: bool, number: Int32[Array, "
     # The sky pales toward the horizon, and toward one side, so that no two parts of it look the same.
     side, down = _bytes(draws.bits(), 1)[0], lax.div(np.int32(230 * SIDE), horizon + _length(62))
     across = jnp.where(side & 1, 1, -1) * (50 + (side >> 2))
-    fade = jnp.stack([across, down, 225 * SIDE - down * horizon])
+    fade = jnp.stack([4 * across, 4 * down, 225 - (down * horizon >> SIDE_BITS)])
     return Scene(jnp.stack([lean, slope]), sky, fade, options[1:, 0], scales, offsets, inks)
 
 
@@ -150,7 +153,7 @@ def _placed(
         jnp.maximum(air, _length(50)) * jnp.maximum(bulk, 256) >> 8,
         (_length(45) + (air >> 1)) * bulk >> 8,
     )
-    down = lax.div(rows << SIDE_BITS, unit * size >> 8)
+    down = jnp.minimum(lax.div(rows << SIDE_BITS, unit * size >> 8), 3 * MAX_SCALE // 4)
     # The row `anchor` of the part lies at `level`.
     level = by_role(
         horizon + (land * depth >> 8),
