@@ -2,7 +2,7 @@
 
 Each kernel has a folder. There `scene` names what is drawn, `jax_body` is the definition and the GPU's path,
 `numba_body` is the CPU's path, and the package itself holds the entry, which picks a body. The names below are
-public. `corridors` and `triangles` each serve one built-in task, and need data that only it prepares.
+public. `corridors`, `solids` and `triangles` each serve one built-in task, and need data that only it prepares.
 """
 
 from visgym_jax.kernels.colours import packed
