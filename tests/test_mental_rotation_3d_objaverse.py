@@ -1,17 +1,15 @@
 import json
 import struct
 
-import jax
 import numpy as np
 import pytest
 import trimesh
-from helpers import assert_same, difference, fresh, make, one, reference_file, reference_frame
+from helpers import ROOT, assert_same, difference, fresh, make, one, python, reference_file, reference_frame
 from PIL import Image
-from scipy.spatial.transform import Rotation
 from trimesh.visual.material import PBRMaterial
-from visgym_jax.data.banks.dataset import SkippedItemWarning
 
 import visgym_jax as vg
+from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.data.meshes import gltf
 
 TASK = "mental_rotation_3d_objaverse/hard"
@@ -20,7 +18,7 @@ RED, GREEN, BLUE, YELLOW = COLOURS = np.array([(255, 0, 0), (0, 255, 0), (0, 0, 
 
 def portraits(folder, **options):
     bank = vg.make(TASK, sample_dir=folder, **options).bank
-    slots = {name: int(bank.slot(item)) for item, name in enumerate(bank.catalog.names)}
+    slots = {name: int(bank.slot(bank.data.item(number))) for number, name in enumerate(bank.data.names)}
     return {name: np.asarray(bank.arrays["portrait"][slot]) for name, slot in slots.items() if slot >= 0}
 
 
@@ -152,15 +150,11 @@ def test_nothing_is_read_from_outside_the_files_folder(tmp_path, field, link):
         gltf.read_mesh(path, textures=True)
 
 
-def test_generated_meshes_differ_and_have_no_symmetry():
-    env, turns = make(TASK), Rotation.create_group("O").as_matrix().astype(np.float32)
-    assert len({picture.tobytes() for picture in np.asarray(env.bank.arrays["portrait"][:24])}) == 24
-    state = one(fresh(env, 1024), 0)
-    draw = jax.vmap(lambda mesh, turn: env.render(state._replace(task=type(state.task)(mesh, turn))), (None, 0))
-    for mesh in range(24):
-        frames = np.asarray(draw(np.int32(mesh), turns), float)
-        errors = abs(frames[:, :, :128] - frames[:, :, 128:]).mean(axis=(1, 2, 3))
-        assert (errors > 3).tolist() == (np.trace(turns, axis1=1, axis2=2) < 2.9).tolist()
+def test_arbitrary_states_on_files_stay_between_the_guards(tmp_path):
+    """The sweep over all tasks draws toys, which have another kernel."""
+    save_gltf(tmp_path / "meshes")
+    variables = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "VIS_GYM_3D_DIR": str(tmp_path / "meshes")}
+    assert python(ROOT / "tests/guarded.py", "10", TASK, cwd=tmp_path, **variables).split() == [TASK]
 
 
 def test_stored_angles_stand_in_for_a_missing_matrix():

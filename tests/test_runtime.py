@@ -30,8 +30,8 @@ def test_numba_cache_notices_an_edit_to_a_shared_formula(tmp_path):
     before, compiled = draw()
     assert compiled and draw() == (before, False)
 
-    formulas = package / "kernels/triangles/formulas.py"
-    formulas.write_text(formulas.read_text().replace("root * 249.97", "root * 100.0"))
+    formulas = package / "kernels/solids/formulas.py"
+    formulas.write_text(formulas.read_text().replace("to_lamp + 137.0", "to_lamp + 37.0"))
     (numba, definition), _ = draw()
     assert abs(numba - definition) < abs(definition - before[1]) / 20
 

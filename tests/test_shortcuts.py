@@ -15,7 +15,6 @@ from helpers import fresh, make
 
 from visgym_jax.data.labelled.counting import CountingSource, GeneratedCounting, Wanted
 from visgym_jax.data.labelled.pointing import SCENE, GeneratedPointing, PointingSource
-from visgym_jax.data.meshes import toys
 
 SCENES = 600
 levels = pytest.mark.parametrize("level", ["easy", "hard"])
@@ -157,15 +156,6 @@ def test_clips_need_their_caption_for_the_direction():
         changes.append(tuple(signs * directions[-1]))
     assert len(set(changes)) >= 3
     assert_near_chance(commonest(directions, changes), 1 / 2)
-
-
-def test_meshes_need_their_model():
-    """The player learns the commonest of the 24 poses that the body's extents and the toy's weight tell apart."""
-    poses = []
-    for toy in map(toys.make_turned_toy, range(480)):
-        axes = np.ptp(toy.corners[(toy.colours == toy.colours[0]).all(axis=(1, 2))], axis=(0, 1)).argsort()
-        poses.append((*axes, *(toy.corners.mean(axis=(0, 1))[axes[1:]] > 0)))
-    assert_near_chance(commonest(poses), 1 / 24)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.meshes import MeshSource, open_meshes
+from visgym_jax.data.scenes.toys import Toys
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.photos import BankTask
@@ -52,6 +53,9 @@ class MentalRotation3DObjaverse(BankTask[Exhibit], RotationTask[Exhibit]):
 
     def dataset(self, source: MeshSource, view: Any, split: str | None) -> Dataset | None:
         return open_meshes(source, view, self.kernels, split)
+
+    def recipe(self, source: MeshSource, view: Any) -> Toys:
+        return Toys(coloured=source.use_textures)
 
     def item(self, state: Exhibit) -> Int32[Array, "..."]:
         return state.mesh
