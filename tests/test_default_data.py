@@ -81,4 +81,7 @@ def test_item_of_an_earlier_release_is_drawn_beside_present_ones_and_moves_no_se
     assert not is_magenta(frames[0]) and (frames[0] != env.render(one(before, 0))).any()
     assert_same(np.asarray(frames), np.stack([env.render(old), env.render(one(before, 1))]))
     assert_same(fresh(env.holding(both), 8), before)
+    batch = vg.Batch(env.holding(both), 2, pixels=False)
+    kept, dropped = (batch.refresh(batch.reset(KEY)[0], KEY, keep)[0].env for keep in (both, None))
+    assert kept.is_resident(old) and not dropped.is_resident(old)
     assert jax.jit(env.step)(old, env.action("stop"))[1].outcome == vg.Outcome.EVICTED

@@ -19,7 +19,7 @@ from visgym_jax.core.instances import require_begun
 from visgym_jax.core.restarts import restarted
 from visgym_jax.core.shaping import shaped_reward
 from visgym_jax.core.single import seed_words
-from visgym_jax.core.windows import refreshed, windowed, without_idle_guests
+from visgym_jax.core.windows import refreshed, windowed
 from visgym_jax.data.banks.loader import is_due
 from visgym_jax.runtime.entries import program
 
@@ -78,8 +78,8 @@ class Slots:
         """The results in NumPy arrays, and the shaped rewards. No slot is restarted."""
         self._steps += 1
         if is_due(self._steps):
-            env = without_idle_guests(self.batch.env, self.state.episodes)
-            self._use(refreshed(env, _key(np.asarray(self.state.seeds), self._steps), self.state.episodes))
+            key = _key(np.asarray(self.state.seeds), self._steps)
+            self._use(refreshed(self.batch.env, key, self.state.episodes))
         self.state, step = _step(self.batch, self.state, actions)
         step = jax.tree.map(np.array, step)
         if not self._shaping:

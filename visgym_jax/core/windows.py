@@ -20,23 +20,23 @@ def windowed(env: Env) -> Env:
 
 @entry
 def refreshed(env: Env, key: PRNGKeyArray, *keep: State | None, anew: bool = False) -> Env:
-    """`env` with its window moved on, and still with the items of `keep`. Without a window, it is `env` itself."""
+    """`env` with its window, if any, moved on, and without its guests, unless the states of `keep` use them."""
     stacks = [states for states in keep if states is not None]
     for states in stacks:
         env.layout.require(states, axes=None)
-    if not is_window(env.bank):
+    if not (is_window(env.bank) or env.guests):
         return env
     items = [env.rules.item(states.task) for states in stacks]
-    if any(isinstance(x, jax.core.Tracer) for x in (jax.random.key_data(key) + 0, env.bank.token, *items)):
+    # Arithmetic gives a tracer inside any jit, even one that closes over all of these.
+    is_traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((jax.random.key_data(key) + 0, env, items)))
+    if env.guests and not is_traced and (alone := dataclasses.replace(env, guests=None)).holds(*stacks):
+        env = alone
+    if not is_window(env.bank):
+        return env
+    if is_traced:
         raise ValueError(
             "refresh reads files, so it cannot run inside jit, scan or vmap. Call it between your jitted calls, with "
             "the states that they return, which may have any leading axes. Or leave `window` out, to hold all files."
         )
     kept = np.concatenate([np.zeros(0, np.int32), *map(np.ravel, jax.device_get(items))])
     return dataclasses.replace(env, bank=moved(env.bank, key, kept, anew=anew))
-
-
-def without_idle_guests(env: Env, states: State) -> Env:
-    """An environment with guests draws every frame twice, so a long run sends them away once it can."""
-    alone = dataclasses.replace(env, guests=None)
-    return alone if env.guests and alone.holds(states) else env

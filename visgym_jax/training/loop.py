@@ -18,7 +18,7 @@ from visgym_jax.core.batch import require_room
 from visgym_jax.core.env import Env
 from visgym_jax.core.instances import no_instance
 from visgym_jax.core.mixed import MixedBatch, MixedState
-from visgym_jax.core.windows import refreshed, windowed, without_idle_guests
+from visgym_jax.core.windows import refreshed, windowed
 from visgym_jax.data.banks.loader import is_due
 from visgym_jax.files import require_equal, write_json
 from visgym_jax.folders import Outputs, claimed
@@ -156,7 +156,7 @@ def _publish(folder: Path, tasks: list[str], reports: list[Report], tell: Callab
 
 def _refreshed(batch: MixedBatch, state: MixedState, key: PRNGKeyArray) -> MixedBatch:
     each = zip(batch.envs, state.episodes, strict=True)
-    return dataclasses.replace(batch, envs=[refreshed(without_idle_guests(env, own), key, own) for env, own in each])
+    return dataclasses.replace(batch, envs=[refreshed(env, key, own) for env, own in each])
 
 
 def _require_fit(training: Training, envs: list[Env]) -> None:
