@@ -58,7 +58,7 @@ def _level(planes: Float32[np.ndarray, "shapes 4 side side"], diameter: int, sid
     own = np.minimum(sums[:, 0] + 0x8000 >> 16, cover)
     other = np.minimum(sums[:, 1] + 0x8000 >> 16, cover - own)
     white = np.minimum(sums[:, 2] + 0x8000 >> 16, cover - own - other)
-    return FULL - cover | own << 8 | other << 16 | white << 24
+    return own | FULL - cover << 8 | other << 16 | white << 24
 
 
 def _supports(solid: Bool[np.ndarray, "shapes side side"], diameter: int) -> Int32[np.ndarray, "shapes turn"]:

@@ -5,7 +5,7 @@ from typing import Any
 from visgym_jax.kernels.sprites.scene import TURN, Page
 from visgym_jax.runtime.elementwise import Values
 
-_RED_AND_BLUE = 0xFF00FF  # They lie 16 bits apart, so one multiplication serves both.
+RED_AND_BLUE = 0xFF00FF  # They lie 16 bits apart, so one multiplication serves both.
 
 
 def direction(pose: Values, angle: Values) -> Values:
@@ -35,16 +35,9 @@ def texel_map(
 def ground_colour(top: Values, bottom: Values, y: Values, height: int) -> Values:
     lower = y * (0x800000 // height) >> 16
     upper = 128 - lower
-    red_and_blue = (top & _RED_AND_BLUE) * upper + (bottom & _RED_AND_BLUE) * lower
-    return red_and_blue >> 7 & _RED_AND_BLUE | (top & 0xFF00) * upper + (bottom & 0xFF00) * lower >> 7 & 0xFF00
+    red_and_blue = (top & RED_AND_BLUE) * upper + (bottom & RED_AND_BLUE) * lower
+    return red_and_blue >> 7 & RED_AND_BLUE | (top & 0xFF00) * upper + (bottom & 0xFF00) * lower >> 7 & 0xFF00
 
 
 def textured(colour: Values, texture: Values) -> Values:
     return colour + texture * 0x020202
-
-
-def blended(beneath: Values, texel: Values, colour: Values, accent: Values) -> Values:
-    clear, own, other, white = texel & 255, texel >> 8 & 255, texel >> 16 & 255, texel >> 24
-    pairs = (beneath & _RED_AND_BLUE) * clear + (colour & _RED_AND_BLUE) * own + (accent & _RED_AND_BLUE) * other
-    green = (beneath & 0xFF00) * clear + (colour & 0xFF00) * own + (accent & 0xFF00) * other
-    return (pairs >> 7 & _RED_AND_BLUE | green >> 7 & 0xFF00) + white * 0x020202

@@ -4,7 +4,7 @@ Each row and each column of a layer has a word with a bit for every sprite whose
 are disjoint, so the two words of a pixel share at most one bit.
 """
 
-from collections.abc import Callable
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,10 +13,11 @@ from jaxtyping import Array, Int32
 
 from visgym_jax.kernels.pixels import Picture, Pixels
 from visgym_jax.kernels.sprites import formulas
+from visgym_jax.kernels.sprites.formulas import RED_AND_BLUE
 from visgym_jax.kernels.sprites.scene import MAX_RADIUS, SINES, TURN, Atlas, Ground, Page, Scene, Sprites
 from visgym_jax.kernels.warp.jax_body import composed
 from visgym_jax.kernels.warp.scene import FRACTION_BITS, Layout, Panels
-from visgym_jax.runtime.indexing import coordinates, take
+from visgym_jax.runtime.indexing import coordinates, divided, flattened, take
 
 
 def picture(layout: Layout, page: Page, dim: bool, scenes: tuple[Panels, Scene], *tables: Array) -> Picture:
@@ -35,49 +36,60 @@ def picture(layout: Layout, page: Page, dim: bool, scenes: tuple[Panels, Scene],
 
 def colours_at(page: Page, scene: Scene, atlas: Atlas, y: Int32[Array, " n"], x: Int32[Array, " n"]) -> Array:
     """The packed colours of a few pixels of one scene. `y` counts from the top of the first page."""
-    boxes, entries = lax.optimization_barrier(_prepared(page, scene.sprites, atlas))
-    sheet, y = jnp.divmod(y, page.height)
-    left, top, right, bottom = (side[sheet] for side in boxes)
-    inside = (left <= x[:, None, None]) & (x[:, None, None] < right)
-    inside &= (top <= y[:, None, None]) & (y[:, None, None] < bottom)
+    boxes, entries = _prepared(page, scene.sprites, atlas)
+    sheet, y, x = *divided(y[:, None], page.height), x[:, None]
+    left, top, right, bottom = jnp.unstack(boxes[sheet[:, 0]], axis=-1)
+    inside = (left <= x[..., None]) & (x[..., None] < right) & (top <= y[..., None]) & (y[..., None] < bottom)
     count = inside.shape[2]
     found = jnp.where(inside, np.arange(count, dtype=np.int32), count).min(axis=2)
-    return _shaded(
-        page,
-        scene.ground,
-        atlas,
-        y,
-        x,
-        lambda layer, n: take(entries[n], sheet, layer, found[:, layer]),
-        inside.shape[1],
-    )
+    layers = [_row(entries, sheet, layer, found[:, layer, None]) for layer in range(found.shape[1])]
+    return _shaded(page, atlas, y, x, list(_ground(page, scene.ground, atlas)), layers)[:, 0]
 
 
 def _pages(page: Page, scenes: Scene, atlas: Atlas) -> Int32[Array, "batch pages height width"]:
-    (left, top, right, bottom), entries = lax.optimization_barrier(_prepared(page, scenes.sprites, atlas))
-    rows, cols = lax.optimization_barrier((_crossed(top, bottom, page.height), _crossed(left, right, page.width)))
-    count, pages, layers, sprites = left.shape
-    shape = (count, pages, page.height, page.width)
-    slot, sheet, y, x = (axis.reshape(-1, 1, 1) for axis in coordinates(shape))
-
-    def entry(layer: int, column: int) -> Array:
-        found = lax.clz(take(rows, slot, sheet, layer, y) & take(cols, slot, sheet, layer, x))
-        return take(entries[column], slot, sheet, layer, jnp.minimum(found, sprites))
-
-    ground = Ground(*(take(field, slot) for field in scenes.ground))
-    return _shaded(page, ground, atlas, y, x, entry, layers).reshape(shape)
+    boxes, entries = _prepared(page, scenes.sprites, atlas)
+    left, top, right, bottom = jnp.unstack(boxes, axis=-1)
+    tables = _crossed(top, bottom, page.height), _crossed(left, right, page.width), _ground(page, scenes.ground, atlas)
+    rows, cols, grounds = lax.optimization_barrier(tables)
+    shape = (*left.shape[:2], page.height, page.width)
+    slot, sheet, y, x = (axis.reshape(-1, 1) for axis in coordinates(shape))
+    words = zip(_row(rows, slot, sheet, y), _row(cols, slot, sheet, x), strict=True)
+    found = (jnp.minimum(lax.clz(across & down), left.shape[3]) for across, down in words)
+    layers = [_row(entries, slot, sheet, layer, sprite) for layer, sprite in enumerate(found)]
+    return _shaded(page, atlas, y, x, _row(grounds, slot), layers).reshape(shape)
 
 
-def _crossed(first: Array, stop: Array, length: int) -> Int32[Array, "batch pages layers length"]:
+def _row(table: Array, *index: Any) -> list[Int32[Array, "pixels 1"]]:
+    """The fields of `table[index]`, in the shape that XLA gives to a gather. Then it fuses a whole pixel's work."""
+    numbers, fields = lax.GatherDimensionNumbers((1, 2), (), (0,)), table.shape[-1]
+    found = lax.gather(
+        table.reshape(-1, fields), flattened(table.shape[:-1], *index), numbers, (1, fields), mode="clip"
+    )
+    return [found[..., field] for field in range(fields)]
+
+
+def _item(table: Array, place: Int32[Array, "pixels 1"]) -> Int32[Array, "pixels 1"]:
+    numbers = lax.GatherDimensionNumbers((1,), (), (0,))
+    return lax.gather(table.ravel(), place, numbers, (1,), mode="clip").astype(jnp.int32)
+
+
+def _crossed(first: Array, stop: Array, length: int) -> Int32[Array, "batch pages length layers"]:
     """For each row or column, a word with a bit for each sprite, the first highest."""
     at = np.arange(length, dtype=np.int32)[:, None]
     bits = (np.uint32(1 << 31) >> np.arange(first.shape[-1], dtype=np.uint32)).view(np.int32)
-    return jnp.where((first[..., None, :] <= at) & (at < stop[..., None, :]), bits, 0).sum(axis=-1, dtype=jnp.int32)
+    words = jnp.where((first[..., None, :] <= at) & (at < stop[..., None, :]), bits, 0).sum(axis=-1, dtype=jnp.int32)
+    return lax.optimization_barrier(words).mT
 
 
-def _prepared(page: Page, sprites: Sprites, atlas: Atlas) -> tuple[list[Array], list[Array]]:
+def _ground(page: Page, ground: Ground, atlas: Atlas) -> Int32[Array, "*batch 5"]:
+    first = jnp.clip(ground.texture, 0, len(atlas.grounds) - 1) * page.shown_height
+    shifts = (ground.y & 255) * page.shown_height >> 8, (ground.x & 255) * page.shown_width >> 8
+    return jnp.stack([first, *shifts, ground.top, ground.bottom], axis=-1)
+
+
+def _prepared(page: Page, sprites: Sprites, atlas: Atlas) -> tuple[Array, Array]:
     """Each sprite's box, and what a pixel in it needs. Each layer of the latter ends with a clear entry."""
-    x, y, radius, shape, pose, colour = sprites
+    x, y, radius, shape, pose, colour = lax.optimization_barrier(sprites)
     radius, shape = jnp.clip(radius, 0, MAX_RADIUS), jnp.clip(shape, 0, len(atlas.texels) - 1)
     boxes = []
     for angle, centre, scale in ((128, x, page.across), (192, y, page.down), (0, x, page.across), (64, y, page.down)):
@@ -88,25 +100,31 @@ def _prepared(page: Page, sprites: Sprites, atlas: Atlas) -> tuple[list[Array], 
     sine, cosine = (take(SINES, pose + ahead & TURN - 1) for ahead in (0, TURN // 4))
     maps = formulas.texel_map(page, x, y, pose, sine, cosine, side, zoom)
     entries = *maps, shape * atlas.texels.shape[1] + first, side - 1, colour, take(atlas.accents, shape)
-    return boxes, [jnp.pad(entry, [(0, 0)] * (x.ndim - 1) + [(0, 1)]) for entry in entries]
+    padded = jnp.pad(jnp.stack(entries, axis=-1), [(0, 0)] * (x.ndim - 1) + [(0, 1), (0, 0)])
+    return lax.optimization_barrier((jnp.stack(boxes, axis=-1), padded))
 
 
-def _shaded(
-    page: Page, ground: Ground, atlas: Atlas, y: Array, x: Array, entry: Callable[[int, int], Array], layers: int
-) -> Array:
-    """`entry(layer, n)` gives, for each pixel, the nth entry of the sprite that it lies in."""
+def _shaded(page: Page, atlas: Atlas, y: Array, x: Array, ground: list[Array], layers: list[list[Array]]) -> Array:
+    """`layers` has, for each pixel, the entries of the sprites that it lies in."""
 
-    def wrapped(at: Array, shift: Array, length: int) -> Array:
-        at = jnp.minimum(at, length - 1) + ((shift & 255) * length >> 8)
+    def wrapped(at: Array, length: int) -> Array:
         return jnp.where(at < length, at, at - length)
 
-    height, width, texture = page.shown_height, page.shown_width, jnp.clip(ground.texture, 0, len(atlas.grounds) - 1)
-    texture = take(atlas.grounds, texture, wrapped(y, ground.y, height), wrapped(x, ground.x, width))
-    colour = formulas.textured(formulas.ground_colour(ground.top, ground.bottom, y, height), texture.astype(jnp.int32))
-    for layer in range(layers):
-        col_x, col_y, col, row_x, row_y, row, first, last, own, accent = (entry(layer, n) for n in range(10))
+    height, width, (first, down, across, top, bottom) = page.shown_height, page.shown_width, ground
+    place = (first + wrapped(y + down, height)) * atlas.grounds.shape[2] + wrapped(x + across, width)
+    colour = formulas.textured(formulas.ground_colour(top, bottom, y, height), _item(atlas.grounds, place))
+    for col_x, col_y, col, row_x, row_y, row, first, last, own, accent in layers:
         col = jnp.clip(col_x * x + col_y * y + col >> 16, 0, last)
         row = jnp.clip(row_x * x + row_y * y + row >> 16, 0, last)
-        colour = formulas.blended(colour, take(atlas.texels.ravel(), first + row * (last + 1) + col), own, accent)
+        colour = _blended(colour, _item(atlas.texels, first + row * (last + 1) + col), own, accent)
     is_whole = (height, width) == (page.height, page.width)
     return colour if is_whole else jnp.where((y < height) & (x < width), colour, 0)
+
+
+def _blended(beneath: Array, texel: Array, colour: Array, accent: Array) -> Array:
+    own, clear, other, white = texel & 255, texel >> 8 & 255, texel >> 16 & 255, texel >> 24
+
+    def channels(mask: int) -> Array:
+        return (beneath & mask) * clear + (colour & mask) * own + (accent & mask) * other + mask * white >> 7 & mask
+
+    return channels(RED_AND_BLUE) | channels(0xFF00)

@@ -1,26 +1,22 @@
 """The sprite kernel's CPU body. It paints the pages in packed colours, visiting only the box of each sprite."""
 
-from typing import Any
-
 import numpy as np
 from jaxtyping import Int32, UInt8
-from numba import types
-from numba.extending import intrinsic
 
 from visgym_jax.kernels.colours import MISSING, packed, warn_of_missing
 from visgym_jax.kernels.colours_numba import write_rgb
-from visgym_jax.kernels.sprites.formulas import blended, direction, edge, ground_colour, texel_map, textured
+from visgym_jax.kernels.sprites.formulas import direction, edge, ground_colour, texel_map, textured
 from visgym_jax.kernels.sprites.scene import MAX_RADIUS, SINES, TURN, Atlas, Ground, Page, Scene, Sprites
+from visgym_jax.kernels.sprites.shading import blended, texels_at, widened
 from visgym_jax.kernels.warp.blending import dim
 from visgym_jax.kernels.warp.scene import BACKDROP, FRACTION_BITS, Layout, Panels
 from visgym_jax.runtime.compiling import compiled, inlined
-from visgym_jax.runtime.elementwise import maximum, minimum, to_int, where
-from visgym_jax.runtime.lanes import INTS, LANES, formula, gather, ramp, read, write
+from visgym_jax.runtime.elementwise import to_int, where
+from visgym_jax.runtime.lanes import INTS, LANES, formula, ramp, read, write
 from visgym_jax.runtime.memory import LINE, aligned
 from visgym_jax.runtime.moves import address, copy_roughly, emit_row, finish_rows
-from visgym_jax.runtime.vectors import load, vector
 
-for _function in (blended, direction, edge, ground_colour, texel_map, textured):
+for _function in (direction, edge, ground_colour, texel_map, textured):
     formula(_function)
 
 _MISSING = packed(MISSING)
@@ -35,14 +31,6 @@ def draw(layout: Layout, page: Page, out: np.ndarray, scenes: tuple[Panels, Scen
     _draw(out, *panels, ground, sprites, Atlas(*tables), page, layout.runs, layout.run_colours, canvas, row)
 
 
-@intrinsic
-def _read_bytes(_: Any, source: Any) -> Any:
-    """The eight bytes at an address, as lanes."""
-    return INTS(types.int64), lambda _, builder, __, args: builder.zext(
-        load(builder, args[0], vector(8, LANES)), vector(32, LANES)
-    )
-
-
 @inlined
 def _lay_ground(canvas: np.ndarray, page: Page, grounds: np.ndarray, ground: Ground, slot: int) -> None:
     height, width = page.shown_height, page.shown_width
@@ -52,7 +40,7 @@ def _lay_ground(canvas: np.ndarray, page: Page, grounds: np.ndarray, ground: Gro
         colour, source = ground_colour(ground.top[slot], ground.bottom[slot], y, height), address(texture[line])
         at, x, target = first, 0, y * canvas.shape[1]
         while x < width:
-            write(canvas, target + x, textured(colour, _read_bytes(source + at)))
+            write(canvas, target + x, textured(colour, widened(source + at)))
             x, at = x + LANES, at + LANES
             while at >= width:
                 at -= width
@@ -73,16 +61,15 @@ def _paint(
     bottom = min(edge(y, min(radius * supports[direction(pose, 64)] + down, most), page.down), page.shown_height)
 
     level, sine, cosine = atlas.levels[radius], SINES[pose & TURN - 1], SINES[pose + TURN // 4 & TURN - 1]
-    side, texels, accent = level[1], atlas.texels[shape, level[0] :], atlas.accents[shape]
+    side, texels, accent = level[1], address(atlas.texels[shape]) + 4 * level[0], atlas.accents[shape]
     col_x, col_y, col, row_x, row_y, row = texel_map(page, x, y, pose, sine, cosine, side, (level[2], level[3]))
     while left < right:
         xs = to_int(ramp()) + left
         cols, rows = xs * col_x + (col + top * col_y), xs * row_x + (row + top * row_y)
-        last_row = where(xs < right, side - 1, 0)  # Lanes beyond the box read the top row, which is clear.
+        last = where(xs < right, (side - 1) * 0x10001, 0)  # Lanes beyond the box read a corner, which is clear.
         at, end = top * canvas.shape[1] + left, bottom * canvas.shape[1]
         while at < end:
-            places = minimum(maximum(rows >> 16, 0), last_row) * side + minimum(maximum(cols >> 16, 0), side - 1)
-            write(canvas, at, blended(read(canvas, at), gather(texels, places), colour, accent))
+            write(canvas, at, blended(read(canvas, at), texels_at(texels, side, cols, rows, last), colour, accent))
             cols, rows, at = cols + col_y, rows + row_y, at + canvas.shape[1]
         left += LANES
 

@@ -47,7 +47,7 @@ class Atlas(NamedTuple):
     """The shapes and textures, for pages of one size. `sprites.atlas` prepares it."""
 
     # A shape's mip levels, one after another, each a square with a clear border. From its lowest byte, a texel has the
-    # shares of what lies beneath, of the sprite's colour, of the shape's accent and of white. The rest is black.
+    # shares of the sprite's colour, of what lies beneath, of the shape's accent and of white. The rest is black.
     texels: Int32[Array, "shapes texels"]
     accents: Int32[Array, " shapes"]
     supports: Int32[Array, "shapes turn"]  # How far a shape extends in each direction, in 128ths of its radius.

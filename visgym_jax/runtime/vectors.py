@@ -82,3 +82,18 @@ def look_up(builder: Any, octets: Any, picks: Any) -> Any:
         octet = builder.extract_element(halves[lane // 8], builder.extract_element(indices, word(2 * lane)))
         found = builder.insert_element(found, octet, word(lane))
     return builder.zext(found, picks.type)
+
+
+def paired_products(builder: Any, first: Any, second: Any) -> Any:
+    """Multiplies two 256-bit vectors, and adds each pair of products in a lane of twice the width. No sum may overflow.
+
+    The lanes are signed 16-bit numbers, as for x86's `pmaddwd`; or bytes, unsigned in `first`, as for `pmaddubsw`.
+    """
+    bits, count = first.type.element.width, first.type.count
+    if _has_avx2():
+        name = "llvm.x86.avx2.pmadd.ub.sw" if bits == 8 else "llvm.x86.avx2.pmadd.wd"
+        kind = ir.FunctionType(vector(2 * bits, count // 2), [first.type, second.type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [first, second])
+    wide = vector(2 * bits, count)
+    products = builder.mul((builder.zext if bits == 8 else builder.sext)(first, wide), builder.sext(second, wide))
+    return builder.add(*(shuffle(builder, products, range(start, count, 2)) for start in range(2)))

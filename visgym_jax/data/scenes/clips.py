@@ -103,7 +103,9 @@ class Clips(ThingsRecipe):
         size, pose, change = below(words[3], 8), any_pose(words[4], 10), motion >> 1
 
         def by_change(default: Any, **values: Any) -> Array:
-            return jnp.select([change == _CHANGES.index(name) for name in values], list(values.values()), default)
+            for name, value in values.items():
+                default = jnp.where(change == _CHANGES.index(name), value, default)
+            return default
 
         def at(angle: Array, along: Any, across: Any = 0) -> tuple[Array, Array]:
             sine, cosine = (take(SINES, angle + ahead & TURN - 1) for ahead in (0, TURN // 4))

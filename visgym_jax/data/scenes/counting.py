@@ -119,7 +119,7 @@ class CountingScenes(ThingsRecipe):
         is_usual = word >> 17 & 1 == 0
         for kind in reversed(range(KINDS)):
             shape = jnp.where(rank < ends[kind], kinds[kind], shape)
-        paint = jnp.where(is_usual, jnp.select([shape == kind for kind in kinds], usual, paint), paint)
+            paint = jnp.where(is_usual & (shape == kinds[kind]), usual[kind], paint)
         height, width = self.units
         sprites = Sprites(
             jnp.where(flips & 1, width - x, x),

@@ -152,10 +152,12 @@ class PointingScenes(ThingsRecipe):
     def _things(self, atlas: Mapping[str, Array], number: Int32[Array, ""]) -> _Things:
         draws, (height, width) = self.draws(number), self.units
         plot = atlas["plots"][below(draws.bits(), len(atlas["plots"]))]
-        kinds, colours = distinct(draws, [len(NAMES)] * _KINDS), distinct(draws, [len(COLOURS)] * _COLOURS)
-        own = plot, jnp.stack(kinds), jnp.stack(colours), draws.bits(), any_pose(draws.bits((THINGS,)), _TILT)
-        (x, y, radius, heading, kind, colour, words), kinds, colours, flips, pose = lax.optimization_barrier(own)
-        kind, is_paired, angle = take(kinds, kind), heading >= 0, 4 * heading
+        chosen = distinct(draws, [len(NAMES)] * _KINDS), distinct(draws, [len(COLOURS)] * _COLOURS)
+        # Each list is packed into a word, which is quicker to index than an array.
+        kinds, colours = (sum(each << 8 * n for n, each in enumerate(row)) for row in chosen)
+        kinds, colours, flips = lax.optimization_barrier((kinds, colours, draws.bits()))
+        pose, (x, y, radius, heading, kind, colour, words) = any_pose(draws.bits((THINGS,)), _TILT), plot
+        kind, colour, is_paired, angle = kinds >> 8 * kind & 255, colours >> 8 * colour & 255, heading >= 0, 4 * heading
         x, angle = jnp.where(flips & 1, width - x, x), jnp.where(flips & 1, TURN // 2 - angle, angle)
         y, angle = jnp.where(flips & 2, height - y, y), jnp.where(flips & 2, -angle, angle)
 
@@ -168,7 +170,7 @@ class PointingScenes(ThingsRecipe):
         front = jnp.clip(least - back, front, _FARTHEST * radius[1::2])
         away = jnp.stack([jnp.maximum(back, least - front), front], axis=1).ravel() * is_paired
         x, y = (at + (away * take(SINES, angle + ahead & TURN - 1) >> 19) for at, ahead in ((x, TURN // 4), (y, 0)))
-        return lax.optimization_barrier(_Things(x, y, radius, kind, pose, take(colours, colour), words))
+        return lax.optimization_barrier(_Things(x, y, radius, kind, pose, colour, words))
 
 
 @dataclasses.dataclass(frozen=True)
