@@ -6,6 +6,7 @@ of the mip level that suits the panel. In large pictures, a layer that is magnif
 
 import dataclasses
 import functools
+import pkgutil
 from collections.abc import Callable
 
 import jax
@@ -20,7 +21,8 @@ from visgym_jax.kernels.scenes import jax_body
 from visgym_jax.kernels.scenes.scene import MAGNIFIED, MAX_LAYERS, SIDE, SIDE_BITS, Atlas, Film, Scene, Shot
 from visgym_jax.kernels.warp import Paintings
 from visgym_jax.kernels.warp.scene import FRACTION_BITS, ONE, Layout, Panels
-from visgym_jax.runtime.dispatch import Kernels, late
+from visgym_jax.runtime.dispatch import Kernels
+from visgym_jax.runtime.threads import HostBody
 
 __all__ = ["Atlas", "Film", "Scene", "Scenes"]
 
@@ -49,11 +51,9 @@ class Scenes(Paintings):
     ) -> Frame:
         scene, shot = self._seen(jnp.maximum(panels.photo, 0), panels.maps[:, :, :2] if blend else _UNSCALED)
         picture = functools.partial(jax_body.picture, layout, self.film, dim, self._is_smooth)
-        numba_body = late(f"{__name__}.numba_body:body", layout, self.film)
+        numba_body = functools.partial(_numba_body, layout, self.film)
         frame, shared = (panels, scene, shot), map(jnp.asarray, self.atlas)
-        return overlays.draw(
-            picture, lambda: numba_body()(), layout.backdrop.shape, frame, *shared, over=over, kernels=kernels
-        )
+        return overlays.draw(picture, numba_body, layout.backdrop.shape, frame, *shared, over=over, kernels=kernels)
 
     def colours(
         self, number: Int32[Array, ""], x: Int32[Array, "rows columns"], y: Int32[Array, "rows columns"]
@@ -75,6 +75,10 @@ class Scenes(Paintings):
         levels = _levels(self.film, jnp.asarray(steps), scene.scales)
         levels = levels.clip(MAGNIFIED if self._is_smooth else 0, self.atlas.mips.shape[1] - 1)
         return scene, Shot(_camera(self.film, scene.tilt), levels)
+
+
+def _numba_body(layout: Layout, film: Film) -> HostBody:
+    return pkgutil.resolve_name(f"{__name__}.numba_body:body")(layout, film)
 
 
 def _camera(film: Film, tilt: Int32[Array, " 2"]) -> Int32[Array, " 4"]:

@@ -154,7 +154,8 @@ def locate(block: _Memory, frame: _Memory, x: _Memory, y: _Memory, bounds: _Memo
 def paint_sky(block: _Memory, frame: _Memory) -> None:
     share = formulas.faded(block.plane(_U), block.plane(_V), frame.words(FADE, 3))
     for channel in range(3):
-        block.put(_COLOURS + channel, formulas.sky(share, *frame.words(SKY + 2 * channel, 2), 0xFF))
+        first, second = frame.words(SKY + 2 * channel, 2)
+        block.put(_COLOURS + channel, formulas.sky(share, first, second, 0xFF))
 
 
 def _quarters(block: _Memory, layer: _Memory) -> list[_Vector]:

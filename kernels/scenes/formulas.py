@@ -75,9 +75,8 @@ def bilinear(texels: Any, across: Values, down: Values) -> tuple[Values, ...]:
         return (first << 4) + (second - first) * share
 
     def weight(odd: int, high: int) -> Values:
-        above, below = (
-            mixed(*(x >> odd & 0x0F0F for x in texels[at : at + 2]), across) >> high & 0xFF for at in (0, 2)
-        )
+        pairs = [texel >> odd & 0x0F0F for texel in texels]
+        above, below = (mixed(pairs[at], pairs[at + 1], across) >> high & 0xFF for at in (0, 2))
         return mixed(above, below, down) * 17 >> 8 & 0xFF
 
     return weight(0, 0), weight(4, 0), weight(0, 8), weight(4, 8)

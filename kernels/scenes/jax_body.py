@@ -46,16 +46,17 @@ def colours(
     film: Film, smooth: bool, scene: Scene, shot: Shot, x: Places, y: Places, texels: Array, mips: Array
 ) -> Places:
     """The packed colours at fixed-point places in the picture."""
-    common = jnp.concatenate([shot.camera, scene.fade, *_split(scene.sky)], axis=1)
+    common = jnp.concatenate([shot.camera, scene.fade, *_split(scene.sky), scene.sky[:, :1]], axis=1)  # To 12.
     common, (inks, layers) = lax.optimization_barrier((common, _layers(scene, shot, mips, smooth)))
     shape, (_, views, count) = x.shape, shot.levels.shape
     x, y, slot, panel = (each.reshape(-1, 1) for each in (x, y, *coordinates(shape)[:2]))
     own, view = _row(common, slot), slot * views + panel * (views > 1)
-    u, v = formulas.point(*map(formulas.centred, (x, y), film[2:], film.spare_bits), own[:4])
+    across, down = map(formulas.centred, (x, y), film[2:], film.spare_bits)
+    u, v = formulas.point(across, down, own[:4])
     share = formulas.faded(u, v, own[4:7])
-    colour = [formulas.sky(share, *own[at : at + 2], mask) for at, mask in zip((7, 9), _MASKS, strict=True)]
+    colour = [formulas.sky(share, own[at], own[at + 1], mask) for at, mask in zip((7, 9), _MASKS, strict=True)]
     for layer in range(count):
-        fields = _row(inks, slot * count + layer) + _row(layers, view * count + layer)
+        fields = _row(inks, slot * count + layer)[:10] + _row(layers, view * count + layer)
         colour = _painted(colour, u, v, fields, texels, smooth)
     packed = colour[0] | colour[1] << 8
     if film[:2] != film[2:]:
@@ -76,7 +77,7 @@ def _split(colours: Array) -> tuple[Array, Array]:
 def _layers(scene: Scene, shot: Shot, mips: Array, smooth: bool) -> list[Int32[Array, "_ fields"]]:
     """What `_painted` reads: the inks of each frame's layers, and the placing of each view's."""
     start, wrap, width, height = (take(mips, scene.parts[:, None], shot.levels.clip(0), field) for field in range(4))
-    inks = []
+    inks: list[Array] = []
     for half, bias in zip(_split(scene.inks[:, None]), (_RED_AND_BLUE, 0xFF), strict=True):
         terms = formulas.terms(half[..., 0], half[..., 1], half[..., 2], half[..., 3], bias)
         inks += terms if smooth else formulas.nested(terms)
@@ -87,15 +88,16 @@ def _layers(scene: Scene, shot: Shot, mips: Array, smooth: bool) -> list[Int32[A
     # A strip's columns are moved to the top of the word, so that they wrap round by overflowing.
     lift = jnp.maximum(lax.clz(wrap) - _POINT, 0)
     placing = across[0] << lift, across[1] << 16 + lift, down[0], down[1] << 16, _POINT + lift
-    mip = start - width - 1, width, height + 1, jnp.where(shot.levels == MAGNIFIED, 15, 0)
+    mip = [start - width - 1, width, height + 1] + [jnp.where(shot.levels == MAGNIFIED, 15, 0)] * smooth
     # Fused into the stack, every field's arithmetic would be run for every entry.
     groups = lax.optimization_barrier((inks, [field.astype(jnp.int32) for field in (*placing, *mip)]))
-    return [jnp.stack(group, axis=-1).reshape(-1, len(group)) for group in groups]
+    padded = (group + group[: -len(group) % 4] for group in groups)  # A thread loads four fields at once.
+    return [jnp.stack(group, axis=-1).reshape(-1, len(group)) for group in padded]
 
 
 def _painted(behind: list[Array], u: Array, v: Array, layer: list[Array], texels: Array, smooth: bool) -> list[Array]:
     s, t = u * layer[10] + layer[11], v * layer[12] + layer[13]
-    point, start, width, last, fraction = layer[14:]
+    point, start, width, last = layer[14:18]
 
     def texel(right: int, below: int) -> Array:
         column = jnp.minimum(lax.shift_right_logical(s + (right << point), point), width)
@@ -105,7 +107,7 @@ def _painted(behind: list[Array], u: Array, v: Array, layer: list[Array], texels
 
     if smooth:
         corners = [texel(right, below) for below in range(2) for right in range(2)]
-        weights = formulas.bilinear(corners, s >> point - 4 & fraction, t >> _POINT - 4 & fraction)
+        weights = formulas.bilinear(corners, s >> point - 4 & layer[18], t >> _POINT - 4 & layer[18])
     else:
         weights = formulas.nearest(texel(0, 0))
     return [formulas.inked(behind[half], weights, layer[5 * half :], _MASKS[half]) for half in range(2)]

@@ -23,8 +23,8 @@ def choose_point(
 ) -> Int32[Array, " 5"]:
     """Returns x and y in the photo's own pixels, the hue in degrees, S and V.
 
-    Of some uniform candidates, those of allowed brightness are preferred, and then coloured ones. The point is the one
-    that differs least from its window, and from what the player sees just beyond the radius `hidden`.
+    Of some uniform candidates, those in or nearest the range of brightness come first, and then coloured ones. The
+    point differs least from its window, and from what the player sees just beyond the radius `hidden`.
     """
     shown = PANEL[0]  # The side at which `hidden` and the rule's margin are given.
     margin = min(-(-rule.margin * _SIDE // shown), _SIDE // 2 - 1)
@@ -38,9 +38,9 @@ def choose_point(
     hue, saturation, value = _to_hsv(*rgb)
     roughness = sum(jnp.unstack(sum(abs(channel - channel[0]) for channel in rgb)))
     brightness = sum(value[sample] for sample in range(5)) // 5
-    is_bright = (brightness >= rule.brightness[0]) & (brightness <= rule.brightness[1])
+    excess = abs(brightness - jnp.clip(brightness, *rule.brightness))
     is_coloured = (saturation[0] >= MIN_SATURATION) & (value[0] >= MIN_VALUE)
-    best = jnp.argmin(jnp.where(is_bright, 0, 1 << 20) + jnp.where(is_coloured, 0, 1 << 19) + roughness)
+    best = jnp.argmin((excess << 20) + jnp.where(is_coloured, 0, 1 << 19) + roughness)
     own = (2 * centres + 1) * PHOTO_SIDE // (2 * _SIDE)
     return jnp.stack([*own, 2 * hue[0], saturation[0], value[0]])[:, best]
 

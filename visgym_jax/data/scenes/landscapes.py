@@ -86,8 +86,9 @@ def _ink(text: str) -> int:
 
 
 def _skies() -> Int32[np.ndarray, " 256"]:
-    """Pure hues. Fewer are orange, green or blue, since the land and the water give those."""
-    hues = np.interp(np.arange(256), [0, 12, 30, 52, 108, 128, 256], [0, 15, 60, 120, 190, 230, 360])
+    """Pure hues. Fewer are orange, yellow or blue, since the land and the water give those."""
+    ends = np.cumsum([0, 6, 3, 3, 12, 34, 30, 20, 21, 31, 35, 35, 26])  # How many there are in each 30 degrees.
+    hues = np.interp(np.arange(256), ends, 30 * np.arange(len(ends)))
     return np.array([packed([round(255 * x) for x in colorsys.hsv_to_rgb(hue / 360, 1, 1)]) for hue in hues], np.int32)
 
 
@@ -104,10 +105,8 @@ def _bytes(words: Array, count: int = 4) -> list[Array]:
 
 
 def _compose(atlas: Mapping[str, Array], colourful: bool, number: Int32[Array, ""]) -> Scene:
-    draws, layer = (
-        Draws(number.astype(jnp.uint32), np.uint32(0x1A4D5CA9 + colourful)),
-        np.arange(_LAYERS, dtype=np.int32),
-    )
+    draws = Draws(number.astype(jnp.uint32), jnp.uint32(0x1A4D5CA9 + colourful))
+    layer = np.arange(_LAYERS, dtype=np.int32)
     light, kind = draws.integers(len(LIGHTS)), draws.integers(len(KINDS))
     of_kind = _OF_LIGHT * (len(LIGHTS) - 1) + (_LAYERS - _OF_LIGHT) * kind
     span = take(atlas["spans"], layer + jnp.where(layer < _OF_LIGHT, _OF_LIGHT * light, of_kind))
@@ -140,10 +139,10 @@ def _placed(
     land, air = jnp.maximum(edge - horizon, _length(36)), edge + horizon
     is_ = [role == each for each in Role]
 
-    def by_role(*values: Any) -> Array:
-        return functools.reduce(
-            lambda rest, case: jnp.where(*case, rest), zip(is_[1:], values[1:], strict=True), values[0]
-        )
+    def by_role(found: Array, *others: Array) -> Array:
+        for applies, value in zip(is_[1:], others, strict=True):
+            found = jnp.where(applies, value, found)
+        return found
 
     unit = by_role(
         _between(_length(13), _length(62), jnp.minimum(depth, 256)) * (lens * bulk >> 8) >> 8,
@@ -183,7 +182,7 @@ def _coloured(
     is_land = np.arange(1, len(options))[:, None] >= _OF_LIGHT
     are_lit, haze = second[0, 3] > 0, jnp.where(is_mirror, 150, haze[:, None])
     hue, turn, depth, brightness = _bytes(draws.bits())
-    sky, inks = 0, 0
+    sky = inks = jnp.int32(0)
     for channel, (start, end, cast) in enumerate(zip(_bytes(first, 3), _bytes(second, 3), casts, strict=True)):
         own = jnp.minimum(_between(start, end, blend) * (244 + (cast * 24 >> 8)) >> 8, 255)
         ends, light, glow = own[0, :2], own[0, 2], own[0, 3]
@@ -195,4 +194,4 @@ def _coloured(
         lit = _between(own[1:] * (light + 1) >> 8, ends[1], haze)
         lit = jnp.where(is_window & are_lit, glow, jnp.where(is_land, lit, own[1:]))
         sky, inks = sky | ends << 8 * channel, inks | lit << 8 * channel
-    return jnp.asarray(sky), jnp.asarray(inks)
+    return sky, inks
