@@ -65,7 +65,7 @@ class UprightRenderer(vg.Renderer):
 
     @property
     def bank_view(self):
-        return self.frame_shape[:2]  # The bank holds each photo at this height and width.
+        return self.frame_shape[:2]  # Each photo is brought to this height and width.
 
     def draw(self, state):
         collage, centres = layout(self.frame_shape[0], self.task.per_side)
@@ -73,8 +73,7 @@ class UprightRenderer(vg.Renderer):
         cos, sin = jnp.array([1, 0, -1, 0])[state.turns], jnp.array([0, 1, 0, -1])[state.turns]
         rotations = jnp.stack([cos, -sin, sin, cos], axis=1).reshape(-1, 2, 2)
         shifts = centres - (rotations * centres[:, None]).sum(axis=2)
-        maps, bank = jnp.dstack([rotations, shifts]), self.task.bank
-        return collage.draw(bank.arrays["pixels"], bank.slot(state.photo), maps, kernels=self.task.kernels)
+        return self.task.draw_photo(collage, state.photo, jnp.dstack([rotations, shifts]))
 
 
 class UprightSolver(vg.Solver):

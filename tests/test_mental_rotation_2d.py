@@ -11,6 +11,7 @@ from helpers import (
     play,
     reference_file,
     reference_frame,
+    resident_names,
 )
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,7 +65,7 @@ def test_picture_matches_the_references():
     frame, folder = reference_frame("mental_rotation_2d"), reference_file("data/images")
     env = vg.make("mental_rotation_2d/easy", sample_dir=folder)
     name = min(
-        env.bank.catalog.names,
+        resident_names(env),
         key=lambda name: difference(env.render(dial(env, 0, name=name))[:, :128], frame[:, :128]),
     )
     best = min(

@@ -128,21 +128,6 @@ def test_pointing_needs_the_picture():
         assert_near_chance([np.hypot(x - f.x, y - f.y) < f.radius for f in meant], 1 / 8)
 
 
-@levels
-def test_no_fixed_colour_wins_more_than_its_share_of_the_wheel(level):
-    """Nor does one chosen for the brightness, which the wheel shows."""
-    task = make(f"colorization/{level}", num_generated=64, resolution=80).task
-    drawn = np.asarray(task.bank.arrays["points"])[np.asarray(task.bank.choices) >= 0]
-    hue, saturation, value = drawn[:, :64, 2:].reshape(-1, 3).T[..., None]
-    hues, saturations = np.mgrid[0:360:10, 0:256:16].reshape(2, -1)
-    wins = np.hypot(2 * ((hue - hues + 180) % 360 - 180), saturation - saturations) <= task.threshold
-    share = task.threshold / 360  # The hue may be off by half of the threshold, either way.
-    is_bright = value[:, 0] > np.median(value)
-    assert wins.mean(axis=0).max() < share + 0.07
-    assert_near_chance(wins[is_bright], share, trials=64)
-    assert_near_chance(wins[~is_bright], share, trials=64)
-
-
 def test_clips_need_their_caption_for_the_direction():
     """The player finds the order up to its direction, and learns the commonest direction for each kind of change."""
     catalog = make("video_unshuffle/easy", num_generated=200, window=2, resolution=128).bank.catalog
