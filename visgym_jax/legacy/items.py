@@ -9,7 +9,7 @@ from visgym_jax.data.labelled.counting import Wanted
 from visgym_jax.data.meshes import MeshDataset, MeshSource
 from visgym_jax.data.meshes.surfaces import Surface
 from visgym_jax.data.photos import PhotoDataset, PhotoFit, PhotoSource
-from visgym_jax.data.photos.colours import FIT, PANEL, ColourDataset, PointRule
+from visgym_jax.data.photos.colours import FIT, PANEL
 from visgym_jax.legacy.clips import EarlierClips
 from visgym_jax.legacy.counting import EarlierCounting
 from visgym_jax.legacy.earlier import EarlierItems
@@ -26,7 +26,7 @@ from visgym_jax.tasks.video_unshuffle import VideoUnshuffle
 def earlier_items(task: Any, source: Any, view: Any) -> EarlierItems:
     match task:
         case Colorization():
-            return _Colourful(source, view, PointRule(task.circle_size, (task.min_brightness, task.max_brightness)))
+            return _Colourful(source, view, FIT)
         case Counting():
             return EarlierCounting(source, Wanted((task.min_count, task.max_count), *view))
         case MentalRotation3DObjaverse():
@@ -55,12 +55,8 @@ class _Landscapes(EarlierItems, PhotoDataset):
         return self._prepare(image, (landscapes.SIDE, landscapes.SIDE))
 
 
-class _Colourful(_Landscapes, ColourDataset):
-    num_points = 64
-
-    def __init__(self, source: PhotoSource, size: tuple[int, int], rule: PointRule) -> None:
-        super().__init__(source, size, FIT)
-        self._rule = rule
+class _Colourful(_Landscapes):
+    """An item has no `points`, since a stored state holds its own."""
 
     def name_in(self, revision: int, seed: int) -> str:
         return f"scene-{seed}" if revision == 1 else f"colourful-{seed}"

@@ -40,9 +40,9 @@ class BankTask(Task[S]):
         """The files that `source` names, for the renderer's `bank_view`. None if it names none."""
         raise NotImplementedError
 
-    def recipe(self, source: Any, view: Any) -> Recipe | None:
+    def recipe(self, source: Any, view: Any) -> Recipe:
         """How items are generated when `source` names no files."""
-        return None
+        raise NotImplementedError
 
     def form(self, view: Any) -> object:
         """What two banks must share for one to take the other's place."""
@@ -54,14 +54,7 @@ class BankTask(Task[S]):
             dataset.purpose = purpose
             return open_bank(dataset)
         earlier = functools.partial(_open_earlier, dataclasses.replace(self, bank=cast(Bank, None)), source, view)
-        if (recipe := self.recipe(source, view)) is None:
-            from visgym_jax.data.banks.rows import FileBank
-
-            old: Any = earlier()
-            old.purpose, old.names = purpose, []
-            old.content_fingerprint = old.fingerprint
-            return FileBank.of(old, ((n, old.require(n)) for n in range(0, 16, 2)), 8)
-        return SceneBank.open(Generated(recipe, source, split, purpose, earlier), self.kernels)
+        return SceneBank.open(Generated(self.recipe(source, view), source, split, purpose, earlier), self.kernels)
 
     def item(self, state: Any) -> Int32[Array, "..."]:
         return state.photo
