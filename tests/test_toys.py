@@ -14,7 +14,7 @@ import visgym_jax as vg
 from visgym_jax.data.scenes.recipe import NUM_ITEMS
 from visgym_jax.data.scenes.toys import KINDS, Toys
 from visgym_jax.kernels.colours import MISSING
-from visgym_jax.kernels.solids import Kinds, draw_solids
+from visgym_jax.kernels.solids import Kinds, draw_solids, jax_body
 from visgym_jax.tasks.mental_rotation_3d_objaverse import Exhibit
 
 TASK, BATCH = "mental_rotation_3d_objaverse/hard", 256
@@ -100,6 +100,18 @@ def test_both_bodies_agree_at_an_odd_size_and_on_a_missing_toy():
     assert_alike(first, second)
     assert changed(first, second).max() < 0.02
     assert (first[-1] == MISSING).all() and (second[-1] == MISSING).all() and (first[:-1, :, 25] == 255).all()
+
+
+def test_a_gpu_reads_the_same_columns_as_a_cpu():
+    hits, shape = jax.random.uniform(keys(1)[0], (4, 2, 3)), (4, 5, 6)
+    np.testing.assert_array_equal(
+        np.reshape(jax_body._gathered(hits, shape), (6, *shape)), jax_body._sliced(hits, shape)
+    )
+
+
+def test_the_jax_body_stores_no_table_for_each_pixel():
+    program = drawer(resolution=51, kernels="jax").lower(NUMBERS, TURNS.as_matrix().astype(np.float32)).compile()
+    assert program.memory_analysis().temp_size_in_bytes < 60 * BATCH * 51 * 51 * 3
 
 
 @pytest.mark.parametrize(

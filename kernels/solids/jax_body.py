@@ -1,5 +1,8 @@
 """The solid kernel's JAX body. One pass tests every part at every pixel, in registers. The next lights each pixel."""
 
+import functools
+from collections.abc import Callable
+
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -42,18 +45,34 @@ def _tables(style: Style, models: Model) -> tuple[Table, Table]:
     camera = framing_eye(*corners, focal_lengths(style.width // 2), style.height, style.width // 2)
     hits, surfaces = lax.optimization_barrier(tables.rows(part, lax.optimization_barrier(camera), is_box))
     faces = lax.optimization_barrier([jnp.stack(face, axis=-1) for face in surfaces])
-    return lax.optimization_barrier((jnp.stack(hits, axis=-1), jnp.hstack(faces)))
+    return lax.optimization_barrier((jnp.stack(hits, axis=-1)[:, : sum(style.kinds)], jnp.hstack(faces)))
 
 
 def _panels(style: Style, hits: Table, surfaces: Table) -> Int32[Array, "pixels 1 1"]:
-    shape, kinds = (len(hits), style.height, style.width // 2), style.kinds
+    shape = len(hits), style.height, style.width // 2
+    on_cpu, elsewhere = (functools.partial(_nearest, style, read) for read in (_sliced, _gathered))
+    key = lax.optimization_barrier(lax.platform_dependent(hits, cpu=on_cpu, default=elsewhere))
     _, row, col = as_gathered(coordinates(shape, jnp.float32))
-    # A gather at each pixel is fused into the pass, where a slice of the table would be a launch of its own.
-    own, (x, y) = columns(hits.reshape(1, len(hits), -1), coordinates((1, *shape))[1]), style.slopes(col, row)
+    surface = columns(surfaces, key.reshape(shape) & formulas.MASK)
+    return jnp.where(key > formulas.MASK, formulas.shade(surface, key, *style.slopes(col, row)), BACKGROUND)
+
+
+def _gathered(hits: Table, shape: tuple[int, ...]) -> list[Array]:
+    """A GPU fuses a gather at each pixel into the pass, where each slice of the table would be a launch of its own."""
+    return columns(hits.reshape(1, len(hits), -1), coordinates((1, *shape))[1])
+
+
+def _sliced(hits: Table, shape: tuple[int, ...]) -> list[Array]:
+    """A CPU would store that gather, which is hundreds of times as large as the frames."""
+    return [jnp.broadcast_to(column[:, None, None], shape) for column in hits.reshape(len(hits), -1).T]
+
+
+def _nearest(style: Style, read: Callable[..., list[Array]], hits: Table) -> Int32[Array, "pixels 1 1"]:
+    shape, kinds = (len(hits), style.height, style.width // 2), style.kinds
+    own = read(hits, shape)
+    _, row, col = (axis.reshape(own[0].shape) for axis in coordinates(shape, jnp.float32))
     tests = [formulas.hit_box] * kinds.boxes + [formulas.hit_lathe] * kinds.lathes + [formulas.hit_ball] * kinds.balls
-    key = jnp.zeros(x.shape, jnp.int32)
+    key, (x, y) = jnp.zeros(row.shape, jnp.int32), style.slopes(col, row)
     for part, test in enumerate(tests):
         key = test(key, own[part * hits.shape[2] :], part, x, y)
-    key = lax.optimization_barrier(key)
-    surface = columns(surfaces, key.reshape(shape) & formulas.MASK)
-    return jnp.where(key > formulas.MASK, formulas.shade(surface, key, x, y), BACKGROUND)
+    return as_gathered(key)
