@@ -25,7 +25,7 @@ MOST_ELEMENTS_PER_PIXEL = {
     "maze_3d": 54,
     "mental_rotation_2d": 115,
     "mental_rotation_3d_cube": 1450,
-    "mental_rotation_3d_objaverse": 500,
+    "mental_rotation_3d_objaverse": 1050,
     "patch_reassembly": 63,
     "referring_dot_pointing": 49,
     "sliding_block": 29,
