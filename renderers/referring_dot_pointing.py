@@ -11,12 +11,13 @@ from visgym_jax.tasks.referring_dot_pointing import Pointer, ReferringDotPointin
 
 _GREEN = packed((0, 255, 0))
 _LUMA = np.array([299, 587, 114], np.int32)
+_AROUND = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)], np.int32)
 
 
 class ReferringDotPointingRenderer(DotsRenderer[ReferringDotPointing, Pointer]):
     def draw(self, state: Pointer) -> Frame:
         """The dot is green on a light ground and red on a dark one, by the 3 x 3 pixels round it."""
-        around = self._in_frame(state, state.dot) + np.array(list(np.ndindex(3, 3)), np.int32) - 1
+        around = self._in_frame(state, state.dot) + _AROUND
         inside = ((around >= 0) & (around < shown_size(state.size, *self.bank_view))).all(axis=1)
         bank = self.task.bank
         luma = (bank.arrays["pixels"][bank.slot(state.photo), around[:, 1], around[:, 0]] * _LUMA).sum(axis=1)

@@ -84,14 +84,6 @@ def assert_uniform(values, count):
     assert ((seen - seen.mean()) ** 2 / seen.mean()).sum() < count - 1 + 4 * np.sqrt(2 * count) + 4
 
 
-def assert_apart(figures):
-    """That the circles round some generated figures do not meet, and lie inside their picture."""
-    x, y, radius = np.transpose([(figure.x, figure.y, figure.radius) for figure in figures])
-    gaps = np.hypot(x - x[:, None], y - y[:, None]) - radius - radius[:, None]
-    assert gaps[np.triu_indices(len(x), 1)].min() > 2
-    assert (np.array([x, y, 639 - x, 479 - y]) >= radius).all()
-
-
 def noise_photo(path, seed, size=(64, 48)):
     path.parent.mkdir(parents=True, exist_ok=True)
     coarse = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8)

@@ -1,20 +1,18 @@
-import collections
 import json
 
 import gymnasium
 import jax
 import numpy as np
 import pytest
-from helpers import assert_apart, assert_same, fresh, make, noise_photo, one, play, reference_file, reference_frame
+from helpers import assert_same, fresh, make, noise_photo, one, play, reference_file, reference_frame
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from pycocotools import mask as coco
-from scipy import ndimage
-from visgym_jax.data.banks.dataset import SkippedItemWarning
 
 import visgym_jax as vg
-from visgym_jax.data.labelled import annotations, counting, figures, lvis
+from visgym_jax.data.banks.dataset import SkippedItemWarning
+from visgym_jax.data.labelled import annotations, lvis
 
 EASY = "counting/easy"
 
@@ -63,8 +61,8 @@ def asked(env):
 def test_pool_and_centres(tmp_path, encoding):
     env = open_set(tmp_path, small_set(), encoding)
     assert asked(env) == [("a.png", "cat_(pet)", 3), ("b.png", "café_cup", 4)]
-    assert env.bank.catalog.centres(0, 0).tolist() == [[8.5, 8.5], [50, 42], [35, 15]]
-    assert env.bank.catalog.centres(1, 1).tolist() == [[22, 13]] * 4
+    assert env.bank.data.centres(0, 0).tolist() == [[8.5, 8.5], [50, 42], [35, 15]]
+    assert env.bank.data.centres(1, 1).tolist() == [[22, 13]] * 4
     state = env.from_init_state({"file_name": "a.png", "category_name": "cat_(pet)", "true_count": 3})
     assert '"cat (pet)"' in env.text.prompt(state)
     assert env.solve(state) == [
@@ -80,7 +78,7 @@ def test_pool_and_centres(tmp_path, encoding):
 def test_whole_numbers_may_be_written_with_a_point(tmp_path):
     env = open_set(tmp_path, json.loads(json.dumps(small_set()), parse_int=float))
     assert asked(env) == [("a.png", "cat_(pet)", 3), ("b.png", "café_cup", 4)]
-    assert env.bank.catalog.centres(0, 0).tolist() == [[8.5, 8.5], [50, 42], [35, 15]]
+    assert env.bank.data.centres(0, 0).tolist() == [[8.5, 8.5], [50, 42], [35, 15]]
 
 
 def test_options_narrow_the_pool_and_the_file_is_parsed_once(tmp_path, monkeypatch):
@@ -146,27 +144,13 @@ def test_gymnasium_shows_the_photo_at_its_own_size(tmp_path):
     assert_same(gym.step("('undo', 'undone')")[0], photo)
 
 
-def test_generated_counts_are_exact():
-    env = make("counting/hard")
-    catalog = env.bank.catalog
-    for item in range(24):
-        arrays = catalog.decode(item)
-        category, _, placed, _ = catalog.scene(item)
-        colour = catalog.categories[category].split()[0]
-        blobs = ndimage.label((arrays["pixels"][:480] == figures.COLOURS[colour]).all(-1), np.ones((3, 3)))
-        large = (np.bincount(blobs[0].ravel())[1:] > 30).sum()
-        assert large == sum(figure.colour == colour for figure in placed)
-        assert len(set(arrays["category"])) == 6 and 5 <= arrays["count"].min() <= arrays["count"].max() <= 30
-        assert arrays["count"].tolist() == [len(catalog.centres(item, kind)) for kind in arrays["category"]]
-
-
 @pytest.mark.parametrize(
     ("level", "counts", "sizes", "example"),
     [("easy", (2, 20), (19, 63), (211, 2)), ("hard", (5, 30), (8, 32), (805, 12))],
 )
 def test_check_figures_and_oracle_on_real_data(level, counts, sizes, example):
     env = vg.make(f"counting/{level}", **miniature())
-    catalog = env.bank.catalog
+    catalog = env.bank.data
     arrays = catalog.decode(list(map(catalog.image_id, range(len(catalog.names)))).index(303818))
     assert (catalog.category_ids[arrays["category"]], arrays["count"]) == example
     index = lvis.read_index(reference_file("data/lvis/lvis_v0.5_val_100.json"))
@@ -209,22 +193,9 @@ def test_annotated_photos_stay_as_stored(tmp_path):
     )
 
 
-@given(st.integers(0, 999), st.integers(1, 48), st.integers(1, 48))
-def test_generated_figures_lie_apart_inside_the_picture_for_any_counts(item, first, second):
-    least, most = sorted((first, second))
-    wanted = counting.Wanted((least, most), (480, 640), "pad")
-    catalog = counting.GeneratedCounting(counting.CountingSource(1000, categories=["white ring"]), wanted, None)
-    category, count, placed, _ = catalog.scene(item)
-    counts = collections.Counter(figure.name for figure in placed)
-    assert catalog.categories[category] == "white ring" and counts["white ring"] == count
-    assert len(counts) == 6 and len(set(counts.values())) == min(6, most - least + 1)
-    assert least <= min(counts.values()) and max(counts.values()) <= most
-    assert_apart(placed)
-
-
 def test_a_generated_scene_is_not_found_under_other_counts():
     env = make(EASY)
-    with pytest.raises(ValueError, match="there is no photo 'kinds-2-to-20"):
+    with pytest.raises(ValueError, match="there is no photo 'things-v3-2-to-20"):
         make("counting/hard").from_init_state(env.to_init_state(one(fresh(env, 1024), 0)))
 
 

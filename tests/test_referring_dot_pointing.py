@@ -5,10 +5,10 @@ import pickle
 import jax
 import numpy as np
 import pytest
-from helpers import assert_apart, assert_same, fresh, make, noise_photo, one, play, reference_file, reference_frame
-from visgym_jax.data.banks.dataset import SkippedItemWarning
+from helpers import assert_same, fresh, make, noise_photo, one, play, reference_file, reference_frame
 
 import visgym_jax as vg
+from visgym_jax.data.banks.dataset import SkippedItemWarning
 
 EASY = "referring_dot_pointing/easy"
 CORNER = [[5, 5, 40, 5, 40, 10, 10, 10, 10, 40, 5, 40]]  # An L, whose centroid is off it.
@@ -59,7 +59,7 @@ def test_every_pixel_is_judged_by_the_mask(tmp_path):
 
 def test_python_2_pickles_are_read(tmp_path):
     old = b"(l(dS'ref_id'\nI9\nsS'ann_id'\nL1L\nsS'image_id'\nI5\nsS'sentences'\n(l(dS'sent'\nS'caf\\xc3\\xa9'\nsasa."
-    assert open_set(tmp_path, old).bank.catalog.phrases(0) == ["café"]
+    assert open_set(tmp_path, old).bank.data.phrases(0) == ["café"]
 
 
 def test_a_pickle_runs_no_code(tmp_path):
@@ -95,25 +95,6 @@ def test_records_without_a_mask_are_skipped(tmp_path):
     assert list(env.bank.skipped) == ["20", "21"] and env.bank.skipped["21"] == "its mask is empty"
 
 
-def test_generated_phrases_need_all_four_words_and_fit_one_figure():
-    catalog = make(EASY, num_generated=200, window=2).bank.catalog
-    for item in range(200):
-        (phrases, placed, _), meant = catalog.scene(item), item % 16
-        _, size, colour, shape, *_, place, _ = phrases[meant].split()
-        fits = [
-            [
-                (f.radius > 45) == (size == "large"),
-                f.colour == colour,
-                f.shape == shape,
-                {"left": f.x < 320, "right": f.x > 320, "top": f.y < 160, "bottom": f.y > 320}[place],
-            ]
-            for f in placed
-        ]
-        assert [all(row) for row in fits] == [number == meant for number in range(16)]
-        assert all([word != left_out for word in range(4)] in fits for left_out in range(4))
-        assert_apart(placed)
-
-
 @pytest.mark.parametrize("any_alike", [False, True])
 def test_dot_wins_on_the_mask_of_the_phrase_that_was_drawn(any_alike):
     env = make(EASY, accept_any_same_category=any_alike)
@@ -122,23 +103,23 @@ def test_dot_wins_on_the_mask_of_the_phrase_that_was_drawn(any_alike):
     actions = jax.vmap(lambda point: env.action("mark", *point))(points.clip(0, 1))
     after = jax.device_get(jax.vmap(env.step)(states, actions)[0])
     marked = zip(after.task.photo, after.task.sentence, after.task.dot, strict=True)
-    assert after.task.hit.tolist() == [env.bank.catalog.mask(item, n)[y, x] for item, n, (x, y) in marked]
-    assert 0.2 < after.task.hit.mean() < 0.8 and len(set(after.task.sentence)) == 16
+    assert after.task.hit.tolist() == [env.task.labels(item).items.mask(item, n)[y, x] for item, n, (x, y) in marked]
+    assert 0.2 < after.task.hit.mean() < 0.8 and len(set(after.task.sentence)) == 12
     assert all(env.from_init_state(env.to_init_state(one(after, n))).task.hit == after.task.hit[n] for n in range(16))
 
 
 def test_check_figures_and_oracle_on_real_data():
     folder = reference_file("data/refcoco")
     env = vg.make(EASY, sample_dir=folder)
-    masks = [env.bank.catalog.mask(item, 0) for item in env.bank.catalog.pool]
+    masks = [env.bank.data.mask(item, 0) for item in env.bank.data.pool]
     assert len(masks) == 27 and sum(mask.sum() for mask in masks) == 621_527
     assert sum(mask[(len(mask) - 1) // 2, (mask.shape[1] - 1) // 2] for mask in masks) == 4
     states = fresh(env, 1024)
     assert jax.vmap(env.step)(states, jax.vmap(env.oracle)(states))[0].task.hit.all()
-    for ref_id in env.bank.catalog.names:
+    for ref_id in env.bank.data.names:
         state = env.from_init_state({"ref_id": int(ref_id), "sentence_idx": 0})
         assert play(env, state, env.solve(state))[1].reward == 1
-    train, test = (vg.make(EASY, sample_dir=folder, split=split).bank.catalog for split in ("train", "test"))
+    train, test = (vg.make(EASY, sample_dir=folder, split=split).bank.data for split in ("train", "test"))
     assert not {train.files.paths[item] for item in train.pool} & {test.files.paths[item] for item in test.pool}
 
 

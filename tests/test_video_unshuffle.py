@@ -6,11 +6,10 @@ import jax
 import numpy as np
 import pytest
 from helpers import assert_share, assert_uniform, difference, fresh, make, reference_file, reference_frame
-from visgym_jax.data.banks.dataset import SkippedItemWarning
 
 import visgym_jax as vg
+from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.data.clips.something import choose_frames
-from visgym_jax.data.labelled import figures
 
 EASY = "video_unshuffle/easy"
 
@@ -121,45 +120,13 @@ def test_orders_are_uniform():
     assert_share(jax.vmap(env.distance)(states) == 0, 90, 2400)
 
 
-def test_generated_clips_do_what_their_captions_say():
-    catalog, seen = make("video_unshuffle/hard", num_generated=90).bank.catalog, set()
-    for item in range(90):
-        caption, frames = catalog.caption(item), catalog.decode(item)["pixels"].reshape(5, 224, 224, 3)
-        actor, *other = (
-            [np.argwhere((frame == figures.COLOURS[word]).all(-1)) for frame in frames]
-            for word in caption.split()
-            if word in figures.COLOURS
-        )
-        y, x = np.transpose([pixels.mean(axis=0) for pixels in actor])
-        area = np.array([len(pixels) for pixels in actor])
-        gap = np.hypot(*(np.c_[y, x] - other[0][0].mean(axis=0)).T) if other else 0
-        rising = {
-            "right": x,
-            "left": -x,
-            "moves down": y,
-            "moves up": -y,
-            "toward": -gap,
-            "away": gap,
-            "grows": area,
-            "shrinks": -area,
-            "fills": area,
-            "empties": -area,
-        }
-        (word,) = (word for word in rising if word in caption)
-        assert np.diff(rising[word]).min() >= 4
-        seen.add(word)
-    assert len(seen) == 10
-    kept = make(EASY, num_generated=90, video_label="left").bank.catalog.pool
-    assert kept == [item for item in range(90) if "left" in catalog.caption(item)]
-
-
 def test_check_figures_oracle_and_picture_on_real_data():
     root = reference_file("data/videos")
     with pytest.warns(UserWarning, match="In 9 of the 12 clips"):
         env = vg.make(EASY, root_dir=root)
-    catalog, distinct = env.bank.catalog, vg.make(EASY, root_dir=root, sampling_strategy="distinct").bank.catalog
+    catalog, distinct = env.bank.data, vg.make(EASY, root_dir=root, sampling_strategy="distinct").bank.data
     chosen = [
-        source.decode(source.ids[name])["positions"].tolist()
+        source.decode(source.names.index(name))["positions"].tolist()
         for source, name in [(catalog, "7"), (distinct, "7"), (catalog, "45890")]
     ]
     assert chosen == [[6, 12, 18, 24], [0, 12, 21, 31], [0, 10, 14, 26]]

@@ -8,6 +8,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int32
@@ -19,7 +20,7 @@ from visgym_jax.kernels.sprites import jax_body
 from visgym_jax.kernels.sprites.scene import MAX_PER_LAYER, Atlas, Page, Scene
 from visgym_jax.kernels.warp import Paintings
 from visgym_jax.kernels.warp.scene import Layout, Panels
-from visgym_jax.runtime.dispatch import Kernels, late
+from visgym_jax.runtime.dispatch import Kernels, dispatch, late
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -48,9 +49,20 @@ class SpritePaintings(Paintings):
         return overlays.draw(picture, numba_body, layout.backdrop.shape, scenes, *tables, over=over, kernels=kernels)
 
     def colours_at(self, number: Int32[Array, ""], y: Int32[Array, " n"], x: Int32[Array, " n"]) -> Array:
-        """Shades just these pixels in JAX, since the CPU body would paint whole pages."""
-        y, x = jnp.clip(y, 0, self.shape[1] - 1), jnp.clip(x, 0, self.shape[2] - 1)
-        found = jax_body.colours_at(self.page, self._scene(number), self.atlas, y, x)
+        """Shades just these pixels, and not whole pages."""
+        y, x = (
+            jnp.clip(at, 0, length - 1).astype(jnp.int32) for at, length in zip((y, x), self.shape[1:3], strict=True)
+        )
+        bodies = functools.partial(jax_body.colours_at, self.page), late(f"{__name__}.numba_body:colours_at", self.page)
+        result, probe = jax.ShapeDtypeStruct(y.shape, np.int32), (self._scene(number), y, x)
+        found = dispatch(
+            *bodies,
+            result,
+            probe,
+            *map(jnp.asarray, self.atlas),
+            kernels=self.kernels,
+            cost=4 * y.size * self.page.width,
+        )
         found = jnp.where((number >= 0) & (number < self.count), found, packed(MISSING))
         return (found[:, None] >> np.array([0, 8, 16], np.int32)).astype(jnp.uint8)
 

@@ -66,7 +66,7 @@ def _supports(solid: Bool[np.ndarray, "shapes side side"], diameter: int) -> Int
     half_widths = side - 2 * solid[..., ::-1].argmax(axis=2), side - 2 * solid.argmax(axis=2)
     cosines, y = np.roll(SINES, -TURN // 4), np.arange(1 - side, side, 2)[:, None]
     along = np.maximum(half_widths[0][..., None] * cosines, -half_widths[1][..., None] * cosines) + y * SINES
-    return (np.where(solid.any(axis=2)[..., None], along, 0).max(axis=1) // (32 * diameter) + 1).astype(np.int32)
+    return (np.where(solid.any(axis=2, keepdims=True), along, 0).max(axis=1) // (32 * diameter) + 1).astype(np.int32)
 
 
 def _grounds(grounds: UInt8[np.ndarray, "textures height width"], page: Page) -> np.ndarray:

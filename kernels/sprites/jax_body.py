@@ -6,6 +6,7 @@ are disjoint, so the two words of a pixel share at most one bit.
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -34,23 +35,31 @@ def picture(layout: Layout, page: Page, dim: bool, scenes: tuple[Panels, Scene],
     return composed(layout, dim, panels, sample)
 
 
-def colours_at(page: Page, scene: Scene, atlas: Atlas, y: Int32[Array, " n"], x: Int32[Array, " n"]) -> Array:
+def colours_at(page: Page, probes: tuple[Scene, Array, Array], *tables: Array) -> Int32[Array, "batch n"]:
+    return jax.vmap(lambda scene, y, x: _probed(page, scene, Atlas(*tables), y, x))(*probes)
+
+
+def _probed(page: Page, scene: Scene, atlas: Atlas, y: Int32[Array, " n"], x: Int32[Array, " n"]) -> Array:
     """The packed colours of a few pixels of one scene. `y` counts from the top of the first page."""
-    boxes, entries = _prepared(page, scene.sprites, atlas)
-    sheet, y, x = *divided(y[:, None], page.height), x[:, None]
-    left, top, right, bottom = jnp.unstack(boxes[sheet[:, 0]], axis=-1)
+    sprites, sheet, y, x = lax.optimization_barrier((scene.sprites, *divided(y, page.height), x))
+    left, top, right, bottom = (side[sheet] for side in lax.optimization_barrier(_boxes(page, sprites, atlas)))
+    y, x, (_, count, each) = y[:, None], x[:, None], left.shape
     inside = (left <= x[..., None]) & (x[..., None] < right) & (top <= y[..., None]) & (y[..., None] < bottom)
-    count = inside.shape[2]
-    found = jnp.where(inside, np.arange(count, dtype=np.int32), count).min(axis=2)
-    layers = [_row(entries, sheet, layer, found[:, layer, None]) for layer in range(found.shape[1])]
-    return _shaded(page, atlas, y, x, list(_ground(page, scene.ground, atlas)), layers)[:, 0]
+    found = jnp.where(inside, np.arange(each, dtype=np.int32), -1).max(axis=2)
+    own = Sprites(*(take(field, sheet[:, None], np.arange(count), jnp.maximum(found, 0)) for field in sprites))
+    entries = lax.optimization_barrier([entry * (found >= 0) for entry in _entries(page, own, atlas)])
+    layers = [[entry[:, layer, None] for entry in entries] for layer in range(count)]
+    return _shaded(page, atlas, y, x, _ground(page, scene.ground, atlas), layers)[:, 0]
 
 
 def _pages(page: Page, scenes: Scene, atlas: Atlas) -> Int32[Array, "batch pages height width"]:
-    boxes, entries = _prepared(page, scenes.sprites, atlas)
-    left, top, right, bottom = jnp.unstack(boxes, axis=-1)
-    tables = _crossed(top, bottom, page.height), _crossed(left, right, page.width), _ground(page, scenes.ground, atlas)
-    rows, cols, grounds = lax.optimization_barrier(tables)
+    sprites = lax.optimization_barrier(scenes.sprites)
+    left, top, right, bottom = lax.optimization_barrier(_boxes(page, sprites, atlas))
+    # Each layer ends with an entry of zeros, which reads a clear texel.
+    entries = jnp.pad(jnp.stack(_entries(page, sprites, atlas), axis=-1), [(0, 0)] * 3 + [(0, 1), (0, 0)])
+    grounds = jnp.stack(_ground(page, scenes.ground, atlas), axis=-1)
+    tables = _crossed(top, bottom, page.height), _crossed(left, right, page.width), entries, grounds
+    rows, cols, entries, grounds = lax.optimization_barrier(tables)
     shape = (*left.shape[:2], page.height, page.width)
     slot, sheet, y, x = (axis.reshape(-1, 1) for axis in coordinates(shape))
     words = zip(_row(rows, slot, sheet, y), _row(cols, slot, sheet, x), strict=True)
@@ -81,27 +90,35 @@ def _crossed(first: Array, stop: Array, length: int) -> Int32[Array, "batch page
     return lax.optimization_barrier(words).mT
 
 
-def _ground(page: Page, ground: Ground, atlas: Atlas) -> Int32[Array, "*batch 5"]:
+def _ground(page: Page, ground: Ground, atlas: Atlas) -> list[Array]:
     first = jnp.clip(ground.texture, 0, len(atlas.grounds) - 1) * page.shown_height
     shifts = (ground.y & 255) * page.shown_height >> 8, (ground.x & 255) * page.shown_width >> 8
-    return jnp.stack([first, *shifts, ground.top, ground.bottom], axis=-1)
+    return [first, *shifts, ground.top, ground.bottom]
 
 
-def _prepared(page: Page, sprites: Sprites, atlas: Atlas) -> tuple[Array, Array]:
-    """Each sprite's box, and what a pixel in it needs. Each layer of the latter ends with a clear entry."""
-    x, y, radius, shape, pose, colour = lax.optimization_barrier(sprites)
-    radius, shape = jnp.clip(radius, 0, MAX_RADIUS), jnp.clip(shape, 0, len(atlas.texels) - 1)
-    boxes = []
+def _boxes(page: Page, sprites: Sprites, atlas: Atlas) -> list[Array]:
+    """Each sprite's left, top, right and bottom; the last two exclusive."""
+    (x, y, radius, shape, pose, _), boxes = _confined(sprites, atlas), []
     for angle, centre, scale in ((128, x, page.across), (192, y, page.down), (0, x, page.across), (64, y, page.down)):
         support = take(atlas.supports, shape, formulas.direction(pose, angle))
         extent = jnp.minimum(radius * support + (1 << 22) // scale, radius * 128)
         boxes.append(formulas.edge(centre, extent if angle < 128 else -extent, scale))
+    return boxes
+
+
+def _entries(page: Page, sprites: Sprites, atlas: Atlas) -> list[Array]:
+    """What a pixel needs of the sprite that it lies in, in the order in which `_shaded` reads it."""
+    x, y, radius, shape, pose, colour = _confined(sprites, atlas)
     first, side, *zoom = (take(atlas.levels, radius, column) for column in range(4))
     sine, cosine = (take(SINES, pose + ahead & TURN - 1) for ahead in (0, TURN // 4))
     maps = formulas.texel_map(page, x, y, pose, sine, cosine, side, zoom)
-    entries = *maps, shape * atlas.texels.shape[1] + first, side - 1, colour, take(atlas.accents, shape)
-    padded = jnp.pad(jnp.stack(entries, axis=-1), [(0, 0)] * (x.ndim - 1) + [(0, 1), (0, 0)])
-    return lax.optimization_barrier((jnp.stack(boxes, axis=-1), padded))
+    return [*maps, shape * atlas.texels.shape[1] + first, side - 1, colour, take(atlas.accents, shape)]
+
+
+def _confined(sprites: Sprites, atlas: Atlas) -> Sprites:
+    return sprites._replace(
+        radius=sprites.radius.clip(0, MAX_RADIUS), shape=sprites.shape.clip(0, len(atlas.texels) - 1)
+    )
 
 
 def _shaded(page: Page, atlas: Atlas, y: Array, x: Array, ground: list[Array], layers: list[list[Array]]) -> Array:

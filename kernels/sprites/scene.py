@@ -11,7 +11,7 @@ TURN = 256
 MAX_RADIUS = 127
 MAX_PER_LAYER = 32
 FULL = 128
-"""The sum of a texel's four shares."""
+"""The sum of a texel's shares. Only that of what lies beneath can be so large."""
 
 SINES = np.round(4096 * np.sin(2 * np.pi * np.arange(TURN) / TURN)).astype(np.int32)
 GROUND_SLACK = 8

@@ -2,7 +2,6 @@
 
 import collections
 import itertools
-import warnings
 from typing import Any
 
 import numpy as np
@@ -18,15 +17,6 @@ from visgym_jax.legacy.generators import figures, first_figures
 SCENE = (640, 480)
 _LARGEST_CELL = 80
 _KINDS = 6  # The number of kinds of figure in a scene.
-
-
-def present_categories(names: list[str]) -> list[str] | None:
-    """A stored scene can be drawn only with the `categories` that made it, so `make` still takes the earlier names."""
-    if not set(names) <= set(map(" ".join, figures.KINDS)):
-        return names
-    message = "These categories are an earlier release's. Its stored episodes open, but new ones ask about any kind."
-    warnings.warn(message, stacklevel=1)
-    return None
 
 
 class EarlierCounting(EarlierItems, CountingDataset):

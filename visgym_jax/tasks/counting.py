@@ -1,7 +1,6 @@
 """Count the objects of one category in a photo. Dots are a scratch aid: only the last guess is judged."""
 
 import dataclasses
-import pkgutil
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
@@ -25,8 +24,6 @@ from visgym_jax.validation import convert, require_known
 NO_GUESS = -1
 MAX_DOTS = 1000
 """The state has room for one dot per step, up to this many. Later dots are counted, for `undo`, but not stored."""
-
-_PRESENT_CATEGORIES = "visgym_jax.legacy.counting:present_categories"
 
 Count = Annotated[int, Meta(ge=0, le=10_000)]
 
@@ -82,8 +79,7 @@ class Counting(BankTask[Tally]):
         return open_counting(source, Wanted((self.min_count, self.max_count), *view), split)
 
     def recipe(self, source: CountingSource, view: Any) -> CountingScenes:
-        categories = source.categories and pkgutil.resolve_name(_PRESENT_CATEGORIES)(source.categories)
-        return CountingScenes.of(*CountingScenes.framed(*view), (self.min_count, self.max_count), categories)
+        return CountingScenes.of(*CountingScenes.framed(*view), (self.min_count, self.max_count), source.categories)
 
     def labels(self, photo: Int[ArrayLike, ""]) -> Entry:
         """On the host: what knows the photo's categories and objects, and the photo's number there."""

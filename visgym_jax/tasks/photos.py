@@ -54,7 +54,13 @@ class BankTask(Task[S]):
             dataset.purpose = purpose
             return open_bank(dataset)
         earlier = functools.partial(_open_earlier, dataclasses.replace(self, bank=cast(Bank, None)), source, view)
-        return SceneBank.open(Generated(self.recipe(source, view), source, split, purpose, earlier), self.kernels)
+        try:
+            recipe = self.recipe(source, view)
+        except ValueError:
+            if (widened := pkgutil.resolve_name("visgym_jax.legacy.filters:without_filter")(earlier())) is None:
+                raise
+            recipe = self.recipe(widened, view)
+        return SceneBank.open(Generated(recipe, source, split, purpose, earlier), self.kernels)
 
     def item(self, state: Any) -> Int32[Array, "..."]:
         return state.photo

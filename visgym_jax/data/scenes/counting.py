@@ -127,7 +127,7 @@ class CountingScenes(ThingsRecipe):
             jnp.where(rank < total, radius, 0),
             shape,
             any_pose(word, _TILT),
-            sum(jnp.where(paint == n, colour, 0) for n, colour in enumerate(_PAINTS)),
+            take(_PAINTS, paint),
         )
         return Scene(ground, Sprites(*(field[None] for field in sprites)))
 

@@ -168,7 +168,9 @@ class PointingScenes(ThingsRecipe):
         # They part further if the one in front would come near the middle of the other.
         least = widest[1::2] * radius[1::2] + _CLEAR * radius[::2]
         front = jnp.clip(least - back, front, _FARTHEST * radius[1::2])
-        away = jnp.stack([jnp.maximum(back, least - front), front], axis=1).ravel() * is_paired
+        away = (
+            jnp.where(np.arange(2) == 0, jnp.maximum(back, least - front)[:, None], front[:, None]).ravel() * is_paired
+        )
         x, y = (at + (away * take(SINES, angle + ahead & TURN - 1) >> 19) for at, ahead in ((x, TURN // 4), (y, 0)))
         return lax.optimization_barrier(_Things(x, y, radius, kind, pose, colour, words))
 
