@@ -97,6 +97,15 @@ def photo_folder(folder, count, first_seed=0):
     return folder
 
 
+def mesh_folder(folder, count):
+    import trimesh
+
+    folder.mkdir(exist_ok=True)
+    for index in range(count):
+        trimesh.creation.box((1, 2, 3 + index)).export(folder / f"{index}.glb")
+    return folder
+
+
 def resident_names(env):
     """The names of the files that new episodes are made from."""
     entries = map(env.bank.entry, env.bank.choices[: int(env.bank.num_choices)].tolist())

@@ -50,7 +50,7 @@ def beside_pytorch():
     asyncio.run(through_the_trainers())
 
     # Meshes are drawn on the threads that load them, and a set larger than its window is read at every reset.
-    env = gymnasium.make(MESHES, num_generated=3, window=2)
+    env = gymnasium.make(MESHES, sample_dir="meshes", window=2)
     assert env.get_prompt() and not env.jax_env.bank.skipped
     env.reset(seed=0)
     env = pickle.loads(pickle.dumps(env))

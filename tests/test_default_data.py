@@ -20,14 +20,15 @@ JIGSAW, KEY = "jigsaw/easy", jax.random.key(0)
 @with_data
 def test_one_scan_shows_a_new_item_in_nearly_every_episode_from_a_small_bank(task):
     batch = vg.Batch(vg.make(f"{task}/easy"), 1000, pixels=False)
+    stop = stops(batch.env, 1000)
 
     @jax.jit
     def items(batch):
         def once(state, key):
             own, state = batch.refresh(state, key)
-            return own.step(state, stops(batch.env, 1000))[0], batch.env.task.item(state.episodes.task)
+            return own.step(state, stop)[0], batch.env.task.item(state.episodes.task)
 
-        return jax.lax.scan(once, batch.step(batch.blank(), stops(batch.env, 1000))[0], jax.random.split(KEY, 100))[1]
+        return jax.lax.scan(once, batch.reset(KEY)[0], jax.random.split(KEY, 100))[1]
 
     assert len(np.unique(items(batch))) >= 99_000
     assert sum(leaf.nbytes for leaf in jax.tree.leaves(batch.env)) < 64e6

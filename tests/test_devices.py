@@ -3,7 +3,7 @@
 import jax
 import pytest
 import typer
-from helpers import ROOT, python, run, stand_in
+from helpers import ROOT, mesh_folder, python, run, stand_in
 
 import visgym_jax as vg
 from visgym_jax.cli import app
@@ -19,6 +19,7 @@ from visgym_jax.cli import app
     ],
 )
 def test_host_side_interfaces(program, kind, platforms, tmp_path):
+    mesh_folder(tmp_path / "meshes", 3)
     python(ROOT / "tests/on_a_stand_in.py", program, cwd=tmp_path, **stand_in(kind, platforms))
 
 

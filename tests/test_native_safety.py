@@ -10,8 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import ROOT, TASKS, make, python
-from test_mental_rotation_3d_objaverse import save_gltf
+from helpers import ROOT, TASKS, make, mesh_folder, python
 
 import visgym_jax as vg
 from visgym_jax import kernels
@@ -52,8 +51,7 @@ def test_bank_for_another_frame_or_task_is_refused(own, other):
 
 @pytest.mark.parametrize("name", ["corners", "patches", "texels", "portrait"])
 def test_triangle_kernel_refuses_arrays_that_do_not_fit(name, tmp_path):
-    save_gltf(tmp_path)
-    arrays = dict(vg.make(MESHES, resolution=64, sample_dir=tmp_path).bank.arrays)
+    arrays = dict(vg.make(MESHES, resolution=64, sample_dir=mesh_folder(tmp_path, 1)).bank.arrays)
     arrays[name] = arrays[name][:, :, :1]
     with pytest.raises(ValueError, match="not made for a frame"):
         draw_mesh(arrays, jnp.int32(0), jnp.eye(3), 64, kernels="auto")

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import pytest
 from every_task import ARM, each_task
-from helpers import make, python
+from helpers import make, mesh_folder, python
 
 import visgym_jax as vg
 
@@ -61,7 +61,7 @@ for name, value in settings.items():
     jax.config.update(name, value)
 before = dict(jax.config.values)
 
-vg.make("mental_rotation_3d_objaverse/easy", num_generated=1, resolution=128)  # Its loader draws, in threads.
+vg.make("mental_rotation_3d_objaverse/easy", sample_dir="meshes", resolution=128)  # Its loader draws, in threads.
 task, small = "maze_2d/easy", dict(maze_width=5, maze_height=5)
 env = vg.make(task, **small)
 state = env.from_init_state(env.to_init_state(env.reset(key)))
@@ -79,6 +79,7 @@ print(step.reward, [gym.step(text) for text in gym.solve()][-1][1], chat.step({0
 
 
 def test_settings_for_the_whole_process_work_on_every_surface(tmp_path):
+    mesh_folder(tmp_path / "meshes", 1)
     printed = python("-W", "error::UserWarning", "-c", EVERY_SURFACE, cwd=tmp_path)
     assert printed.split() == ["1.0", "1.0", "True", "True", "True"]
 

@@ -9,7 +9,7 @@ import jax
 import typer
 
 import visgym_jax as vg
-from benchmarks.audit.budgets import BUDGETS, GENERATED_BUDGET, MOST_OPEN_LOOPS, RESOLUTION, SLOTS
+from benchmarks.audit.budgets import BUDGETS, MOST_OPEN_LOOPS, ON_GENERATED_DATA, RESOLUTION, SLOTS
 from benchmarks.audit.compiler import Program, compile_for_h100
 from benchmarks.audit.model import WAIT_SECONDS
 from benchmarks.files import file_options
@@ -66,7 +66,7 @@ def figures(batch: vg.Batch, program: Program) -> dict[str, Any]:
 
 def misses(row: dict[str, Any], is_standard: bool) -> list[str]:
     """The budgets that a row misses. Only the limit on open loops applies to anything but the standard step."""
-    budget = GENERATED_BUDGET if row["source"] == GENERATED else BUDGETS.get(row["task"].split("/")[0])
+    budget = (ON_GENERATED_DATA if row["source"] == GENERATED else BUDGETS).get(row["task"].split("/")[0])
     loops = budget.most_open_loops if is_standard and budget else MOST_OPEN_LOOPS
     met = {f"at most {loops} open loops": row["open_loops"] <= loops}
     if is_standard and budget:

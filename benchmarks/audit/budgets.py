@@ -14,8 +14,12 @@ class Budget(NamedTuple):
     most_open_loops: int = MOST_OPEN_LOOPS
 
 
-GENERATED_BUDGET = Budget(5e6, 100, 1)
-"""For a task that draws a generated scene in every frame. On files, it has the budget below."""
+_PICTURES = "colorization counting jigsaw mental_rotation_2d referring_dot_pointing video_unshuffle zoom_in_puzzle"
+
+ON_GENERATED_DATA = dict.fromkeys(_PICTURES.split(), Budget(5e6, 100, 1)) | {
+    "mental_rotation_3d_objaverse": Budget(2.5e6, 100, 1)
+}
+"""These tasks then compute their scene in every frame. On files, they have the budgets below."""
 
 _FLAT = "jigsaw matchstick_equation matchstick_rotation maze_2d maze_3d patch_reassembly referring_dot_pointing"
 
