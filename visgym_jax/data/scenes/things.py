@@ -94,9 +94,11 @@ class ThingsRecipe(Recipe):
     def draws(self, number: Int32[Array, ""], stream: int = 0) -> Draws:
         """One of an item's random streams.
 
-        LLVM can take exponential time over a long chain of hashes, so this one is short, and starts at a barrier.
+        LLVM takes exponential time over a long chain of hashes that is fused into a loop. So this one is short, and a
+        division cuts it off from those that chose the number. On CPU, XLA fuses across a barrier, but not across that.
         """
-        word = lax.optimization_barrier(number).astype(jnp.uint32)
+        word = number.astype(jnp.uint32)
+        word = lax.rem(word, word | np.uint32(1 << 31))  # It changes no item's number.
         return Draws(word, mix(word ^ mix(np.array([self.salt << 8 | stream], np.uint32))[0]))
 
     def paintings(
