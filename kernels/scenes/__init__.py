@@ -9,11 +9,10 @@ import functools
 import pkgutil
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Int32
+from jaxtyping import Array, Int32
 
 from visgym_jax.kernels import overlays
 from visgym_jax.kernels.overlays import Frame, Overlay
@@ -28,8 +27,6 @@ __all__ = ["Atlas", "Film", "Scene", "Scenes"]
 
 SMOOTH_ABOVE = 256
 """The longest side of a picture in which no layer is sampled bilinearly, which takes four times the look-ups."""
-
-_UNSCALED = ONE * np.eye(2, dtype=np.int32)[None]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -49,32 +46,16 @@ class Scenes(Paintings):
     def paint(
         self, layout: Layout, panels: Panels, *, blend: bool, dim: bool, over: Overlay | None, kernels: Kernels
     ) -> Frame:
-        scene, shot = self._seen(jnp.maximum(panels.photo, 0), panels.maps[:, :, :2] if blend else _UNSCALED)
-        picture = functools.partial(jax_body.picture, layout, self.film, dim, self._is_smooth)
-        numba_body = functools.partial(_numba_body, layout, self.film)
-        frame, shared = (panels, scene, shot), map(jnp.asarray, self.atlas)
-        return overlays.draw(picture, numba_body, layout.backdrop.shape, frame, *shared, over=over, kernels=kernels)
-
-    def colours(
-        self, number: Int32[Array, ""], x: Int32[Array, "rows columns"], y: Int32[Array, "rows columns"]
-    ) -> Int32[Array, "rows columns"]:
-        """The packed colours of some pixels. It is plain JAX on every device, so it suits the making of an instance."""
-        scene, shot = jax.tree.map(lambda leaf: leaf[None], self._seen(number, _UNSCALED))
-        places = ONE * x[None, None], ONE * y[None, None]
-        return jax_body.colours(self.film, self._is_smooth, scene, shot, *places, *self.atlas)[0, 0]
-
-    @property
-    def _is_smooth(self) -> bool:
-        return max(self.film) > SMOOTH_ABOVE
-
-    def _seen(self, number: Int32[Array, ""], steps: Int32[ArrayLike, "views 2 2"]) -> tuple[Scene, Shot]:
-        scene = self.compose(number)
+        scene, smooth = self.compose(jnp.maximum(panels.photo, 0)), max(self.film) > SMOOTH_ABOVE
         if len(scene.parts) > MAX_LAYERS:
             raise ValueError(f"A scene has at most {MAX_LAYERS} layers, not {len(scene.parts)}.")
         scene = scene._replace(parts=scene.parts.clip(0, len(self.atlas.mips) - 1))
-        levels = _levels(self.film, jnp.asarray(steps), scene.scales)
-        levels = levels.clip(MAGNIFIED if self._is_smooth else 0, self.atlas.mips.shape[1] - 1)
-        return scene, Shot(_camera(self.film, scene.tilt), levels)
+        steps = panels.maps[:, :, :2] if blend else ONE * jnp.eye(2, dtype=jnp.int32)[None]
+        levels = _levels(self.film, steps, scene.scales).clip(MAGNIFIED if smooth else 0, self.atlas.mips.shape[1] - 1)
+        picture = functools.partial(jax_body.picture, layout, self.film, dim, smooth)
+        numba_body = functools.partial(_numba_body, layout, self.film)
+        frame, shared = (panels, scene, Shot(_camera(self.film, scene.tilt), levels)), map(jnp.asarray, self.atlas)
+        return overlays.draw(picture, numba_body, layout.backdrop.shape, frame, *shared, over=over, kernels=kernels)
 
 
 def _numba_body(layout: Layout, film: Film) -> HostBody:

@@ -13,7 +13,8 @@ from visgym_jax.kernels.warp.jax_body import composed
 from visgym_jax.kernels.warp.scene import Layout, Panels
 from visgym_jax.runtime.indexing import coordinates, take
 
-Places = Int32[Array, "batch panels rows columns"]
+Column = Int32[Array, "pixels 1"]
+"""A number for each pixel, in the shape of a gather's result, so that XLA fuses all the layers."""
 
 _POINT = 16 + QUARTER_BITS  # The bits of a place that are a fraction of a texel.
 _RED_AND_BLUE = 0xFF00FF
@@ -28,12 +29,18 @@ def picture(
     rows, cols = (bottom - top).max(), (right - left).max()
     cols += -cols % 4 * (rows * cols % 4 > 0)  # A thread draws four pixels of one panel at once.
     shape = (*panels.maps.shape[:2], rows, cols)
-    corners = panels.maps[..., 0] * left[:, None] + panels.maps[..., 1] * top[:, None] + panels.maps[..., 2]
-    maps = panels.maps.at[..., 2].set(corners).reshape(*shape[:2], 6)
-    maps, (_, _, y, x) = lax.optimization_barrier(maps), coordinates(shape)
-    affine = jnp.unstack(maps[..., None, None], axis=2)
-    x, y = (affine[at] * x + affine[at + 1] * y + affine[at + 2] for at in (0, 3))
-    boxes = lax.optimization_barrier(colours(film, smooth, scene, shot, x, y, texels, mips))
+    slot, panel, y, x = coordinates(shape)
+
+    def place(axis: int) -> Array:
+        per_x, per_y, origin = jnp.unstack(panels.maps[:, :, axis], axis=-1)
+        per_x, per_y, corner = (
+            term[..., None, None] for term in (per_x, per_y, per_x * left[None] + per_y * top[None] + origin)
+        )
+        return per_x * x + per_y * y + corner
+
+    columns = tuple(each.reshape(-1, 1) for each in (slot, panel, place(0), place(1)))
+    boxes = lax.optimization_barrier(_colours(film, smooth, scene, shot, columns, texels, mips))
+    boxes = boxes.reshape(shape)
 
     def sample(pixels: Pixels, panel: np.ndarray) -> Array:
         y, x = (pixels.y - top[panel]).clip(0, rows - 1), (pixels.x - left[panel]).clip(0, cols - 1)
@@ -42,14 +49,13 @@ def picture(
     return composed(layout, dim, panels, sample)
 
 
-def colours(
-    film: Film, smooth: bool, scene: Scene, shot: Shot, x: Places, y: Places, texels: Array, mips: Array
-) -> Places:
-    """The packed colours at fixed-point places in the picture."""
-    common = jnp.concatenate([shot.camera, scene.fade, *_split(scene.sky), scene.sky[:, :1]], axis=1)  # To 12.
+def _colours(
+    film: Film, smooth: bool, scene: Scene, shot: Shot, pixels: tuple[Column, ...], texels: Array, mips: Array
+) -> Column:
+    """The packed colours of pixels, each given by its slot, its panel and its fixed-point place in the picture."""
+    common = jnp.concatenate([shot.camera, scene.fade, *_split(scene.sky), scene.sky[:, :1]], axis=1)  # 12 fields.
     common, (inks, layers) = lax.optimization_barrier((common, _layers(scene, shot, mips, smooth)))
-    shape, (_, views, count) = x.shape, shot.levels.shape
-    x, y, slot, panel = (each.reshape(-1, 1) for each in (x, y, *coordinates(shape)[:2]))
+    (slot, panel, x, y), (_, views, count) = pixels, shot.levels.shape
     own, view = _row(common, slot), slot * views + panel * (views > 1)
     across, down = map(formulas.centred, (x, y), film[2:], film.spare_bits)
     u, v = formulas.point(across, down, own[:4])
@@ -61,10 +67,10 @@ def colours(
     packed = colour[0] | colour[1] << 8
     if film[:2] != film[2:]:
         packed = jnp.where(formulas.is_shown(x, *film[0::2]) & formulas.is_shown(y, *film[1::2]), packed, 0)
-    return packed.reshape(shape)
+    return packed
 
 
-def _row(table: Int32[Array, "rows fields"], row: Int32[Array, "pixels 1"]) -> list[Int32[Array, "pixels 1"]]:
+def _row(table: Int32[Array, "rows fields"], row: Column) -> list[Column]:
     """Broadcast columns would each be stored by XLA, and then be too many operands for one fusion."""
     found = lax.gather(table, row, lax.GatherDimensionNumbers((1, 2), (), (0,)), (1, table.shape[1]), mode="clip")
     return [found[..., field] for field in range(table.shape[1])]
@@ -88,20 +94,21 @@ def _layers(scene: Scene, shot: Shot, mips: Array, smooth: bool) -> list[Int32[A
     # A strip's columns are moved to the top of the word, so that they wrap round by overflowing.
     lift = jnp.maximum(lax.clz(wrap) - _POINT, 0)
     placing = across[0] << lift, across[1] << 16 + lift, down[0], down[1] << 16, _POINT + lift
-    mip = [start - width - 1, width, height + 1] + [jnp.where(shot.levels == MAGNIFIED, 15, 0)] * smooth
+    mip = [start - width - 1, width + 1, height + 1] + [jnp.where(shot.levels == MAGNIFIED, 15, 0)] * smooth
     # Fused into the stack, every field's arithmetic would be run for every entry.
-    groups = lax.optimization_barrier((inks, [field.astype(jnp.int32) for field in (*placing, *mip)]))
+    groups = inks, lax.optimization_barrier([field.astype(jnp.int32) for field in (*placing, *mip)])
     padded = (group + group[: -len(group) % 4] for group in groups)  # A thread loads four fields at once.
     return [jnp.stack(group, axis=-1).reshape(-1, len(group)) for group in padded]
 
 
 def _painted(behind: list[Array], u: Array, v: Array, layer: list[Array], texels: Array, smooth: bool) -> list[Array]:
     s, t = u * layer[10] + layer[11], v * layer[12] + layer[13]
-    point, start, width, last = layer[14:18]
+    point, start, stride, last = layer[14:18]
 
     def texel(right: int, below: int) -> Array:
-        column = jnp.minimum(lax.shift_right_logical(s + (right << point), point), width)
-        index = ((t >> _POINT) + below).clip(0, last) * (width + 1) + column + start
+        column = jnp.minimum(lax.shift_right_logical(s + (right << point), point), stride - 1)
+        row = jnp.maximum(jnp.minimum((t >> _POINT) + below, last), 0)  # In this order, it is one instruction.
+        index = row * stride + start + column
         numbers = lax.GatherDimensionNumbers((1,), (), (0,))
         return lax.gather(texels, index.astype(jnp.uint32), numbers, (1,), mode="clip").astype(jnp.int32)
 

@@ -87,7 +87,7 @@ def _ink(text: str) -> int:
 
 def _skies() -> Int32[np.ndarray, " 256"]:
     """Pure hues. Fewer are orange, yellow or blue, since the land and the water give those."""
-    ends = np.cumsum([0, 6, 3, 3, 12, 34, 30, 20, 21, 31, 35, 35, 26])  # How many there are in each 30 degrees.
+    ends = np.cumsum([0, 4, 2, 3, 10, 35, 29, 21, 20, 31, 34, 36, 31])  # How many there are in each 30 degrees.
     hues = np.interp(np.arange(256), ends, 30 * np.arange(len(ends)))
     return np.array([packed([round(255 * x) for x in colorsys.hsv_to_rgb(hue / 360, 1, 1)]) for hue in hues], np.int32)
 
@@ -190,7 +190,7 @@ def _coloured(
             pure = take(hues, hue + np.array([0, 1], np.int32) * ((turn >> 3) - 16) & 255) >> 8 * channel & 255
             tint = _between(255, pure, _between(90, 256, depth) * np.array([256, 170], np.int32) >> 8)
             ends = tint * (_between(105, 205, brightness) + np.array([0, 45], np.int32)) >> 8
-            light = _between(255, tint[0], 70)
+            light = _between(255, tint[0], 105)
         lit = _between(own[1:] * (light + 1) >> 8, ends[1], haze)
         lit = jnp.where(is_window & are_lit, glow, jnp.where(is_land, lit, own[1:]))
         sky, inks = sky | ends << 8 * channel, inks | lit << 8 * channel
