@@ -38,7 +38,10 @@ def choose_point(
 
     patches, colour = seen[:3], seen[3, :, 1]
     hue, saturation, value = _to_hsv(*jnp.unstack(colour, axis=1))
-    roughness, brightness = abs(patches - colour[:, None]).sum(axis=(0, 2, 3)), patches[1, :, 1].max(axis=1)
+    roughness, brightness = (
+        abs(patches - colour[:, None]).sum(axis=(0, 2, 3), dtype=jnp.int32),
+        patches[1, :, 1].max(axis=1),
+    )
     excess = abs(brightness - jnp.clip(brightness, *rule.brightness))
     is_coloured = (saturation >= MIN_SATURATION) & (value >= MIN_VALUE)
     # Roughness is relative to brightness, or else dark ground would be chosen far more often than the rest.
