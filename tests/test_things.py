@@ -87,7 +87,7 @@ def orders(things, measures):
     [
         (CountingScenes.of((70, 61), (45, 61), (30, 48), None), 3719756642),
         (PointingScenes((50, 50), (50, 50)), 2656061041),
-        (Clips.of((21, 37), 3, None), 1141676354),
+        (Clips.of((21, 37), 3, None), 1703237009),
     ],
     ids=["counting", "pointing", "clips"],
 )

@@ -65,7 +65,8 @@ class Clips(ThingsRecipe):
                 f"No caption of the generated clips contains {label!r}. They are like 'the red car moves up' "
                 "and 'the blue fish moves toward the boat'."
             )
-        return cls(tile, tile, frames, label)
+        line = 1 + min(tile) // 200  # The ground repeats seamlessly, so frames need a line between them.
+        return cls(tile, (tile[0] - line, tile[1] - line), frames, label)
 
     @property
     def prefix(self) -> str:
