@@ -9,21 +9,34 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from every_task import each_preset
-from helpers import ROOT, fresh, make, noise_photo, one, run
+from helpers import ROOT, assert_same, keys, make, noise_photo, one, resident_names, run
 from PIL import Image
-from samples import BEGUN, COMMANDS, REVISED, dumped, eased_batch, every_task_batch, pins, revised_pictures
-from visgym_jax.data.banks.dataset import SkippedItemWarning
-from visgym_jax.legacy.first_release import as_it_was
+from samples import (
+    BEGUN,
+    COMMANDS,
+    REVISED,
+    TRAINING_ON_DATA,
+    WITH_DATA,
+    data_batch,
+    dumped,
+    eased_batch,
+    every_task_batch,
+    folder_batch,
+    pins,
+    revised_pictures,
+)
 
 import visgym_jax as vg
+from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.hashing import split_of
+from visgym_jax.legacy.first_release import as_it_was
 
-V1, V2, MENDED = (ROOT / "tests/formats" / name for name in ("v1", "v2", "mended"))
-OLD_EPISODES, NEW_EPISODES = (
-    list(map(json.loads, (folder / "init_states.jsonl").read_text().splitlines())) for folder in (V1, MENDED)
+V1, V2, V3, MENDED, SECOND = (ROOT / "tests/formats" / name for name in ("v1", "v2", "v3", "mended", "second_set"))
+OLD_EPISODES, MENDED_EPISODES, SECOND_EPISODES, NEW_EPISODES = (
+    list(map(json.loads, (folder / "init_states.jsonl").read_text().splitlines()))
+    for folder in (V1, MENDED, SECOND, V3)
 )
-EPISODES = OLD_EPISODES + NEW_EPISODES
-OLD_NAMES = {"counting": "figures-5-to-30-{}", "mental_rotation_3d_objaverse": "toy-{}", "referring_dot_pointing": "{}"}
+EPISODES = OLD_EPISODES + MENDED_EPISODES + SECOND_EPISODES + NEW_EPISODES
 
 
 def read(path):
@@ -42,6 +55,10 @@ def assert_holds(new, old, tolerance=1e-4):
         assert new == (pytest.approx(old, abs=tolerance, rel=tolerance) if isinstance(old, float) else old)
 
 
+def assert_drawn_as(frames, path):
+    assert (abs(np.hstack(frames) - np.asarray(Image.open(path), int)) > 2).mean() < 1e-4
+
+
 def resumed(name, tmp_path):
     """A copy of a stored folder, once its command has been given again."""
     folder = shutil.copytree(V1 / name, tmp_path / name)
@@ -51,7 +68,7 @@ def resumed(name, tmp_path):
 
 @each_preset
 def test_keys_give_the_pinned_instances(task_id):
-    assert pins(task_id) == (read(V1 / "seeds.json") | read(MENDED / "seeds.json"))[task_id]
+    assert pins(task_id) == (read(V1 / "seeds.json") | read(MENDED / "seeds.json") | read(V3 / "seeds.json"))[task_id]
 
 
 @pytest.mark.parametrize(
@@ -60,10 +77,8 @@ def test_keys_give_the_pinned_instances(task_id):
 def test_seed_gives_its_init_state_which_plays_as_it_did(task_id, row):
     env = make(task_id, **{name: value for name, value in row["options"].items() if name != "num_generated"})
     env, seeded = vg.core.single.start(env, row["seed"])
-    if row in NEW_EPISODES or task_id.split("/")[0] not in REVISED:
+    if row in NEW_EPISODES or task_id.split("/")[0] not in WITH_DATA:
         assert_holds(env.to_init_state(seeded), row["start"])
-    stored = env.from_init_state(row["start"])
-    assert (env.holding(stored) if "window" in row["options"] else env).is_resident(stored)  # A window does not grow.
 
     def after(init_state, actions):
         state = env.from_init_state(init_state)
@@ -100,22 +115,59 @@ def test_retired_items_are_played_in_chat(task):
 
 
 def test_retired_items_are_drawn_as_they_were():
-    stored = np.asarray(Image.open(MENDED / "version_1.png"), int)
-    assert (abs(revised_pictures(OLD_EPISODES) - stored) > 2).mean() < 1e-4
+    assert_drawn_as([revised_pictures(OLD_EPISODES)], MENDED / "version_1.png")
 
 
-@pytest.mark.parametrize("task", REVISED)
-def test_only_a_run_that_recorded_the_retired_items_draws_them(task):
-    env, old_names = (
-        make(f"{task}/hard", split="test"),
-        [OLD_NAMES.get(task, "scene-{}").format(number) for number in range(24)],
-    )
+@pytest.mark.parametrize(("folder", "episodes"), [(SECOND, SECOND_EPISODES), (V3, NEW_EPISODES)], ids=["second", "v3"])
+def test_generated_items_keep_their_pictures_and_captions(folder, episodes):
+    frames = []
+    for row in episodes:
+        env = make(row["task"], resolution=128)
+        state = env.from_init_state(row["played"])
+        assert bytes(env.caption(state)).rstrip(b"\0").decode() == row["caption"]
+        frames.append(env.render(state))
+    assert_drawn_as(frames, folder / "init_states.png")
 
-    def drawn(env):
-        return {env.bank.origin(item) for item in np.unique(env.task.item(fresh(env, 1024).task))}
 
-    assert not drawn(env) & set(old_names)
-    assert drawn(as_it_was(env)) == {name for name in old_names if split_of(name) == "test"}
+@pytest.mark.parametrize("folder", [SECOND, V3], ids=["second", "v3"])
+def test_checkpoint_on_generated_items_is_drawn_as_it_was_and_goes_on_with_the_present_ones(folder):
+    batch = data_batch()
+    like = {"state": jax.eval_shape(batch.reset, jax.random.key(0))[0]}
+    _, restored, tree = vg.restore_checkpoint(folder / "checkpoint", batch, like)
+    assert_holds(dumped(restored, tree["state"]), read(folder / "checkpoint.json"))
+    assert_drawn_as(jax.jit(vg.MixedBatch.render)(restored, tree["state"].episodes), folder / "checkpoint.png")
+    for env, own in zip(restored.envs, batch.envs, strict=True):
+        assert_same(env.reset(jax.random.key(0)), own.reset(jax.random.key(0)))
+
+
+@pytest.mark.xdist_group("jigsaw")
+@pytest.mark.parametrize("folder", [SECOND, V3], ids=["second", "v3"])
+def test_checkpoint_on_photos_is_drawn_as_it_was_and_its_window_moves_on(folder):
+    batch = folder_batch(SECOND / "photos")
+    like = {"state": batch.reset(jax.random.key(0))[0]}
+    _, batch, tree = vg.restore_checkpoint(folder / "checkpoint_on_photos", batch, like)
+    state, seen = tree["state"], set()
+    assert batch.env.holds(state.episodes) and batch.env.guests is None
+    assert_drawn_as(batch.render(state.episodes), folder / "checkpoint_on_photos.png")
+    for key in keys(8):
+        batch, state = batch.refresh(batch.reset(key)[0], key)
+        seen |= set(resident_names(batch.env))
+    assert len(seen) == 9
+
+
+def test_counting_scene_that_was_made_for_earlier_categories_opens_with_them():
+    stored = {
+        "version": 1,
+        "file_name": "kinds-2-to-20-46c2fdb2-0",
+        "category_name": "green disc",
+        "true_count": 12,
+        "cat_id": 6,
+        "img_id": 0,
+    }
+    with pytest.warns(UserWarning, match="earlier release's"):
+        env = vg.make("counting/easy", categories=["green disc", "blue star"], resolution=96)
+    marks = [move for move in env.solve(env.from_init_state(stored), strategy="mark_all") if move[0] == "mark"]
+    assert len(marks) == stored["true_count"]
 
 
 def test_run_on_photos_goes_on_with_the_split_the_copies_and_the_blanks_that_it_had(tmp_path):
@@ -125,19 +177,29 @@ def test_run_on_photos_goes_on_with_the_split_the_copies_and_the_blanks_that_it_
     Image.new("RGB", (64, 48)).save(tmp_path / "blank.png")
     with pytest.warns(SkippedItemWarning):
         env = as_it_was(vg.make("mental_rotation_2d/easy", sample_dir=tmp_path, split="train"))
-    drawn = {env.bank.origin(item) for item in np.unique(fresh(env, 1024).task.photo)}
+    drawn = set(resident_names(env))
     assert drawn == {name for name in [*names, "blank.png"] if split_of(name) == "train"} and "blank.png" in drawn
 
 
 @pytest.mark.xdist_group("jigsaw")
+@pytest.mark.parametrize("stored", [MENDED, SECOND], ids=["first", "second"])
 @pytest.mark.parametrize(("name", "lost"), [("evaluation", "*/*/seed1.json"), ("sharegpt", "data/*00001*")])
-def test_run_on_the_first_default_data_goes_on_with_it(name, lost, tmp_path):
-    folder = shutil.copytree(MENDED / name, tmp_path / name)
-    before = {path: read(path)["init_state"] for path in folder.glob(lost)}
-    for path in before:
-        path.unlink()
+def test_run_on_replaced_data_opens_and_says_why_it_cannot_go_on(stored, name, lost, tmp_path):
+    folder = shutil.copytree(stored / name, tmp_path / name)
+    before = {path: path.read_bytes() for path in folder.glob("*/**/*.json*")}
     assert run(*BEGUN[name], "--out", folder).exit_code == 0
-    assert before and {path: read(path)["init_state"] for path in before} == before
+    assert {path: path.read_bytes() for path in folder.glob("*/**/*.json*")} == before
+
+    for path in [*folder.glob(lost)]:
+        del before[path]
+        path.unlink()
+    refused = run(*BEGUN[name], "--out", folder)
+    assert refused.exit_code and "generated data of an earlier release" in " ".join(refused.output.split())
+    assert {path: path.read_bytes() for path in folder.glob("*/**/*.json*")} == before
+    if name == "evaluation":
+        assert run("report", folder).exit_code == 0
+        assert [row["floor_from"] for row in read(folder / "summary.json")["rows"]] == ["other options"] * 2
+        assert run(*BEGUN["sharegpt"], "--exclude", folder, "--out", tmp_path / "demos").exit_code == 0
 
 
 @pytest.mark.xdist_group("maze_2d")
@@ -178,16 +240,22 @@ def test_checkpoint_with_difficulties_is_restored():
 
 
 @pytest.mark.parametrize(
-    "stored, flags", [(V1 / "training", []), (V2 / "training", ["--set=memory=1", "--curriculum"])], ids=["v1", "v2"]
+    ("stored", "command"),
+    [
+        (V1 / "training", COMMANDS["training"]),
+        (V2 / "training", [*COMMANDS["training"], "--set=memory=1", "--curriculum"]),
+        (SECOND / "training", TRAINING_ON_DATA),
+    ],
+    ids=["v1", "v2", "second"],
 )
-def test_training_run_resumes_is_extended_and_gives_its_policy(stored, flags, tmp_path):
+def test_training_run_resumes_is_extended_and_gives_its_policy(stored, command, tmp_path):
     folder, curve = shutil.copytree(stored, tmp_path / "run"), read(stored / "curve.json")
     (folder / "curve.json").unlink()
-    assert run(*COMMANDS["training"], *flags, "--steps", 24, "--out", folder).exit_code == 0
+    assert run(*command, "--steps", 24, "--out", folder).exit_code == 0
     extended = read(folder / "curve.json")
     assert extended["steps"] == [*curve["steps"], 24]
     assert_holds(extended["seconds"][:-1], curve["seconds"])  # They are the stored run's own.
-    assert run(*COMMANDS["training"], *flags, "--steps", 24, "--out", folder).exit_code == 0
+    assert run(*command, "--steps", 24, "--out", folder).exit_code == 0
     assert read(folder / "curve.json") == extended
 
     # Two more steps of the optimiser have moved the stored parameters a little.

@@ -14,9 +14,9 @@ from helpers import (
     reference_frame,
 )
 from PIL import Image
-from visgym_jax.data.banks.dataset import SkippedItemWarning
 
 import visgym_jax as vg
+from visgym_jax.data.banks.dataset import SkippedItemWarning
 
 
 def test_targets_and_photos_are_uniform():

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from visgym_jax.core.env import Env
+from visgym_jax.core.settings import REVISION
 from visgym_jax.data.files.sources import GENERATED, on_disk
 from visgym_jax.evaluation.distinct import distinct
 from visgym_jax.evaluation.records import Run, TaskFacts, slug
@@ -76,8 +77,7 @@ def open_task(run: Run, task_id: str, stored: TaskFacts | None = None) -> Env:
         raise EmptySplitError(
             f"{error} `eval` plays the test split; for all instances, add --option split=none."
         ) from None
-    data = env.bank and env.bank.data
-    if stored and data and stored.source == data.source == GENERATED and stored.data != data.fingerprint:
+    if stored and stored.is_on_replaced_data and env.bank and env.bank.source == GENERATED:
         raise ReplacedDataError(
             f"{task_id} was begun on the generated data of an earlier release, which this one has replaced, so its "
             "other episodes cannot be played. `report` still reads those that were. Finish the run with that release, "
@@ -86,7 +86,7 @@ def open_task(run: Run, task_id: str, stored: TaskFacts | None = None) -> Env:
     if stored:
         env = as_it_was(env) if run.seeds == "consecutive" else env
         found = facts_of(env, stored.episodes, stored.conditions)
-        found.contents = stored.contents and found.contents
+        found.contents, found.revision = stored.contents and found.contents, stored.revision
         if changes := differences(*(msgspec.json.decode(msgspec.json.encode(x)) for x in (stored, found))):
             raise ValueError(
                 f"{task_id} was begun with other settings: {'; '.join(changes)}. Use those, or another folder."
@@ -99,6 +99,7 @@ def facts_of(env: Env, episodes: int, conditions: list[str]) -> TaskFacts:
     options |= env.bank.data.options.portable if env.bank else {}
     facts = TaskFacts(task=env.id, options=options, source=None, data=None, episodes=episodes, conditions=conditions)
     if bank := env.bank:
+        facts.revision = REVISION
         facts.source, facts.data, facts.contents = bank.source, bank.data.fingerprint, bank.content_fingerprint
     return facts
 

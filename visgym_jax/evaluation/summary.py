@@ -95,7 +95,7 @@ def _floor(group: Group, groups: Sequence[Group], rows: Sequence[dict[str, Any]]
     Without such a run, the preset's floor is given and marked as "other options".
     """
     facts, stored = group.facts, stored_floors().get(group.facts.task)
-    if stored and is_preset(facts.task, facts.options, facts.source):
+    if stored and is_preset(facts.task, facts.options, facts.source) and not facts.is_on_replaced_data:
         return {"floor": stored.won / stored.episodes, "floor_from": "preset"}
     for other, row in zip(groups, rows, strict=True):
         is_alike = (other.facts.task, other.facts.options, other.facts.data) == (facts.task, facts.options, facts.data)
