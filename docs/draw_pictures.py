@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 
 import visgym_jax as vg
-from visgym_jax.registry import describe
 
 FOLDER = Path(__file__).parent / "pictures"
 GAP, GROUND = 10, (70, 74, 82)
@@ -24,9 +23,7 @@ def side_by_side(frames: list[np.ndarray]) -> Image.Image:
 
 def frame_of(task: str, resolution: int | None) -> np.ndarray:
     """The hard preset, after the first move of a demonstration if that does not solve it."""
-    env = vg.make(
-        f"{task}/hard", resolution=resolution, **{"num_generated": 8} if describe(f"{task}/hard").rules.Source else {}
-    )
+    env = vg.make(f"{task}/hard", resolution=resolution)
     start = env.reset(jax.random.key(3))
     moved, _ = env.step(start, env.action(*env.solve(start)[0]))
     state = moved if env.distance(moved) or "pointing" in task else start

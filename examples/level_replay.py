@@ -77,7 +77,7 @@ params = {"hidden": jax.random.normal(keys[0], ((2 * REACH + 1) ** 2 + 6, 128)) 
 levels = jax.vmap(env.reset, (0, None))(jax.random.split(keys[1], BUFFER), 0.0)
 loop = params, optimiser.init(params), levels, jnp.zeros(BUFFER)
 for number, key in enumerate(jax.random.split(keys[2], args.rounds), 1):
-    # On a task with photos, make `batch` an argument of `one_round`, use its `batch.env` there, and now and then set
+    # With a window of files, make `batch` an argument of `one_round`, use its `batch.env` there, and now and then set
     # batch, _ = batch.refresh(batch.reset(key)[0], key, keep=loop[2]).
     loop = one_round(*loop, key)
     if number % 500 == 0 or number == args.rounds:
