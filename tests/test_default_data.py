@@ -50,6 +50,13 @@ def test_num_generated_limits_the_items_and_the_splits_share_them_out(count):
     assert train | test == both and not train & test and len(both) == count and abs(len(test) - count / 5) < 1
 
 
+def test_generated_labels_are_indexed_as_arrays_are():
+    counts, items = make("counting/easy").bank.arrays["count"], np.array([[3, 9], [4, 3]])
+    rows = np.array([[counts[item] for item in pair] for pair in items])
+    assert_same(np.asarray(counts[items]), rows)
+    assert_same(np.asarray(counts[items[0], np.array([2, 0])]), rows[0, [0, 1], [2, 0]])
+
+
 def test_gymnasium_and_commands_cache_nothing(monkeypatch, tmp_path):
     monkeypatch.setenv("VISGYM_JAX_CACHE", str(tmp_path / "cache"))
     env = gymnasium.make(JIGSAW, num_rows=3)

@@ -155,6 +155,15 @@ def test_checkpoint_on_photos_is_drawn_as_it_was_and_its_window_moves_on(folder)
     assert len(seen) == 9
 
 
+def test_old_states_that_fit_no_task_of_the_batch_are_warned_of(tmp_path):
+    folder, batch = SECOND / "checkpoint_on_photos", folder_batch(SECOND / "photos")
+    tree = {"other": make("jigsaw/hard").reset(jax.random.key(0))}
+    vg.save_checkpoint(tmp_path / "new", 7, batch, tree)
+    shutil.copy(folder / "7/about/metadata", tmp_path / "new/7/about/metadata")
+    with pytest.warns(UserWarning, match="Pieces states fit none of the batch's tasks"):
+        vg.restore_checkpoint(tmp_path / "new", batch, tree)
+
+
 def test_counting_scene_that_was_made_for_earlier_categories_opens_with_them():
     stored = {
         "version": 1,

@@ -162,6 +162,41 @@ def test_state_keeps_its_photo_when_the_folder_gains_one_and_is_refused_by_anoth
             other.to_init_state(state)
 
 
+def test_served_items_add_up_and_outlast_a_restore_and_a_deleted_file_ends_only_its_own_episode(tmp_path):
+    batch = jigsaws(photo_folder(tmp_path / "photos", 12), window=2)
+    env, stored = batch.env, batch.env.to_init_state(batch.env.reset(KEY))
+    absent = sorted({f"{n:03}.png" for n in range(12)} - set(resident_names(env)))[:4]
+    states = [env.from_init_state(stored | {"image_name": name}) for name in absent]
+    served = vg.Batch(env.serving(states[0]).serving(states[1]), 4)
+    vg.save_checkpoint(tmp_path / "saved", 1, served, np.ones(1))
+    restored = vg.restore_checkpoint(tmp_path / "saved", served, np.ones(1))[1].env
+    assert [bool(restored.is_resident(state)) for state in states] == [True, True, False, False]
+    assert_same(jax.jit(env.discrete.mask)(states[0]), served.env.discrete.mask(states[0]))
+
+    (tmp_path / "photos" / absent[2]).unlink()
+    state = batch.reset(KEY)[0]._replace(episodes=jax.tree.map(lambda *leaves: np.stack(leaves), *states))
+    with pytest.warns(vg.SkippedItemWarning, match=absent[2]):
+        _, step = batch.step(state, batch.oracle(state))
+    assert (step.outcome == vg.Outcome.EVICTED).tolist() == [False, False, True, False]
+
+
+def test_new_file_never_takes_the_id_of_an_old_one(tmp_path):
+    """The two names have one hash."""
+    noise_photo(tmp_path / "IMG_034125.png", 0)
+    state = jigsaws(tmp_path).env.reset(KEY)
+    noise_photo(tmp_path / "IMG_022721.png", 1)
+    env = jigsaws(tmp_path).env
+    assert len(resident_names(env)) == 2 and not env.is_resident(state)
+
+
+def test_one_key_refreshes_two_windows_and_slots_are_found_under_strict_settings(folder):
+    batch = vg.MixedBatch([jigsaws(folder).env] * 2, [4, 4], pixels=False)
+    state, _ = batch.reset(KEY)
+    with jax.debug_key_reuse(True), jax.numpy_dtype_promotion("strict"):
+        moved, _ = batch.refresh(state, jax.random.key(1))
+        assert (moved.envs[1].bank.slot(state.episodes[1].task.photo) >= 0).all()
+
+
 def test_new_seeds_give_a_vector_environment_new_photos_and_the_same_seeds_the_same(folder):
     envs = vg.VectorEnv(TASK, 4, sample_dir=folder, resolution=64, window=8, actions="flat")
 

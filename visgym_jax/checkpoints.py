@@ -98,14 +98,17 @@ def restore_checkpoint(folder: str | os.PathLike[str], batch: B, like: T) -> tup
     restored = legacy.at_full_difficulty(jax.tree.map(_placed_like, tree.tree["tree"], stored))
     envs, found = _envs(batch), [list[State]() for _ in _envs(batch)]
 
-    def take(place: int, states: State) -> State:
-        found[place].append(migration.states(states) if (migration := migrations[place]) else states)
-        return found[place][-1]
+    def take(places: list[int], states: State) -> State:
+        if any(migrations):
+            states = legacy.migrated([migrations[place] for place in places], states)
+        for place in places:
+            found[place].append(states)
+        return states
 
     restored = _each_stack(envs, take, restored)
     for place, (env, stacks, guests) in enumerate(zip(envs, found, about["guests"], strict=True)):
         if guests and stacks:
-            envs[place] = dataclasses.replace(env, guests=guests_for(env.task, stacks, guests))
+            envs[place] = dataclasses.replace(env, guests=guests_for(env.task, stacks, env.guests, guests))
     return steps[-1], _with_envs(batch, envs), restored
 
 
@@ -131,8 +134,8 @@ def latest_arrays(folder: Path) -> Any:
         ]
 
 
-def _each_stack(envs: list[Env], change: Callable[[int, State], State], tree: Any) -> Any:
-    """Changes each state, or stack of states, of one of `envs`. `change` also gets that environment's place."""
+def _each_stack(envs: list[Env], change: Callable[[list[int], State], State], tree: Any) -> Any:
+    """Changes each state, or stack of states, of one of `envs`. `change` also gets the places of those it fits."""
 
     def fits(env: Env, node: Any) -> bool:
         with contextlib.suppress(ValueError):
@@ -143,14 +146,15 @@ def _each_stack(envs: list[Env], change: Callable[[int, State], State], tree: An
     def is_one_for_each(node: Any) -> bool:  # Then two tasks whose states look alike are told apart by their order.
         return type(node) in (tuple, list) and len(node) == len(envs) and all(map(fits, envs, node))
 
-    def changed(place: int, node: Any) -> Any:
+    def changed(places: list[int], node: Any) -> Any:
         is_batch = isinstance(node, BatchState)
-        return node._replace(episodes=change(place, node.episodes)) if is_batch else change(place, node)
+        return node._replace(episodes=change(places, node.episodes)) if is_batch else change(places, node)
 
     def visit(node: Any) -> Any:
         if is_one_for_each(node):
-            return type(node)(changed(*pair) for pair in enumerate(node))
-        return next((changed(place, node) for place, env in enumerate(envs) if fits(env, node)), node)
+            return type(node)(changed([place], own) for place, own in enumerate(node))
+        places = [place for place, env in enumerate(envs) if fits(env, node)]
+        return changed(places, node) if isinstance(node, State) else node
 
     return jax.tree.map(visit, tree, is_leaf=lambda node: isinstance(node, State) or is_one_for_each(node))
 
@@ -233,7 +237,7 @@ def _matched(batch: B, about: dict[str, Any]) -> tuple[B, list[legacy.Migration 
         if isinstance(env.bank, FileBank):
             if contents not in (None, env.bank.content_fingerprint):
                 raise ValueError(f"a file in {env.bank.source} has other contents.")
-            envs[place] = env.with_bank(at_position(env.bank, window))
+            envs[place] = dataclasses.replace(env, bank=at_position(env.bank, window))
     return _with_envs(batch, envs), migrations
 
 

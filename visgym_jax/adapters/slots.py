@@ -114,7 +114,8 @@ def _key(seeds: UInt32[np.ndarray, "num_envs 2"], steps: int) -> Array:
 
 
 def _serving(env: Env, levels: dict[int, State], others: State) -> Env:
-    env = env.serving(others, *levels.values())
+    stacks = others, *levels.values()
+    env = env if env.holds(*stacks) else dataclasses.replace(env, guests=None).serving(*stacks)
     for slot, state in levels.items():
         if not env.holds(state, others):
             raise ValueError(

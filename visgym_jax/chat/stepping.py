@@ -14,7 +14,7 @@ from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
 from visgym_jax.core.interfaces import Frame
 from visgym_jax.core.packing import Packing, pack, pack_on_host
-from visgym_jax.core.stepping import advance
+from visgym_jax.core.stepping import step_by_the_rules
 from visgym_jax.runtime.devices import default_device
 
 Stepped = tuple[State, Step, Float32[Array, ""] | None]
@@ -56,8 +56,7 @@ def _chunk(capacity: int) -> int:
 
 
 def _step(env: Env, state: State, action: Action, measures: bool) -> Stepped:
-    # Episodes whose rules read no data are stepped together, by an environment that need not hold their items.
-    state, step = env.step(state, action) if env.rules.steps_read_bank else advance(env.task, state, action, True)
+    state, step = step_by_the_rules(env, state, action)  # `env` may be shared by episodes on other files.
     return state, step, env.distance(state) if measures else None
 
 

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable
 from typing import Protocol
 
 import jax
@@ -14,8 +13,9 @@ from jaxtyping import Array, ArrayLike, Bool, Int, Int32
 
 from visgym_jax.core.actions import Action, ActionSet, require_actions
 from visgym_jax.core.belonging import Layout
-from visgym_jax.core.episode import Outcome, State, Step
-from visgym_jax.runtime.entries import entry
+from visgym_jax.core.episode import Outcome, State
+from visgym_jax.core.stepping import step_by_the_rules
+from visgym_jax.runtime.entries import entry, program
 
 MAX_ACTIONS = 1 << 17
 _INSTEAD = "Use env.action(name, *args) or vg.Action(name, args); in Gymnasium, pass actions='flat' for a Box."
@@ -30,8 +30,7 @@ class Playable(Protocol):
     @property
     def layout(self) -> Layout: ...
 
-    @property
-    def step(self) -> Callable[[State, Action], tuple[State, Step]]: ...
+    def for_states(self, states: State) -> "Playable": ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,8 +75,13 @@ class DiscreteActions:
         """The legal-action mask of one state. The stop is always legal, so no mask is all False."""
         self.env.layout.require(state)
         table = Action(*map(jnp.asarray, action_table(self.env.actions)))
-        _, steps = jax.vmap(self.env.step, in_axes=(None, 0))(State.fresh(state.task), table)
-        return steps.outcome == int(Outcome.OK)
+        outcomes = _outcomes(self.env.for_states(state), State.fresh(state.task), table)
+        return (outcomes == int(Outcome.OK)) | (outcomes == int(Outcome.EVICTED))
+
+
+@program
+def _outcomes(env: Playable, state: State, actions: Action) -> Array:
+    return jax.vmap(lambda action: step_by_the_rules(env, state, action)[1].outcome)(actions)
 
 
 def why_not_discrete(actions: ActionSet) -> str | None:

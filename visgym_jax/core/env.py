@@ -296,7 +296,7 @@ class Env:
         if not ((last := vars(self).get("_served")) and last.holds(*given)):
             for states in given:
                 self.layout.require(states, axes=None)
-            last = vars(self)["_served"] = dataclasses.replace(self, guests=guests_for(self.task, given))
+            last = vars(self)["_served"] = dataclasses.replace(self, guests=guests_for(self.task, given, self.guests))
         return last
 
     def _can_load(self, states: State) -> bool:

@@ -16,29 +16,34 @@ T = TypeVar("T")
 
 class Guests(NamedTuple):
     bank: Any  # A bank of files.
-    example: Any  # An instance whose item is in `bank`.
+    instances: Any  # A stack with one instance for each item of `bank`.
 
 
-def flat(stacks: Sequence[State]) -> Any:
-    """On the host: the instances of these states, or stacks of any shape, in one stack along one axis."""
-
-    def along_one(states: State) -> Any:
-        axes = np.ndim(states.steps)
-        return jax.tree.map(lambda x: np.reshape(x, (np.size(states.steps), *np.shape(x)[axes:])), states.task)
-
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *map(along_one, jax.device_get(stacks)))
-
-
-def guests_for(task: Task[Any], stacks: Sequence[State], only: Sequence[int] | None = None) -> Guests | None:
-    """On the host: the items of these states, or `only` those ids, that the bank lacks and can load. None if none."""
-    instances = flat(stacks)
+def guests_for(
+    task: Task[Any], stacks: Sequence[State], present: Guests | None, only: Sequence[int] | None = None
+) -> Guests | None:
+    """On the host: the `present` guests, and those items of the states, or `only` these, that the bank lacks."""
+    instances = _joined(list(map(_along_one_axis, jax.device_get(stacks))))
     wanted = ~task.holds(instances) & (only is None or np.isin(task.item(instances), only))
-    instances = jax.tree.map(lambda leaf: leaf[wanted], instances)
+    instances = _joined([*jax.device_get([present.instances] if present else []), _picked(instances, wanted)])
     with jax.ensure_compile_time_eval():  # A user's jitted function may close over the states.
         if (bank := task.bank_for(instances)) is None:
             return None
-        first = dataclasses.replace(task, bank=bank).holds(instances).argmax()
-        return Guests(bank, jax.device_put(jax.tree.map(lambda leaf: leaf[first], instances)))
+        instances = _picked(instances, dataclasses.replace(task, bank=bank).holds(instances))
+        return Guests(bank, jax.device_put(_picked(instances, np.unique(task.item(instances), return_index=True)[1])))
+
+
+def _along_one_axis(states: State) -> Any:
+    count, axes = np.size(states.steps), np.ndim(states.steps)
+    return jax.tree.map(lambda leaf: np.reshape(leaf, (count, *np.shape(leaf)[axes:])), states.task)
+
+
+def _joined(stacks: Sequence[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *stacks)
+
+
+def _picked(instances: Any, index: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf[index], instances)
 
 
 def is_guest(task: Task[Any], guests: Guests, instance: Any) -> Bool[Array, ""]:
@@ -53,4 +58,4 @@ def either(task: Task[Any], guests: Guests, instance: Any, compute: Callable[[An
     """
     chosen = is_guest(task, guests, instance)
     own = compute(task.bank, select(chosen, task.generate(jax.random.key(0)), instance))
-    return select(chosen, compute(guests.bank, select(chosen, instance, guests.example)), own)
+    return select(chosen, compute(guests.bank, select(chosen, instance, _picked(guests.instances, 0))), own)

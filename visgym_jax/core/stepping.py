@@ -38,3 +38,8 @@ def advance(task: Task[Any], state: State, action: Action, is_resident: Bool[Arr
     reward = (accepted & stop & task.solved(state.task)).astype(jnp.float32)
     after = State(select(accepted & ~stop, moved, state.task), steps, terminated, truncated)
     return after, Step(reward, terminated, truncated, outcome, reason)
+
+
+def step_by_the_rules(env: Any, state: State, action: Action) -> tuple[State, Step]:
+    """`env.step`, except that rules which read no data need no item to be resident."""
+    return env.step(state, action) if env.rules.steps_read_bank else advance(env.task, state, action, True)

@@ -1,6 +1,7 @@
 """Migrates checkpoints of versions 1 and 2. In both, an item's id is its place in a list of the data's items."""
 
 import dataclasses
+import warnings
 from typing import Any, NamedTuple
 
 import jax
@@ -55,6 +56,19 @@ class Migration:
         new = np.where((places >= 0) & (places < len(self.ids)), self.ids.take(places, mode="clip"), NO_ITEM)
         new = jax.device_put(new, old.sharding if old.committed else None) if isinstance(old, jax.Array) else new
         return jax.tree.map(lambda leaf: new if leaf is old else leaf, states)
+
+
+def migrated(migrations: list[Migration | None], states: State) -> State:
+    """`migrations` are those of the batch's tasks that these states fit."""
+    ids = [migration.ids for migration in migrations if migration]
+    if not migrations or any(not np.array_equal(ids[0], other) for other in ids[1:]):
+        problem = "several of the batch's tasks, and get the first's data" if ids else "none of the batch's tasks"
+        warnings.warn(
+            f"Some stored {type(states.task).__name__} states fit {problem}. If they show a photo, clip or mesh, it "
+            "may now be another. Convert them with to_init_state, in the release that stored them.",
+            stacklevel=1,
+        )
+    return migrations[0].states(states) if migrations and migrations[0] else states
 
 
 def migrate(about: dict[str, Any], place: int, env: Env) -> Migration | None:

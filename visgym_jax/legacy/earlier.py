@@ -55,7 +55,8 @@ class EarlierItems(Dataset):
                 if self.name(number) == name:
                     return self.item(number)
         option = "root_dir" if self.kind == "clip" else "sample_dir"
-        raise ValueError(f"there is no {self.kind} {name!r} in the generated data; pass {option}")
+        advice = f"pass {option}, or the options with which it was made"
+        raise ValueError(f"there is no {self.kind} {name!r} in the generated data; {advice}")
 
     def listed(self, revision: int) -> list[int]:
         """The numbers of the items in the order of that revision's ids. Revision 2 listed the first's after its own."""

@@ -1,6 +1,7 @@
 """A set of files on the host: it lists them, and decodes each when it is first wanted."""
 
 import abc
+import collections
 import functools
 import itertools
 import warnings
@@ -104,16 +105,22 @@ class Dataset(Items):
 
     @functools.cached_property
     def _numbers(self) -> dict[int, int]:
-        """The number for each id, in order. An id is a hash of the name, so adding a file changes no other's."""
-        numbers: dict[int, int] = {}
-        for number, name in enumerate(self.names):
-            hashes = (zlib.crc32(digest((canonical(name), again)).encode()) for again in itertools.count())
-            numbers[next(item for x in hashes if (item := FIRST_FILE | x % FIRST_FILE) not in numbers)] = number
-        return numbers
+        return {item: number for number, item in enumerate(self._ids)}
 
     @functools.cached_property
     def _ids(self) -> list[int]:
-        return list(self._numbers)
+        """An id is a hash of the name. One that two names share goes to neither, so it never shows the wrong file."""
+        ids, claims, waiting = [0] * len(self.names), collections.Counter[int](), list(range(len(self.names)))
+        names = [canonical(name) for name in self.names]
+        for again in itertools.count():
+            for number in waiting:
+                # Two spellings of one name differ at last by their numbers.
+                name = names[number] if again < 2 else f"{number}/{names[number]}"
+                ids[number] = FIRST_FILE | zlib.crc32(digest((name, again)).encode()) % FIRST_FILE
+            claims.update(ids[number] for number in waiting)
+            if not (waiting := [number for number in waiting if claims[ids[number]] > 1]):
+                break
+        return ids
 
     def item(self, number: int) -> int:
         """An item's id."""

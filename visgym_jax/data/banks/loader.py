@@ -47,7 +47,7 @@ def moved(bank: FileBank, key: PRNGKeyArray, keep: Int[np.ndarray, " kept"], *, 
     `key` orders the items of the refresh after this one, which can thus be decoded ahead. The first also uses its own.
     """
     dataset, half = bank.data, len(bank.items) // 2
-    own, following = np.asarray(jax.random.bits(key, (2, 2), jnp.uint32)) | np.uint32(1)
+    own, following = np.asarray(jax.random.bits(jax.random.clone(key), (2, 2), jnp.uint32)) | np.uint32(1)
     served, seed = jax.tree.map(np.array, bank.course)
     course = Course(served & (not anew), own if anew or not seed.any() else seed)
     numbers, rows, unusable = _ordered(dataset, course, half).result()

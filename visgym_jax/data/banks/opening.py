@@ -1,5 +1,6 @@
 """Makes the bank that a caller needs of a data set: the whole set, a window on it, or the items of some episodes."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeGuard
 
@@ -8,7 +9,7 @@ import numpy as np
 from jaxtyping import UInt32
 
 from visgym_jax.data.banks.bank import Bank
-from visgym_jax.data.banks.dataset import Dataset
+from visgym_jax.data.banks.dataset import Dataset, SkippedItemWarning
 from visgym_jax.data.banks.rows import Course, FileBank
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.runtime.devices import default_device
@@ -62,7 +63,7 @@ def loaded(bank: Bank, *, as_window: bool = False) -> Bank:
 
 
 def holding(bank: Bank, items: Sequence[int], read: Callable[[Any, int, int], Arrays] | None = None) -> Bank | None:
-    """A bank of just these items, less those that `bank` generates or does not know. None if that leaves none.
+    """A bank of just these items, less those that `bank` generates or cannot read. None if that leaves none.
 
     `read(dataset, number, item)` reads an item, if not in its data set's usual way.
     """
@@ -72,8 +73,13 @@ def holding(bank: Bank, items: Sequence[int], read: Callable[[Any, int, int], Ar
     dataset = found[0][0]
     ids = {number: item for _, number, item in found}
     reader = (lambda number: read(dataset, number, ids[number])) if read else None
-    rows = ((number, dataset.require(number, reader)) for number in ids)
-    return FileBank.of(dataset, rows, len(ids))
+    rows = []
+    for number in ids:
+        try:
+            rows.append((number, dataset.require(number, reader)))
+        except ValueError as error:  # The episodes of the other items go on.
+            warnings.warn(f"An episode's item is absent: {error}", SkippedItemWarning, stacklevel=1)
+    return FileBank.of(dataset, rows, len(rows)) if rows else None
 
 
 def for_one_episode(bank: Bank, seed: UInt32[np.ndarray, " 2"]) -> Bank:

@@ -15,6 +15,7 @@ from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.banks.slots import SlotTable
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.runtime.entries import entry
 from visgym_jax.runtime.memory import aligned
 
 
@@ -78,6 +79,7 @@ class FileBank(Bank):
     def as_stand_in(self, is_stand_in: bool) -> "FileBank":
         return dataclasses.replace(self, host=_Host(self.host.dataset, is_stand_in))
 
+    @entry
     def slot(self, item: Int[Array, "*batch"]) -> Int32[Array, "*batch"]:
         return jax.tree.map(jnp.asarray, self.table).find(jnp.asarray(item, jnp.int32))
 

@@ -58,4 +58,7 @@ class Computed:
 
     def __getitem__(self, index: Any) -> Array:
         number, *rest = index if isinstance(index, tuple) else (index,)
-        return self.row(jnp.asarray(number, jnp.int32))[tuple(rest)]
+        numbers = jnp.asarray(number, jnp.int32)
+        if not numbers.ndim:
+            return self.row(numbers)[tuple(rest)]
+        return jax.vmap(self.row)(numbers.ravel())[np.arange(numbers.size).reshape(numbers.shape), *rest]
