@@ -43,6 +43,8 @@ def test_both_bodies_give_the_same_bytes_under_any_maps(recipe):
     collage = Collage(panels, rng.integers(0, 256, (*panels.shape, 3), np.uint8))
     maps = rng.normal(size=(48, 3, 2, 3)) * 2.0 ** rng.uniform(-5, 4, (48, 3, 1, 1))
     maps[..., 2] = rng.uniform(-0.1, 1.1, (48, 3, 2)) * recipe.size[::-1]
+    maps[::3, :, :, :2] *= np.eye(2)  # On CPU, maps that do not turn have a path of their own.
+    maps[40:] *= 10.0 ** rng.uniform(2, 5, (8, 3, 2, 3))  # Places overflow.
     args = NUMBERS[:48], maps.astype(np.float32), rng.uniform(0.5, 1.5, (48, 4)).astype(np.float32)
 
     def draw(pixels, number, maps, gains):

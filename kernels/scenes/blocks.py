@@ -1,10 +1,12 @@
-"""What the scene kernel's CPU body does to a block of 8 x 8 pixels, in vectors of 16-bit numbers.
+"""What the scene kernel's CPU body does to a block of 8 x 8 pixels, and to a group of up to 64 blocks.
 
-Arguments are raw addresses, and nothing checks bounds. LLVM cuts a block's vector into the registers that there are.
+A group's vectors have a lane for each block, and a set of its blocks is an integer with a bit for each. Arguments are
+raw addresses, and nothing checks bounds. LLVM cuts a long vector into the registers that there are.
 """
 
 import dataclasses
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numba
@@ -14,19 +16,21 @@ from numba.extending import intrinsic
 from visgym_jax.kernels.colours_numba import store_rgb
 from visgym_jax.kernels.scenes import formulas
 from visgym_jax.kernels.scenes.formulas import QUARTER_BITS
-from visgym_jax.kernels.scenes.scene import MAX_LAYERS
-from visgym_jax.runtime.vectors import call_intrinsic, load, opaque, shuffle, splat, store, vector
+from visgym_jax.kernels.scenes.scene import FULL
+from visgym_jax.runtime.vectors import call_intrinsic, load, opaque, paired_products, shuffle, splat, store, vector
 
 SIDE = 8
-PIXELS = SIDE * SIDE
+PIXELS = GROUP = SIDE * SIDE
+_LANES = 16  # Those of one register. Painting goes register by register, since LLVM would spill a whole block's.
+_UNPACKED = [0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15]  # The order in which AVX2 widens lanes.
+_ROWS, _COLUMNS = zip(*(divmod(pixel, SIDE) for pixel in range(PIXELS)), strict=True)
 
-# The planes of a block's memory, each of `PIXELS` 16-bit numbers. Those of 32-bit numbers take two.
-_U, _V, _COLOURS, _SHOWN, _PLACES, _TEXELS, X, Y, PLANES = 0, 1, 2, 5, 6, 8, 12, 14, 16
-# The words of a frame's table and of a layer's. Each holds a 16-bit number twice, but for `FILM` and `START`.
+# The planes of a block's memory and of a group's, each of 64 16-bit numbers. Those of 32-bit numbers take two.
+_U, _V, _COLOURS, _TEXELS, PLANES = 0, 1, 2, 5, 7  # The texels take the place of their own indices.
+_STEPS, _STARTS, _LEAST, _MOST, _CORNERS, GROUP_PLANES = 0, 4, 8, 10, 12, 16
+# The words of a frame's table and of a layer's. Each holds a 16-bit number twice, but for `FILM`, `STRIDE` and `START`.
 FILM, CAMERA, FADE, SKY, FRAME_WORDS = 0, 6, 10, 13, 19
-AIM, MIP, START, INKS, LAYER_WORDS = 0, 4, 7, 8, 23
-# The rows of the layers' bounds, each of `MAX_LAYERS` 16-bit numbers.
-LEFT, RIGHT, TOP, BOTTOM, OPAQUE, BOUNDS = range(6)
+AIM, MIP, STRIDE, START, BOUNDS, INKS, LAYER_WORDS = 0, 4, 7, 8, 9, 14, 29
 
 _I16, _I32, _I64 = map(ir.IntType, (16, 32, 64))
 
@@ -59,12 +63,13 @@ class _Vector:
         cast = self.builder.sext if bits > self.value.type.element.width else self.builder.trunc
         return _Vector(self.builder, cast(self.value, vector(bits, self.value.type.count)))
 
-    def extreme(self, name: str) -> "_Vector":
-        """The "smin" or "smax" of a plane, once for each layer."""
-        function = self.builder.module.declare_intrinsic(
-            f"llvm.vector.reduce.{name}.v{PIXELS}i16", fnty=ir.FunctionType(_I16, [self.value.type])
-        )
-        return _Vector(self.builder, splat(self.builder, self.builder.call(function, [self.value]), MAX_LAYERS))
+    def paired(self, other: "_Vector | int", bits: int) -> "_Vector":
+        """`paired_products`, with both taken as numbers of that many bits."""
+        pair = (self.builder.bitcast(each, vector(bits, 256 // bits)) for each in (self.value, self.alike(other)))
+        return _Vector(self.builder, paired_products(self.builder, *pair))
+
+    def picked(self, picks: Sequence[int], other: "_Vector | None" = None) -> "_Vector":
+        return _Vector(self.builder, shuffle(self.builder, self.value, picks, other.value if other else None))
 
     def bits(self) -> Any:
         """A comparison as an integer, with a bit for each lane."""
@@ -82,21 +87,29 @@ class _Memory:
 
     builder: Any
     value: Any
+    lanes: int = PIXELS
 
     def at(self, offset: int) -> Any:
         return self.builder.add(self.value, _I64(offset))
 
-    def plane(self, index: int, bits: int = 16, lanes: int = PIXELS) -> _Vector:
-        return _Vector(self.builder, load(self.builder, self.at(2 * lanes * index), vector(bits, lanes)))
+    def plane(self, index: int, bits: int = 16) -> _Vector:
+        return _Vector(self.builder, load(self.builder, self.at(2 * PIXELS * index), vector(bits, self.lanes)))
 
     def put(self, index: int, values: _Vector) -> None:
         store(self.builder, values.value, self.at(2 * PIXELS * index))
 
-    def words(self, first: int, count: int, bits: int = 16) -> list[_Vector]:
+    def words(self, first: int, count: int, bits: int = 16, lanes: int = PIXELS) -> list[_Vector]:
         """Words of a table, each in all lanes."""
         words = (load(self.builder, self.at(4 * at), _I32) for at in range(first, first + count))
-        spread = (splat(self.builder, word, PIXELS * bits // 32) for word in words)
-        return [_Vector(self.builder, self.builder.bitcast(each, vector(bits, PIXELS))) for each in spread]
+        spread = (splat(self.builder, word, lanes * bits // 32) for word in words)
+        return [_Vector(self.builder, self.builder.bitcast(each, vector(bits, lanes))) for each in spread]
+
+    def ahead(self, count: "_Memory", size: int) -> "_Memory":
+        return _Memory(self.builder, self.builder.add(self.value, self.builder.mul(count.value, _I64(size))))
+
+    def parts(self, bits: int = 16) -> list["_Memory"]:
+        """Views of the planes, each with `_LANES` of their numbers."""
+        return [_Memory(self.builder, self.at(at * bits // 8), _LANES) for at in range(0, PIXELS, _LANES)]
 
 
 def _operation(function: Callable[..., Any]) -> Any:
@@ -113,41 +126,99 @@ def _operation(function: Callable[..., Any]) -> Any:
     return intrinsic(typer)
 
 
-def _places(block: _Memory, *corner: _Memory) -> list[_Vector]:
-    """The pixels' fixed-point x and y in the picture, given those of the first."""
-    builder = block.builder
-    firsts = (_Vector(builder, splat(builder, builder.trunc(at.value, _I32), PIXELS)) for at in corner)
-    return [block.plane(plane, 32) + first for plane, first in zip((X, Y), firsts, strict=True)]
+def _numbers(builder: Any, values: Sequence[int]) -> _Vector:
+    return _Vector(builder, vector(32, len(values))(list(values)))
+
+
+def _centred(frame: _Memory, axis: int, place: _Vector) -> _Vector:
+    film = frame.words(FILM, 6, 32, place.value.type.count)
+    return formulas.centred(place, *film[2 + axis :: 2]).of(16)
+
+
+def _is_shown(frame: _Memory, x: _Vector, y: _Vector) -> _Vector:
+    film = frame.words(FILM, 4, 32)
+    return formulas.is_shown(x, *film[0::2]) & formulas.is_shown(y, *film[1::2])
+
+
+def _extremes(group: _Memory, affine: _Memory) -> Iterator[list[_Vector]]:
+    """The least and the greatest fixed-point x of each block, and then those of y."""
+    for axis in range(2):
+        start, (per_x, per_y) = group.plane(_STARTS + 2 * axis, 32), affine.words(3 * axis, 2, 32)
+        yield [start + (per_x.clip(*side) + per_y.clip(*side)) * (SIDE - 1) for side in ((None, 0), (0, None))]
 
 
 @_operation
-def find_shown(block: _Memory, frame: _Memory, x: _Memory, y: _Memory) -> Any:
-    """Returns a bit for each pixel that is not padding."""
-    film, places = frame.words(FILM, 4, 32), _places(block, x, y)
-    shown = formulas.is_shown(places[0], *film[0::2]) & formulas.is_shown(places[1], *film[1::2])
-    block.put(_SHOWN, shown.of(16))
-    return shown.bits()
+def survey(group: _Memory, frame: _Memory, affine: _Memory, origins: _Memory) -> None:
+    """Finds where the blocks lie in the picture, and a box in (u, v) around each."""
+    for axis in range(2):
+        per_x, per_y, shift = affine.words(3 * axis, 3, 32)
+        group.put(_STEPS + 2 * axis, per_x * _numbers(group.builder, _COLUMNS) + per_y * _numbers(group.builder, _ROWS))
+        group.put(_STARTS + 2 * axis, per_x * origins.plane(0, 32) + per_y * origins.plane(2, 32) + shift)
+    xs, ys = ([_centred(frame, axis, end) for end in ends] for axis, ends in enumerate(_extremes(group, affine)))
+    camera = frame.words(CAMERA, 4)
+    for axis, ends in enumerate(zip(*(formulas.point(x, y, camera) for x in xs for y in ys), strict=True)):
+        group.put(_LEAST + axis, functools.reduce(lambda a, b: a.clip(None, b), ends))
+        group.put(_MOST + axis, functools.reduce(lambda a, b: a.clip(b, None), ends))
 
 
 @_operation
-def pad(block: _Memory) -> None:
-    """Blackens the pixels that `find_shown` found to be padding."""
+def partly_shown(group: _Memory, frame: _Memory, affine: _Memory) -> Any:
+    """The blocks that may be more than padding."""
+    return _is_shown(frame, *(ends[0] for ends in _extremes(group, affine))).bits()
+
+
+@_operation
+def wholly_shown(group: _Memory, frame: _Memory, affine: _Memory) -> Any:
+    return _is_shown(frame, *(ends[1] for ends in _extremes(group, affine))).bits()
+
+
+@_operation
+def missed(group: _Memory, layer: _Memory) -> Any:
+    """The blocks in which the layer is clear."""
+    left, right, top, bottom = layer.words(BOUNDS, 4)
+    beside = (group.plane(_MOST) < left) | (right < group.plane(_LEAST))
+    return (beside | (group.plane(_MOST + 1) < top) | (bottom < group.plane(_LEAST + 1))).bits()
+
+
+@_operation
+def uncovered(group: _Memory, layer: _Memory) -> Any:
+    """The blocks in which something may show through the layer."""
+    return (group.plane(_LEAST + 1) < layer.words(BOUNDS + 4, 1)[0]).bits()
+
+
+def _start(group: _Memory, index: _Memory, axis: int, lanes: int = PIXELS) -> _Vector:
+    return group.ahead(index, 4).words((_STARTS + 2 * axis) * PIXELS // 2, 1, 32, lanes)[0]
+
+
+def _places(group: _Memory, index: _Memory) -> list[_Vector]:
+    """The fixed-point x and y in the picture of a block's pixels."""
+    return [group.plane(_STEPS + 2 * axis, 32) + _start(group, index, axis) for axis in range(2)]
+
+
+@_operation
+def pad(block: _Memory, group: _Memory, frame: _Memory, index: _Memory) -> None:
+    """Blackens the pixels that are padding."""
+    shown = _is_shown(frame, *_places(group, index)).of(16)
     for plane in range(_COLOURS, _COLOURS + 3):
-        block.put(plane, block.plane(plane) & block.plane(_SHOWN))
+        block.put(plane, block.plane(plane) & shown)
+
+
+def _put_point(block: _Memory, frame: _Memory, x: _Vector, y: _Vector) -> None:
+    for plane, values in zip((_U, _V), formulas.point(x, y, frame.words(CAMERA, 4)), strict=True):
+        block.put(plane, values)
 
 
 @_operation
-def locate(block: _Memory, frame: _Memory, x: _Memory, y: _Memory, bounds: _Memory) -> Any:
-    """Returns a bit for each layer that misses the block, and above those one for each that fails to cover it."""
-    film, places = frame.words(FILM, 6, 32), _places(block, x, y)
-    centred = (formulas.centred(places[axis], *film[2 + axis :: 2]).of(16) for axis in range(2))
-    u, v = formulas.point(next(centred), next(centred), frame.words(CAMERA, 4))
-    block.put(_U, u)
-    block.put(_V, v)
-    left, right, top, bottom, solid = (bounds.plane(row, lanes=MAX_LAYERS) for row in range(BOUNDS))
-    highest = v.extreme("smin")
-    missed = (u.extreme("smax") < left) | (right < u.extreme("smin")) | (v.extreme("smax") < top) | (bottom < highest)
-    return block.builder.or_(missed.bits(), block.builder.shl((highest < solid).bits(), _I64(MAX_LAYERS)))
+def locate(block: _Memory, group: _Memory, frame: _Memory, index: _Memory) -> None:
+    _put_point(block, frame, *(_centred(frame, *each) for each in enumerate(_places(group, index))))
+
+
+@_operation
+def locate_upright(block: _Memory, group: _Memory, frame: _Memory, index: _Memory, affine: _Memory) -> None:
+    """`locate` under a map that does not turn, so that a column has one x and a row has one y."""
+    steps = (affine.words(4 * axis, 1, 32, SIDE)[0] * _numbers(block.builder, range(SIDE)) for axis in range(2))
+    x, y = (_centred(frame, axis, step + _start(group, index, axis, SIDE)) for axis, step in enumerate(steps))
+    _put_point(block, frame, x.picked(_COLUMNS), y.picked(_ROWS))
 
 
 @_operation
@@ -158,57 +229,87 @@ def paint_sky(block: _Memory, frame: _Memory) -> None:
         block.put(_COLOURS + channel, formulas.sky(share, first, second, 0xFF))
 
 
-def _quarters(block: _Memory, layer: _Memory) -> list[_Vector]:
-    return [formulas.scaled(block.plane(_U + at), *layer.words(AIM + 2 * at, 2)) for at in range(2)]
+def _quarters(block: _Memory, aim: list[_Vector]) -> list[_Vector]:
+    return [formulas.scaled(block.plane(_U + at), *aim[2 * at : 2 * at + 2]) for at in range(2)]
 
 
-def _texels(block: _Memory, layer: _Memory, texels: _Memory, right: Any, below: Any) -> _Vector:
+def _put_indices(block: _Memory, layer: _Memory, right: Any, below: Any) -> None:
     """The indices go through memory, since loading them is quicker than taking them out of a register."""
-    builder, (wrap, width, last), (s, t) = block.builder, layer.words(MIP, 3), _quarters(block, layer)
-    column, row = (s >> QUARTER_BITS) + right & (wrap & 0x3FFF), (t >> QUARTER_BITS) + below
-    width, last = width & 0x3FFF, last & 0x3FFF  # LLVM then knows that no number is negative.
-    block.put(_PLACES, row.clip(0, last).of(32) * (width + 1).of(32) + column.clip(None, width).of(32))
+    *aim, wrap, width, last, stride = layer.words(AIM, 8, lanes=_LANES)
+    for part, indices in zip(block.parts(), block.parts(32), strict=True):
+        s, t = _quarters(part, aim)
+        column = ((s >> QUARTER_BITS) + right & (wrap & 0x3FFF)).clip(None, width)
+        row = ((t >> QUARTER_BITS) + below).clip(0, last)
+        for half in range(2):
+            pairs = column.picked([lane + other for lane in _UNPACKED[8 * half :][:8] for other in (0, _LANES)], row)
+            _Memory(block.builder, indices.at(32 * half)).put(_TEXELS, pairs.paired(stride, 16))
+
+
+def _texels(block: _Memory, layer: _Memory, texels: _Memory) -> Iterator[_Vector]:
+    """The texels at the block's indices, part by part."""
+    builder = block.builder
     start = builder.sext(load(builder, layer.at(4 * START), _I32), _I64)
     first = builder.inttoptr(builder.add(texels.value, builder.shl(start, _I64(1))), _I16.as_pointer())
-    places, rows = _Memory(builder, opaque(builder, block.at(2 * PIXELS * _PLACES))), []
-    for top in range(0, PIXELS, SIDE):
-        found = vector(16, SIDE)(None)
-        for lane in range(SIDE):
-            index = builder.zext(load(builder, places.at(4 * (top + lane)), _I32), _I64)
-            found = builder.insert_element(found, builder.load(builder.gep(first, [index])), _I32(lane))
-        rows.append(found)
-    while len(rows) > 1:
-        rows = [shuffle(builder, a, range(2 * a.type.count), b) for a, b in zip(rows[::2], rows[1::2], strict=True)]
-    return _Vector(builder, rows[0])
-
-
-def _ink(block: _Memory, layer: _Memory, weights: Any) -> None:
-    for channel in range(3):
-        terms = layer.words(INKS + 5 * channel, 5)
-        block.put(_COLOURS + channel, formulas.inked(block.plane(_COLOURS + channel), weights, terms, 0xFF))
+    for indices in _Memory(builder, opaque(builder, block.at(2 * PIXELS * _TEXELS))).parts(32):
+        halves = [vector(16, 8)(None)] * 2
+        for lane in range(0, _LANES, 2):  # Loads are the limit, so one brings two indices.
+            both = opaque(builder, load(builder, indices.at(4 * _UNPACKED.index(lane)), _I64))
+            for at, index in enumerate((builder.and_(both, _I64(0xFFFFFFFF)), builder.lshr(both, _I64(32))), lane):
+                texel = builder.load(builder.gep(first, [index]))
+                halves[at // 8] = builder.insert_element(halves[at // 8], texel, _I32(at % 8))
+        yield _Vector(builder, shuffle(builder, halves[0], range(_LANES), halves[1]))
 
 
 @_operation
-def paint(block: _Memory, layer: _Memory, texels: _Memory) -> None:
-    _ink(block, layer, formulas.nearest(_texels(block, layer, texels, 0, 0)))
+def find_texels(block: _Memory, layer: _Memory) -> None:
+    _put_indices(block, layer, 0, 0)
 
 
 @_operation
-def fetch_corner(block: _Memory, layer: _Memory, texels: _Memory, corner: _Memory) -> None:
+def fetch(block: _Memory, layer: _Memory, texels: _Memory) -> Any:
+    """Looks up what `find_texels` found. Returns 0 if all of it is clear."""
+    found = list(_texels(block, layer, texels))
+    for part, texel in zip(block.parts(), found, strict=True):
+        part.put(_TEXELS, texel)
+    return (functools.reduce(_Vector.__and__, found) >> 12 & FULL < FULL).bits()
+
+
+@_operation
+def paint(block: _Memory, layer: _Memory) -> None:
+    """`formulas.inked` comes to `17 * (the weighted sum + 15) >> 8`. In bytes, one instruction adds up two products."""
+    for part in block.parts():
+        texel = part.plane(_TEXELS)
+        first_third, second_behind = texel & 0x0F0F, texel >> 4 & 0x0F0F
+        behind_second = _Vector(block.builder, call_intrinsic(block.builder, "llvm.bswap.v16i16", second_behind.value))
+        zeroth_one = (first_third + behind_second).paired(-1, 8) + (FULL | 1 << 8)
+        for channel in range(3):
+            inks = layer.words(INKS + 5 * channel, 3, lanes=_LANES)
+            total = inks[0].paired(first_third, 8) + (part.plane(_COLOURS + channel) | inks[1]).paired(behind_second, 8)
+            total += inks[2].paired(zeroth_one, 8)
+            part.put(_COLOURS + channel, (total.of(32) * (17 << 8) >> 16).of(16))
+
+
+@_operation
+def fetch_corner(block: _Memory, group: _Memory, layer: _Memory, texels: _Memory, corner: _Memory) -> None:
     """Looks up one of the four texels, in reading order, that `paint_magnified` mixes."""
-    builder = block.builder
-    which = _Vector(builder, splat(builder, builder.trunc(corner.value, _I16), PIXELS))
-    own = _Memory(builder, builder.add(block.value, builder.mul(corner.value, _I64(2 * PIXELS))))
-    own.put(_TEXELS, _texels(block, layer, texels, which & 1, which >> 1))
+    which = _Vector(block.builder, splat(block.builder, block.builder.trunc(corner.value, _I16), _LANES))
+    _put_indices(block, layer, which & 1, which >> 1)
+    for part, texel in zip(group.ahead(corner, 2 * PIXELS).parts(), _texels(block, layer, texels), strict=True):
+        part.put(_CORNERS, texel)
 
 
 @_operation
-def paint_magnified(block: _Memory, layer: _Memory) -> None:
-    across, down = (  # In sixteenths. The last two bits are those that `scaled` drops.
-        (place & 3) << 2 | block.plane(_U + axis) * layer.words(AIM + 2 * axis, 1)[0] >> 14 & 3
-        for axis, place in enumerate(_quarters(block, layer))
-    )
-    _ink(block, layer, formulas.bilinear([block.plane(_TEXELS + corner) for corner in range(4)], across, down))
+def paint_magnified(block: _Memory, group: _Memory, layer: _Memory) -> None:
+    for part, corners in zip(block.parts(), group.parts(), strict=True):
+        aim = layer.words(AIM, 4, lanes=_LANES)
+        across, down = (  # In sixteenths. The last two bits are those that `scaled` drops.
+            (place & 3) << 2 | part.plane(_U + axis) * aim[2 * axis] >> 14 & 3
+            for axis, place in enumerate(_quarters(part, aim))
+        )
+        weights = formulas.bilinear([corners.plane(_CORNERS + corner) for corner in range(4)], across, down)
+        for channel in range(3):
+            terms = layer.words(INKS + 5 * channel, 5, lanes=_LANES)
+            part.put(_COLOURS + channel, formulas.inked(part.plane(_COLOURS + channel), weights, terms, 0xFF))
 
 
 @_operation

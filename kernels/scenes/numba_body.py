@@ -1,6 +1,7 @@
 """The scene kernel's CPU body. It draws each panel in small blocks, and then puts the frame together run by run.
 
-A block is painted only with the layers that reach it, and that no opaque layer hides.
+A block is painted only with the layers that reach it, and that no opaque layer hides. Blocks are painted in groups,
+a layer at a time, so that few branches are mispredicted.
 """
 
 import functools
@@ -12,7 +13,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from visgym_jax.kernels.colours import MISSING, warn_of_missing
 from visgym_jax.kernels.scenes import blocks, formulas
-from visgym_jax.kernels.scenes.blocks import PIXELS, SIDE
+from visgym_jax.kernels.scenes.blocks import GROUP, PIXELS, SIDE
 from visgym_jax.kernels.scenes.formulas import QUARTER_BITS
 from visgym_jax.kernels.scenes.scene import MAGNIFIED, MAX_LAYERS, NEVER, NO_WRAP, Film, Scene, Shot
 from visgym_jax.kernels.warp.blending import dim
@@ -23,32 +24,35 @@ from visgym_jax.runtime.memory import LINE, aligned
 from visgym_jax.runtime.moves import address, copy_roughly, emit_row, finish_rows
 from visgym_jax.runtime.threads import HostBody
 
-for _function in (formulas.aimed, formulas.terms, formulas.nested):
+for _function in (formulas.aimed, formulas.terms):
     formula(_function)
 
 _FAR = (1 << 15) - 1
 
 
 def body(layout: Layout, film: Film) -> HostBody:
-    """Lists the blocks that each panel needs, and gives each panel a canvas of RGB bytes."""
-    corners, canvases, size = list[np.ndarray](), np.zeros((len(layout.boxes), 3), np.int64), 0
+    """Lists the blocks that each panel needs, in groups, and gives each panel a canvas of RGB bytes."""
+    origins, groups = list[np.ndarray](), list[tuple[int, int]]()
+    canvases, size = np.zeros((len(layout.boxes), 2), np.int64), 0
     for panel, (left, top, right, bottom) in enumerate(layout.boxes.tolist()):
         rows, cols = -((top - bottom) // SIDE), -((left - right) // SIDE)
         y, x = np.nonzero(layout.panels[top:bottom, left:right] == panel)
-        down, across = np.divmod(np.unique(y // SIDE * cols + x // SIDE), max(cols, 1))
-        corners.append(np.stack([left + SIDE * across, top + SIDE * down], axis=1))
+        needed = np.unique(y // SIDE * cols + x // SIDE)
+        for first in range(0, len(needed), GROUP):
+            down, across = np.divmod(np.resize(needed[first:], GROUP), cols)
+            origins.append(np.stack([left + SIDE * across, top + SIDE * down]))
+            groups.append((panel, min(len(needed) - first, GROUP)))
         stride = 3 * SIDE * cols + 4  # With room for the junk that `write_out` leaves.
-        # Where the frame's pixel (0, 0) would be, the bytes of a row, and the end of the panel's blocks.
-        canvases[panel] = size - top * stride - 3 * left, stride, sum(map(len, corners))
+        canvases[panel] = size - top * stride - 3 * left, stride
         size += stride * rows * SIDE
-    return functools.partial(_run, layout, film.as_array(), np.concatenate(corners).astype(np.int32), canvases, size)
+    plan = np.array(origins, np.int32).reshape(-1, 2, GROUP), np.array(groups, np.int64).reshape(-1, 2), canvases
+    return functools.partial(_run, layout, film.as_array(), plan, size)
 
 
 def _run(
     layout: Layout,
     film: np.ndarray,
-    corners: np.ndarray,
-    canvases: np.ndarray,
+    plan: tuple[np.ndarray, ...],
     size: int,
     out: np.ndarray,
     frames: tuple[Panels, Scene, Shot],
@@ -60,11 +64,11 @@ def _run(
     # Runs are copied in whole vectors, so what they are read from and written to has 32 spare bytes.
     missing = np.frombuffer(bytes(MISSING) * (out.shape[2] + 11), np.uint8)
     pixels = np.empty(size + 32, np.uint8), np.empty(LINE + len(missing), np.uint8)
-    block, frame = aligned((blocks.PLANES // 2, PIXELS), np.int32), np.resize(film, blocks.FRAME_WORDS)
-    layers = np.empty((MAX_LAYERS, blocks.LAYER_WORDS), np.int32), np.zeros((blocks.BOUNDS, MAX_LAYERS), np.int16)
-    fixed = texels, mips, corners, canvases, layout.runs, layout.run_colours, missing
+    planes = aligned((blocks.GROUP_PLANES + (GROUP + 1) * blocks.PLANES, PIXELS), np.int16)
+    layers = np.empty((MAX_LAYERS, blocks.LAYER_WORDS), np.int32), np.empty(MAX_LAYERS, np.int64)
+    fixed = texels, mips, *plan, layout.runs, layout.run_colours, missing
     order = np.lexsort(scene.parts.T[::-1])  # Frames with the same parts are drawn together, while those are cached.
-    _draw(out, order, *panels, *scene[1:], *shot, *fixed, *pixels, block, frame, *layers)
+    _draw(out, order, *panels, *scene[1:], *shot, *fixed, *pixels, planes, np.resize(film, blocks.FRAME_WORDS), *layers)
 
 
 @inlined
@@ -83,21 +87,20 @@ def _set_frame(frame: np.ndarray, camera: np.ndarray, fade: np.ndarray, sky: np.
 
 
 @inlined
-def _set_layer(
-    layer: np.ndarray, bounds: np.ndarray, scale: np.ndarray, offset: np.ndarray, level: int, mip: np.ndarray
-) -> None:
+def _set_layer(layer: np.ndarray, scale: np.ndarray, offset: np.ndarray, level: int, mip: np.ndarray) -> None:
     """Also sets a box in (u, v) outside which it is clear, and the v from which it is opaque, on the safe side."""
     across, down = formulas.aimed(scale[0], offset[0], level, 0), formulas.aimed(scale[1], offset[1], level, 1)
     for at, value in enumerate((*across, *down, np.int64(mip[1]), np.int64(mip[2]), mip[3] + 1)):
         layer[blocks.AIM + at] = _twice(value)
+    layer[blocks.STRIDE] = mip[2] + 1 << 16 | 1  # What a row and a column add to an index.
     layer[blocks.START] = mip[0] - mip[2] - 1  # That of row -1.
     first, is_sprite, is_solid = -1 if level == MAGNIFIED else 0, mip[1] == NO_WRAP, mip[4] != NEVER
     ends = _where_is(first, across), _where_is(mip[2], across)
-    bounds[blocks.LEFT] = min(ends) - 2 if is_sprite else -_FAR
-    bounds[blocks.RIGHT] = max(ends) + 2 if is_sprite else _FAR
-    bounds[blocks.TOP] = _where_is(first + 1, down) - 2
-    bounds[blocks.BOTTOM] = _FAR if is_solid else _where_is(mip[3] + 1, down) + 2
-    bounds[blocks.OPAQUE] = _where_is(mip[4] + 1, down) + 2 if is_solid else _FAR
+    left, right = (min(ends) - 2, max(ends) + 2) if is_sprite else (-_FAR, _FAR)
+    bottom = _FAR if is_solid else _where_is(mip[3] + 1, down) + 2
+    opaque = _where_is(mip[4] + 1, down) + 2 if is_solid else _FAR
+    for at, value in enumerate((left, right, _where_is(first + 1, down) - 2, bottom, opaque)):
+        layer[blocks.BOUNDS + at] = _twice(value)
 
 
 @inlined
@@ -110,31 +113,85 @@ def _where_is(texel: int, aim: tuple[int, int]) -> int:
 def _set_inks(layer: np.ndarray, inks: np.ndarray, level: int) -> None:
     for channel in range(3):
         at = 8 * channel
-        terms = formulas.terms(inks[0] >> at & 255, inks[1] >> at & 255, inks[2] >> at & 255, inks[3] >> at & 255, 255)
-        terms = terms if level == MAGNIFIED else formulas.nested(terms)
-        for term in range(5):
-            layer[blocks.INKS + 5 * channel + term] = _twice(terms[term])
+        own = inks[0] >> at & 255, inks[1] >> at & 255, inks[2] >> at & 255, inks[3] >> at & 255
+        paired = own[1] | own[3] << 8, own[2] << 8, own[0] | 15 << 8, 0, 0  # As `blocks.paint` pairs the weights.
+        for term, value in enumerate(formulas.terms(*own, 255) if level == MAGNIFIED else paired):
+            layer[blocks.INKS + 5 * channel + term] = _twice(value)
 
 
 @inlined
-def _paint_block(block: int, frame: int, x: int, y: int, layers: Any, bounds: int, levels: Any, texels: int) -> None:
-    found, every = blocks.locate((block, frame, x, y, bounds)), (1 << len(levels)) - 1
-    hiding = ~found >> MAX_LAYERS & every
-    for shift in (1, 2, 4, 8):
-        hiding |= hiding >> shift
-    if not hiding:
-        blocks.paint_sky((block, frame))
-    needed = ~found & every & ~(hiding >> 1)
-    while needed:
-        index = trailing_zeros(needed)
-        layer = address(layers) + 4 * blocks.LAYER_WORDS * index
-        if levels[index] == MAGNIFIED:
-            for corner in range(4):
-                blocks.fetch_corner((block, layer, texels, corner))
-            blocks.paint_magnified((block, layer))
+def _block(group: int, index: int) -> int:
+    return group + 2 * PIXELS * (blocks.GROUP_PLANES + blocks.PLANES * index)
+
+
+@inlined
+def _first(group: int, members: int) -> tuple[int, int, int]:
+    """The address and the index of the first of a set of blocks, and the rest of the set."""
+    index = trailing_zeros(members)
+    return _block(group, index), index, members & -2 << index
+
+
+@inlined
+def _may_overflow(affine: np.ndarray, height: int, width: int) -> bool:
+    """Whether places may wrap round, so that the corners of a block do not bound it."""
+    reach = np.int64(0)
+    for axis in range(2):
+        per_x, per_y, shift = np.int64(affine[axis, 0]), np.int64(affine[axis, 1]), np.int64(affine[axis, 2])
+        reach |= abs(per_x) * (width + SIDE) + abs(per_y) * (height + SIDE) + abs(shift)
+    return bool(reach >> 31)
+
+
+@inlined
+def _locate(group: int, left: int, frame: int, affine: np.ndarray) -> None:
+    is_upright = affine[0, 1] == 0 and affine[1, 0] == 0
+    while left:
+        block, index, left = _first(group, left)
+        if is_upright:
+            blocks.locate_upright((block, group, frame, index, address(affine)))
         else:
-            blocks.paint((block, layer, texels))
-        needed &= needed - 1
+            blocks.locate((block, group, frame, index))
+
+
+@inlined
+def _paint_layer(group: int, needed: int, layer: int, texels: int) -> None:
+    """Each stage has a loop of its own. In a single one, the processor would wait on each block's chain of results."""
+    left, seen = needed, 0
+    while left:
+        block, _, left = _first(group, left)
+        blocks.find_texels((block, layer))
+    while needed:
+        block, index, needed = _first(group, needed)
+        seen |= (blocks.fetch((block, layer, texels)) != 0) << index
+    while seen:
+        block, _, seen = _first(group, seen)
+        blocks.paint((block, layer))
+
+
+@inlined
+def _paint_magnified(group: int, needed: int, layer: int, texels: int) -> None:
+    while needed:
+        block, _, needed = _first(group, needed)
+        for corner in range(4):
+            blocks.fetch_corner((block, group, layer, texels, corner))
+        blocks.paint_magnified((block, group, layer))
+
+
+@inlined
+def _paint_group(
+    group: int, bare: int, unsure: int, frame: int, layers: Any, levels: Any, needs: Any, texels: int
+) -> None:
+    """Finds the blocks that each layer needs from front to back, and paints them from back to front."""
+    for at in range(len(levels) - 1, -1, -1):
+        needs[at] = bare & (unsure | ~blocks.missed((group, address(layers[at]))))
+        bare &= unsure | blocks.uncovered((group, address(layers[at])))
+    while bare:
+        block, _, bare = _first(group, bare)
+        blocks.paint_sky((block, frame))
+    for at, level in enumerate(levels):
+        if level == MAGNIFIED:
+            _paint_magnified(group, needs[at], address(layers[at]), texels)
+        else:
+            _paint_layer(group, needs[at], address(layers[at]), texels)
 
 
 @compiled
@@ -154,47 +211,49 @@ def _draw(
     levels: Int32[np.ndarray, "batch views layers"],
     texels: UInt16[np.ndarray, " texels"],
     mips: Int32[np.ndarray, "parts levels 5"],
-    corners: Int32[np.ndarray, "blocks 2"],  # The (x, y) at which each block begins in the frame, panel by panel.
-    canvases: Int64[np.ndarray, "panels 3"],
+    origins: Int32[np.ndarray, "groups 2 blocks"],  # The x and y at which each block begins in the frame.
+    groups: Int64[np.ndarray, "groups 2"],  # The panel, and how many blocks there are.
+    canvases: Int64[np.ndarray, "panels 2"],  # Where the frame's pixel (0, 0) would be, and the bytes of a row.
     runs: Int32[np.ndarray, "runs 4"],
     backdrop: UInt8[np.ndarray, " bytes"],
     missing: UInt8[np.ndarray, " row_bytes"],
     canvas: UInt8[np.ndarray, " canvas_bytes"],
     scratch: UInt8[np.ndarray, " line_and_row_bytes"],
-    planes: Int32[np.ndarray, "pairs pixels"],
+    planes: Int16[np.ndarray, "planes pixels"],  # A group's, each of its blocks', and those of one that stays black.
     frame: Int32[np.ndarray, " frame_words"],  # It begins with the film.
     layers: Int32[np.ndarray, "most layer_words"],
-    bounds: Int16[np.ndarray, "bounds most"],
+    needs: Int64[np.ndarray, " most"],
 ) -> None:
-    block, row, is_padded = address(planes), address(scratch) + LINE, frame[0] != frame[2] or frame[1] != frame[3]
+    group, row, is_padded = address(planes), address(scratch) + LINE, frame[0] != frame[2] or frame[1] != frame[3]
     for slot in order:
         _set_frame(frame, cameras[slot], fades[slot], skies[slot])
-        first = 0
-        for panel in range(len(canvases) if numbers[slot] >= 0 else 0):
-            own, affine = levels[slot, min(panel, levels.shape[1] - 1)], maps[slot, panel]
-            if panel < levels.shape[1]:
-                for at, level in enumerate(own):
+        before = levels[slot, 0]
+        for number in range(len(groups) if numbers[slot] >= 0 else 0):
+            panel, count = groups[number, 0], groups[number, 1]
+            own, affine = levels[slot, min(panel, levels.shape[1] - 1)], address(maps[slot, panel])
+            for at, level in enumerate(own):
+                if number == 0 or level != before[at]:
                     mip = mips[parts[slot, at], max(level, 0)]
-                    _set_layer(layers[at], bounds[:, at], scales[slot, at], offsets[slot, at], level, mip)
-                    if panel == 0 or (level == MAGNIFIED) != (levels[slot, panel - 1, at] == MAGNIFIED):
+                    _set_layer(layers[at], scales[slot, at], offsets[slot, at], level, mip)
+                    if number == 0 or (level == MAGNIFIED) != (before[at] == MAGNIFIED):
                         _set_inks(layers[at], inks[slot, at], level)
-                for axis in range(2):
-                    steps, per_x, per_y = planes[blocks.X // 2 + axis], affine[axis, 0], affine[axis, 1]
-                    for pixel in range(PIXELS):
-                        steps[pixel] = per_x * (pixel % SIDE) + per_y * (pixel // SIDE)
+            before = own
 
-            origin, stride, last = address(canvas) + canvases[panel, 0], canvases[panel, 1], canvases[panel, 2]
-            for index in range(first, last):
-                left, top = corners[index, 0], corners[index, 1]
-                x = affine[0, 0] * left + affine[0, 1] * top + affine[0, 2]
-                y = affine[1, 0] * left + affine[1, 1] * top + affine[1, 2]
-                shown = blocks.find_shown((block, address(frame), x, y)) if is_padded else -1
-                if shown:
-                    _paint_block(block, address(frame), x, y, layers, address(bounds), own, address(texels))
-                if shown != -1:
-                    blocks.pad((block,))
+            blocks.survey((group, address(frame), affine, address(origins[number])))
+            shown, cut = ~(-2 << count - 1), 0
+            unsure = shown if _may_overflow(maps[slot, panel], out.shape[1], out.shape[2]) else 0
+            if is_padded:
+                shown &= unsure | blocks.partly_shown((group, address(frame), affine))
+                cut = unsure | shown & ~blocks.wholly_shown((group, address(frame), affine))
+            _locate(group, shown, address(frame), maps[slot, panel])
+            _paint_group(group, shown, unsure, address(frame), layers, own, needs, address(texels))
+            origin, stride = address(canvas) + canvases[panel, 0], canvases[panel, 1]
+            for index in range(count):
+                block = _block(group, index if shown >> index & 1 else GROUP)
+                if cut >> index & 1:
+                    blocks.pad((block, group, address(frame), index))
+                left, top = origins[number, 0, index], origins[number, 1, index]
                 blocks.write_out((block, origin + top * stride + 3 * left, stride))
-            first = last
 
         start = cursor = address(out[slot])
         colours = address(backdrop)
