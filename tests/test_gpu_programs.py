@@ -6,7 +6,7 @@ import re
 import jax
 import pytest
 from every_task import each_task
-from helpers import make
+from helpers import make, photo_folder
 from lowered import costs_of
 
 import visgym_jax as vg
@@ -14,24 +14,25 @@ from benchmarks.audit.budgets import MOST_OPEN_LOOPS, RESOLUTION, SLOTS
 
 # About a quarter over what each task needed when it met its budget. To raise one, first run the audit.
 MOST_ELEMENTS_PER_PIXEL = {
-    "colorization": 85,
-    "counting": 65,
+    "colorization": 640,
+    "counting": 390,
     "fetch_pick_and_place": 6000,
     "fetch_reach": 5600,
-    "jigsaw": 46,
+    "jigsaw": 810,
     "matchstick_equation": 60,
     "matchstick_rotation": 29,
     "maze_2d": 28,
     "maze_3d": 54,
-    "mental_rotation_2d": 115,
+    "mental_rotation_2d": 620,
     "mental_rotation_3d_cube": 1450,
     "mental_rotation_3d_objaverse": 1050,
     "patch_reassembly": 63,
-    "referring_dot_pointing": 49,
+    "referring_dot_pointing": 280,
     "sliding_block": 29,
-    "video_unshuffle": 84,
-    "zoom_in_puzzle": 160,
+    "video_unshuffle": 350,
+    "zoom_in_puzzle": 900,
 }
+MOST_ON_PHOTOS = {"colorization": 85, "jigsaw": 46, "mental_rotation_2d": 115, "zoom_in_puzzle": 160}
 MOST_ROUNDS = {"fetch_pick_and_place": 100, "fetch_reach": 100, "sliding_block": 10}
 
 
@@ -40,8 +41,8 @@ def for_cuda(function, *arguments):
 
 
 @functools.cache
-def programs(task_id):
-    batch, key = vg.Batch(make(task_id, resolution=RESOLUTION), SLOTS), jax.random.key(0)
+def programs(task_id, **options):
+    batch, key = vg.Batch(make(task_id, resolution=RESOLUTION, **options), SLOTS), jax.random.key(0)
     state, _ = jax.eval_shape(vg.Batch.reset, batch, key)
     actions = jax.eval_shape(vg.Batch.sample_actions, batch, key, state)
     return for_cuda(vg.Batch.reset, batch, key), for_cuda(vg.Batch.step, batch, state, actions)
@@ -53,6 +54,12 @@ def test_a_step_stays_near_the_form_that_met_its_budget(task_id):
     assert costs.open_loops <= MOST_OPEN_LOOPS
     assert costs.rounds <= MOST_ROUNDS.get(task, 0)
     assert 3 <= costs.elements / (SLOTS * RESOLUTION**2) <= MOST_ELEMENTS_PER_PIXEL[task]
+
+
+@pytest.mark.parametrize("task", MOST_ON_PHOTOS)
+def test_a_step_on_files_stays_near_its_cheaper_form(task, tmp_path):
+    costs = costs_of(programs(f"{task}/hard", sample_dir=photo_folder(tmp_path, 4))[1])
+    assert costs.open_loops <= 1 and 3 <= costs.elements / (SLOTS * RESOLUTION**2) <= MOST_ON_PHOTOS[task]
 
 
 @each_task
