@@ -14,14 +14,9 @@ _EXACT = (
     "sliding_block",
     "video_unshuffle",
 )
-_BLENDED = (
-    "colorization",
-    "counting",
-    "matchstick_rotation",
-    "mental_rotation_2d",
-    "referring_dot_pointing",
-    "zoom_in_puzzle",
-)
+_BLENDED = ("counting", "matchstick_rotation", "referring_dot_pointing")
+# A generated photo is sampled at the nearest texel, so the last bit of a real-valued map can pick its neighbour.
+_WARPED = ("colorization", "mental_rotation_2d", "zoom_in_puzzle")
 _ABSOLUTE, _RELATIVE = 0.005, 1e-4
 
 
@@ -39,7 +34,7 @@ def frame_tolerance(task_id: str) -> FrameTolerance:
     task = task_id.partition("/")[0]
     if task in _EXACT:
         return FrameTolerance(0, 0)
-    return FrameTolerance(1, 0) if task in _BLENDED else FrameTolerance(2, 0.002)
+    return FrameTolerance(1, 0) if task in _BLENDED else FrameTolerance(1 if task in _WARPED else 2, 0.002)
 
 
 def look_alike(task_id: str, first: UInt8[Any, "*pixels 3"], second: UInt8[Any, "*pixels 3"]) -> bool:
