@@ -12,11 +12,13 @@ from benchmarks.audit.model import Launch
 
 def test_every_task_has_a_budget_and_each_miss_is_named():
     assert sorted(BUDGETS) == TASKS
-    row = {"task": "maze_2d/hard", "open_loops": 2, "launches": 60, "ceiling": 15e6}
+    row = {"task": "maze_2d/hard", "source": None, "open_loops": 2, "launches": 60, "ceiling": 15e6}
     assert not misses(row, is_standard=True)
     for worse, word in [({"open_loops": 3}, "loops"), ({"launches": 61}, "launches"), ({"ceiling": 14.9e6}, "ceiling")]:
         (miss,) = misses(row | worse, is_standard=True)
         assert word in miss
+    scenes = row | {"task": "jigsaw/hard", "open_loops": 1, "ceiling": 5e6}
+    assert not misses(scenes | {"source": "generated"}, True) and misses(scenes | {"source": "photos"}, True)
 
 
 def test_a_launch_takes_as_long_as_its_slowest_limit():

@@ -75,7 +75,8 @@ def test_keys_give_the_pinned_instances(task_id):
     ("task_id", "row"), [(row["task"], row) for row in EPISODES], ids=[x["task"] for x in EPISODES]
 )
 def test_seed_gives_its_init_state_which_plays_as_it_did(task_id, row):
-    env = make(task_id, **{name: value for name, value in row["options"].items() if name != "num_generated"})
+    options = {name: value for name, value in row["options"].items() if name != "num_generated" or row in NEW_EPISODES}
+    env = make(task_id, **options)
     env, seeded = vg.core.single.start(env, row["seed"])
     if row in NEW_EPISODES or task_id.split("/")[0] not in WITH_DATA:
         assert_holds(env.to_init_state(seeded), row["start"])
@@ -173,7 +174,7 @@ def test_counting_scene_that_was_made_for_earlier_categories_opens_with_them():
         "cat_id": 6,
         "img_id": 0,
     }
-    with pytest.warns(UserWarning, match="earlier release's"):
+    with pytest.warns(UserWarning, match="earlier releases"):
         env = vg.make("counting/easy", categories=["green disc", "blue star"], resolution=96)
     marks = [move for move in env.solve(env.from_init_state(stored), strategy="mark_all") if move[0] == "mark"]
     assert len(marks) == stored["true_count"]

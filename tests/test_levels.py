@@ -27,7 +27,8 @@ def at_each_difficulty(env):
 
 def hardness(env, states):
     if env.id.startswith("referring"):
-        masks = (env.bank.data.mask(*pair) for pair in zip(*np.array(states.task[:2])[:, ::4].tolist(), strict=True))
+        labels = env.task.labels(0).items
+        masks = (labels.mask(*pair) for pair in zip(*np.array(states.task[:2])[:, ::4].tolist(), strict=True))
         return np.repeat([-mask.sum() for mask in masks], 4)
     if env.id == "matchstick_equation/easy":  # It is always one move from true.
         return (states.task.equation != BLANK).sum(axis=1)

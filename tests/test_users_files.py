@@ -255,7 +255,7 @@ def test_a_coco_photo_has_one_split_in_every_data_set(tmp_path):
         ]
     ]
     assert all([bank.entry(item).number for item in bank.choices.tolist()] == expected for bank in banks)
-    assert len({(bank.origin(n), bank.content(n)) for bank in banks for n in range(20)}) == 20
+    assert len({(bank.data.origin(n), bank.data.content(n)) for bank in banks for n in range(20)}) == 20
 
 
 def test_copies_are_one_photo_in_the_split_of_the_original(tmp_path):

@@ -29,8 +29,8 @@ Frames = UInt8[Array, "num_envs height width 3"]
 
 MAX_ENVS = 1 << 30
 _RECYCLE_FROM = 1 << 20  # Bytes. The allocator reuses smaller buffers by itself.
-# If this many more batches of frames would fit in memory, `require_room` skips compiling the renderer to measure its
-# temporary buffers.
+# If this many more batches of frames would fit in memory, and two copies of the banks, `require_room` skips compiling
+# the renderer to measure its temporary buffers.
 _MOST_TEMPORARY = 64
 
 
@@ -238,7 +238,7 @@ def require_room(batches: Sequence[Batch], pixels: bool, key: PRNGKeyArray) -> N
     frames = pixels * sum(int(batch.num_envs) * math.prod(batch.env.frame_shape) for batch in batches)
     banks = size_of({id(leaf): leaf for leaf in jax.tree.leaves(batches)}.values())  # Batches may share a bank.
     needed, memory = 2 * (states + frames) + banks, memory_of(device)
-    if needed <= memory.size < needed + _MOST_TEMPORARY * frames:
+    if needed <= memory.size < needed + _MOST_TEMPORARY * frames + pixels * 2 * banks:
         with using(device):
             needed += max(map(drawing_memory, batches))
     what = f"A batch of {sum(batch.num_envs for batch in batches):,}"
