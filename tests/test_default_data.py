@@ -11,6 +11,7 @@ from every_task import stops
 from helpers import TASKS, assert_same, fresh, is_magenta, make, one, run, small_bank
 
 import visgym_jax as vg
+from visgym_jax.core.batch import drawing_memory
 from visgym_jax.data.files import cache
 
 with_data = pytest.mark.parametrize("task", [task for task in TASKS if small_bank(f"{task}/easy")])
@@ -93,3 +94,11 @@ def test_item_of_an_earlier_release_is_drawn_beside_present_ones_and_moves_no_se
     kept, dropped = (batch.refresh(batch.reset(KEY)[0], KEY, keep)[0].env for keep in (both, None))
     assert kept.is_resident(old) and not dropped.is_resident(old)
     assert jax.jit(env.step)(old, env.action("stop"))[1].outcome == vg.Outcome.EVICTED
+
+
+def test_gpus_code_draws_a_large_batch_on_a_cpu_in_parts_and_in_little_memory():
+    batch = vg.Batch(make(JIGSAW, resolution=128, kernels="jax"), 1024)
+    states = fresh(make(JIGSAW, resolution=128), 1024)
+    many = one(states, slice(91))  # They are no whole number of parts.
+    assert_same(batch.render(many), vg.Batch(make(JIGSAW, resolution=128), 1).render(many))
+    assert drawing_memory(batch) < 5 * 1024 * 128 * 128 * 3

@@ -13,7 +13,7 @@ from visgym_jax.kernels.warp.jax_body import composed
 from visgym_jax.kernels.warp.scene import Layout, Panels
 from visgym_jax.runtime.indexing import coordinates, take
 
-Column = Int32[Array, "pixels 1"]
+Column = Int32[Array, "*pixels 1"]
 """A number for each pixel, in the shape of a gather's result, so that XLA fuses all the layers."""
 
 _POINT = 16 + QUARTER_BITS  # The bits of a place that are a fraction of a texel.
@@ -38,9 +38,16 @@ def picture(
         )
         return per_x * x + per_y * y + corner
 
-    columns = tuple(each.reshape(-1, 1) for each in (slot, panel, place(0), place(1)))
-    boxes = lax.optimization_barrier(_colours(film, smooth, scene, shot, columns, texels, mips))
-    boxes = boxes.reshape(shape)
+    def for_a_gpu(*pixels: Array) -> Array:
+        return _colours(film, smooth, scene, shot, tuple(each.reshape(-1, 1) for each in pixels), texels, mips)
+
+    def for_a_cpu(slot: Array, panel: Array, x: Array, y: Array) -> Array:
+        """A CPU stores every gather, so the fields of each panel are looked up once, and then broadcast."""
+        pixels = tuple(each.reshape(*shape[:2], -1, 1) for each in (slot[..., :1, :1], panel[..., :1, :1], x, y))
+        return _colours(film, smooth, scene, shot, pixels, texels, mips).reshape(-1, 1)
+
+    boxes = lax.platform_dependent(slot, panel, place(0), place(1), cpu=for_a_cpu, default=for_a_gpu)
+    boxes = lax.optimization_barrier(boxes).reshape(shape)
 
     def sample(pixels: Pixels, panel: np.ndarray) -> Array:
         y, x = (pixels.y - top[panel]).clip(0, rows - 1), (pixels.x - left[panel]).clip(0, cols - 1)
@@ -72,7 +79,8 @@ def _colours(
 
 def _row(table: Int32[Array, "rows fields"], row: Column) -> list[Column]:
     """Broadcast columns would each be stored by XLA, and then be too many operands for one fusion."""
-    found = lax.gather(table, row, lax.GatherDimensionNumbers((1, 2), (), (0,)), (1, table.shape[1]), mode="clip")
+    numbers = lax.GatherDimensionNumbers((row.ndim - 1, row.ndim), (), (0,))
+    found = lax.gather(table, row, numbers, (1, table.shape[1]), mode="clip")
     return [found[..., field] for field in range(table.shape[1])]
 
 
@@ -109,7 +117,7 @@ def _painted(behind: list[Array], u: Array, v: Array, layer: list[Array], texels
         column = jnp.minimum(lax.shift_right_logical(s + (right << point), point), stride - 1)
         row = jnp.maximum(jnp.minimum((t >> _POINT) + below, last), 0)  # In this order, it is one instruction.
         index = row * stride + start + column
-        numbers = lax.GatherDimensionNumbers((1,), (), (0,))
+        numbers = lax.GatherDimensionNumbers((index.ndim - 1,), (), (0,))
         return lax.gather(texels, index.astype(jnp.uint32), numbers, (1,), mode="clip").astype(jnp.int32)
 
     if smooth:

@@ -24,6 +24,8 @@ from visgym_jax.runtime.threads import HostBody, Job
 Kernels = Literal["auto", "jax"]
 """`auto` is Numba on CPU and JAX elsewhere. `jax` runs on CPU what a GPU would run."""
 
+_PART_BYTES = 1 << 20
+
 T = TypeVar("T")
 JaxBody = Callable[..., jax.Array]
 
@@ -90,10 +92,22 @@ class _Call:
             [x.reshape(math.prod(batch), *x.shape[len(batch) :]) for x in operands[:count]]
         )
         if not in_place and self.jax_body is not None:
-            return self.jax_body(scenes, *operands[count:]).reshape(stacked.shape)
+            body = functools.partial(_in_parts, self.jax_body, self.result) if on_cpu else self.jax_body
+            return body(scenes, *operands[count:]).reshape(stacked.shape)
         leaves, structure = jax.tree.flatten(jax.vmap(self.to_host)(scenes))
         job = Job(self.host_body(), structure, len(batch), self.cost)
         return (callback.in_place if in_place else callback.by_copy)(job, stacked, *leaves, *operands[count:])
+
+
+def _in_parts(body: JaxBody, result: jax.ShapeDtypeStruct, scenes: Any, *shared: jax.Array) -> jax.Array:
+    """On a CPU, XLA stores values for each pixel that a GPU keeps in registers. So a large batch is taken in parts."""
+    count, size = len(jax.tree.leaves(scenes)[0]), result.size * result.dtype.itemsize
+    part = 4 * max(1, _PART_BYTES // (4 * size))  # Four frames always fill a whole number of words.
+    if count <= 4 * part:
+        return body(scenes, *shared)
+    order = jnp.minimum(jnp.arange(count + -count % part), count - 1).reshape(-1, part)
+    results = lax.map(lambda own: body(jax.tree.map(lambda leaf: leaf[own], scenes), *shared), order)
+    return results.reshape(-1, *result.shape)[:count]
 
 
 # `lax.platform_dependent` would trace both bodies, and would hand each of them one scene at a time.
