@@ -75,7 +75,7 @@ def train_on(folder: Path, window: int) -> str:
         waits.append(time.perf_counter() - started)
         return batch
 
-    own = Hyperparameters(steps=200_000, reports=1)
+    own = Hyperparameters(steps=400_000, reports=1)
     training = Training(tasks=["jigsaw/easy"], options=options | {"window": window}, hyperparameters=own)
     with mock.patch.object(loop, "_refreshed", timed):
         loop.train(training, folder / ".run", lambda _: updates.append(time.perf_counter()), lambda _: None)
