@@ -11,7 +11,7 @@ from visgym_jax.kernels.scenes.formulas import QUARTER_BITS
 from visgym_jax.kernels.scenes.scene import MAGNIFIED, Film, Scene, Shot
 from visgym_jax.kernels.warp.jax_body import composed
 from visgym_jax.kernels.warp.scene import Layout, Panels
-from visgym_jax.runtime.indexing import coordinates, take
+from visgym_jax.runtime.indexing import coordinates, entry_at, fields_at, take
 
 Column = Int32[Array, "*pixels 1"]
 """A number for each pixel, in the shape of a gather's result, so that XLA fuses all the layers."""
@@ -63,25 +63,18 @@ def _colours(
     common = jnp.concatenate([shot.camera, scene.fade, *_split(scene.sky), scene.sky[:, :1]], axis=1)  # 12 fields.
     common, (inks, layers) = lax.optimization_barrier((common, _layers(scene, shot, mips, smooth)))
     (slot, panel, x, y), (_, views, count) = pixels, shot.levels.shape
-    own, view = _row(common, slot), slot * views + panel * (views > 1)
+    own, view = fields_at(common, slot), slot * views + panel * (views > 1)
     across, down = map(formulas.centred, (x, y), film[2:], film.spare_bits)
     u, v = formulas.point(across, down, own[:4])
     share = formulas.faded(u, v, own[4:7])
     colour = [formulas.sky(share, own[at], own[at + 1], mask) for at, mask in zip((7, 9), _MASKS, strict=True)]
     for layer in range(count):
-        fields = _row(inks, slot * count + layer)[:10] + _row(layers, view * count + layer)
+        fields = fields_at(inks, slot * count + layer)[:10] + fields_at(layers, view * count + layer)
         colour = _painted(colour, u, v, fields, texels, smooth)
     packed = colour[0] | colour[1] << 8
     if film[:2] != film[2:]:
         packed = jnp.where(formulas.is_shown(x, *film[0::2]) & formulas.is_shown(y, *film[1::2]), packed, 0)
     return packed
-
-
-def _row(table: Int32[Array, "rows fields"], row: Column) -> list[Column]:
-    """Broadcast columns would each be stored by XLA, and then be too many operands for one fusion."""
-    numbers = lax.GatherDimensionNumbers((row.ndim - 1, row.ndim), (), (0,))
-    found = lax.gather(table, row, numbers, (1, table.shape[1]), mode="clip")
-    return [found[..., field] for field in range(table.shape[1])]
 
 
 def _split(colours: Array) -> tuple[Array, Array]:
@@ -116,9 +109,7 @@ def _painted(behind: list[Array], u: Array, v: Array, layer: list[Array], texels
     def texel(right: int, below: int) -> Array:
         column = jnp.minimum(lax.shift_right_logical(s + (right << point), point), stride - 1)
         row = jnp.maximum(jnp.minimum((t >> _POINT) + below, last), 0)  # In this order, it is one instruction.
-        index = row * stride + start + column
-        numbers = lax.GatherDimensionNumbers((index.ndim - 1,), (), (0,))
-        return lax.gather(texels, index.astype(jnp.uint32), numbers, (1,), mode="clip").astype(jnp.int32)
+        return entry_at(texels, (row * stride + start + column).astype(jnp.uint32))
 
     if smooth:
         corners = [texel(right, below) for below in range(2) for right in range(2)]

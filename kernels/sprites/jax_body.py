@@ -18,7 +18,7 @@ from visgym_jax.kernels.sprites.formulas import RED_AND_BLUE
 from visgym_jax.kernels.sprites.scene import MAX_RADIUS, SINES, TURN, Atlas, Ground, Page, Scene, Sprites
 from visgym_jax.kernels.warp.jax_body import composed
 from visgym_jax.kernels.warp.scene import FRACTION_BITS, Layout, Panels
-from visgym_jax.runtime.indexing import coordinates, divided, flattened, take
+from visgym_jax.runtime.indexing import coordinates, divided, entry_at, fields_at, flattened, take
 
 
 def picture(layout: Layout, page: Page, dim: bool, scenes: tuple[Panels, Scene], *tables: Array) -> Picture:
@@ -69,17 +69,7 @@ def _pages(page: Page, scenes: Scene, atlas: Atlas) -> Int32[Array, "batch pages
 
 
 def _row(table: Array, *index: Any) -> list[Int32[Array, "pixels 1"]]:
-    """The fields of `table[index]`, in the shape that XLA gives to a gather. Then it fuses a whole pixel's work."""
-    numbers, fields = lax.GatherDimensionNumbers((1, 2), (), (0,)), table.shape[-1]
-    found = lax.gather(
-        table.reshape(-1, fields), flattened(table.shape[:-1], *index), numbers, (1, fields), mode="clip"
-    )
-    return [found[..., field] for field in range(fields)]
-
-
-def _item(table: Array, place: Int32[Array, "pixels 1"]) -> Int32[Array, "pixels 1"]:
-    numbers = lax.GatherDimensionNumbers((1,), (), (0,))
-    return lax.gather(table.ravel(), place, numbers, (1,), mode="clip").astype(jnp.int32)
+    return fields_at(table.reshape(-1, table.shape[-1]), flattened(table.shape[:-1], *index))
 
 
 def _crossed(first: Array, stop: Array, length: int) -> Int32[Array, "batch pages length layers"]:
@@ -129,11 +119,11 @@ def _shaded(page: Page, atlas: Atlas, y: Array, x: Array, ground: list[Array], l
 
     height, width, (first, down, across, top, bottom) = page.shown_height, page.shown_width, ground
     place = (first + wrapped(y + down, height)) * atlas.grounds.shape[2] + wrapped(x + across, width)
-    colour = formulas.textured(formulas.ground_colour(top, bottom, y, height), _item(atlas.grounds, place))
+    colour = formulas.textured(formulas.ground_colour(top, bottom, y, height), entry_at(atlas.grounds, place))
     for col_x, col_y, col, row_x, row_y, row, first, last, own, accent in layers:
         col = jnp.clip(col_x * x + col_y * y + col >> 16, 0, last)
         row = jnp.clip(row_x * x + row_y * y + row >> 16, 0, last)
-        colour = _blended(colour, _item(atlas.texels, first + row * (last + 1) + col), own, accent)
+        colour = _blended(colour, entry_at(atlas.texels, first + row * (last + 1) + col), own, accent)
     is_whole = (height, width) == (page.height, page.width)
     return colour if is_whole else jnp.where((y < height) & (x < width), colour, 0)
 

@@ -40,6 +40,22 @@ def columns(tables: Shaped[Array, "batch rows columns"], rows: Int[Array, "batch
     return [found[..., column] for column in range(tables.shape[2])]
 
 
+def fields_at(table: Shaped[Array, "rows fields"], row: Int[Array, "*pixels 1"]) -> list[Array]:
+    """The fields of `table[row]`, each in the shape of `row`, so that XLA fuses a whole pixel's work.
+
+    Broadcast columns would each be stored, and then be too many operands for one fusion.
+    """
+    numbers = lax.GatherDimensionNumbers((row.ndim - 1, row.ndim), (), (0,))
+    found = lax.gather(table, row, numbers, (1, table.shape[1]), mode="clip")
+    return [found[..., field] for field in range(table.shape[1])]
+
+
+def entry_at(table: Array, place: Int[Array, "*pixels 1"]) -> Int32[Array, "*pixels 1"]:
+    """`table.ravel()[place]`, in the shape that `fields_at` gives."""
+    numbers = lax.GatherDimensionNumbers((place.ndim - 1,), (), (0,))
+    return lax.gather(table.ravel(), place, numbers, (1,), mode="clip").astype(jnp.int32)
+
+
 def coordinates(shape: tuple[int, ...], dtype: DTypeLike = jnp.int32) -> list[Array]:
     """Each element's index along each axis, at the full shape.
 
