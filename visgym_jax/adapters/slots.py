@@ -116,8 +116,9 @@ def _key(seeds: UInt32[np.ndarray, "num_envs 2"], steps: int) -> Array:
 def _serving(env: Env, levels: dict[int, State], others: State) -> Env:
     stacks = others, *levels.values()
     env = env if env.holds(*stacks) else dataclasses.replace(env, guests=None).serving(*stacks)
+    holds_others = env.holds(others)
     for slot, state in levels.items():
-        if not env.holds(state, others):
+        if not (holds_others and env.holds(state)):
             raise ValueError(
                 f"The init_state of slot {slot} has other frames of a clip than another slot has. Play it in another "
                 "batch, or through gymnasium.make."
