@@ -9,7 +9,6 @@ from pen import DARK, FINE, STRIP, A, B, C, Pen, dim, mix, spread, waves
 from scipy import ndimage
 
 TALL = 288
-ALONG = np.arange(0, STRIP + 1, 2.0)
 
 
 def _noise(rng, p, across, down):
