@@ -4,16 +4,13 @@ import contextlib
 import dataclasses
 import json
 import os
-import re
-import shutil
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import jax
 import msgspec
 import numpy as np
+from etils import epath
 
 from visgym_jax.core.batch import Batch, BatchState
 from visgym_jax.core.env import Env
@@ -24,16 +21,13 @@ from visgym_jax.core.settings import REVISION
 from visgym_jax.data.banks.loader import at_position, position
 from visgym_jax.data.banks.rows import FileBank
 from visgym_jax.files import differences
-from visgym_jax.folders import claimed
 from visgym_jax.legacy import checkpoints as legacy
 from visgym_jax.legacy.first_release import as_it_was, is_as_it_was
 from visgym_jax.runtime.entries import entry
+from visgym_jax.steps import ABOUT, Steps, steps_in
+from visgym_jax.stored_trees import restored, storable
 
 VERSION = 3
-
-_ABOUT = "about/metadata"
-_WRITTEN = {"about", "tree", "_CHECKPOINT_METADATA", "commit_success.txt"}  # In a step's folder.
-_UNFINISHED = ".orbax-checkpoint-tmp"  # Orbax's suffix for a folder that it is still writing.
 
 T = TypeVar("T")
 B = TypeVar("B", Batch, MixedBatch)
@@ -44,6 +38,8 @@ def save_checkpoint(
     folder: str | os.PathLike[str], step: int, batch: B, tree: Any, *, keep: int = 2, notes: Any = None
 ) -> None:
     """Saves `tree`, which should hold the batch's state, parameters and keys. `notes` is any JSON value.
+
+    `folder` is a path, or a `gs://` URL. A leaf that would not come back as it is, is refused.
 
     Once this step is complete, the same batch's steps are deleted, except the last `keep`. Nothing else in the folder
     is deleted.
@@ -59,43 +55,45 @@ def save_checkpoint(
     about["revisions"] = [1 if is_as_it_was(env) else REVISION for env in _envs(batch)]
     about["guests"] = [np.asarray(env.guests.bank.items).tolist() if env.guests else [] for env in _envs(batch)]
     about["notes"] = notes
-    root, is_first = Path(folder).expanduser().resolve(), jax.process_index() == 0
-    with claimed(root) if is_first else contextlib.nullcontext():
-        if (steps := _steps(root)) and step <= steps[-1]:
-            raise ValueError(f"{folder} already has step {steps[-1]}, so step {step} would not be the latest.")
-        if (root / str(step)).exists():
-            raise ValueError(
-                f"{root / str(step)} is not a checkpoint, and is in the way. Move it, or use another folder."
-            )
-        with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
-            items = {"tree": ocp.args.StandardSave({"tree": tree}), "about": ocp.args.JsonSave(about)}
-            checkpointer.save(root / str(step), args=ocp.args.Composite(**items))
+    try:
+        json.dumps(notes)
+    except TypeError as error:
+        raise ValueError(f"notes must be a JSON value: {error}.") from None
+    arrays, about["leaves"] = storable(tree)
+    steps, is_first = steps_in(folder), jax.process_index() == 0
+    steps.require_writable()
+    with steps.writing() if is_first else contextlib.nullcontext():
+        if (saved := steps.complete()) and step <= saved[-1]:
+            raise ValueError(f"{folder} already has step {saved[-1]}, so step {step} would not be the latest.")
         if is_first:
-            _prune(root, about["batch"], keep)
+            steps.clear_unfinished()
+            if steps[step].exists():
+                raise ValueError(
+                    f"{steps[step]} is not a checkpoint, and is in the way. Move it, or use another folder."
+                )
+        with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
+            items = {"tree": ocp.args.StandardSave({"tree": arrays}), "about": ocp.args.JsonSave(about)}
+            checkpointer.save(steps[step], args=ocp.args.Composite(**items))
+        if is_first:
+            _prune(steps, about["batch"], keep)
 
 
 @entry
 def restore_checkpoint(folder: str | os.PathLike[str], batch: B, like: T) -> tuple[int, B, T]:
     """The latest step, the batch with the window of data that it then had, and the tree, laid out as `like` is.
 
+    Each leaf comes back with the dtype and shape that it was saved with, and an array of `like` with others is refused.
     If there is no checkpoint, it returns step 0 and what it was given.
     """
-    import orbax.checkpoint as ocp
-
-    root = Path(folder).expanduser().resolve()
-    if not (steps := _steps(root)):
+    if not (saved := (steps := steps_in(folder)).complete()):
         return 0, batch, like
-    latest = root / str(steps[-1])
     try:
-        batch, migrations = _matched(batch, about := _about(latest))
+        batch, migrations = _matched(batch, about := _about(steps[saved[-1]]))
         stored = like if about["version"] > 1 else legacy.as_first_stored(like)
-        with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
-            tree = checkpointer.restore(
-                latest, args=ocp.args.Composite(tree=ocp.args.StandardRestore({"tree": stored}))
-            )
+        with _opened(steps[saved[-1]]) as (metadata, read):
+            tree = legacy.at_full_difficulty(restored(stored, about.get("leaves"), metadata, read))
     except ValueError as error:
         raise ValueError(f"The checkpoint in {folder} does not fit: {error}") from None
-    restored = legacy.at_full_difficulty(jax.tree.map(_placed_like, tree.tree["tree"], stored))
     envs, found = _envs(batch), [list[State]() for _ in _envs(batch)]
 
     def take(places: list[int], states: State) -> State:
@@ -105,33 +103,43 @@ def restore_checkpoint(folder: str | os.PathLike[str], batch: B, like: T) -> tup
             found[place].append(states)
         return states
 
-    restored = _each_stack(envs, take, restored)
+    tree = _each_stack(envs, take, tree)
     for place, (env, stacks, guests) in enumerate(zip(envs, found, about["guests"], strict=True)):
         if guests and stacks:
             envs[place] = dataclasses.replace(env, guests=guests_for(env.task, stacks, env.guests, guests))
-    return steps[-1], _with_envs(batch, envs), restored
+    return saved[-1], _with_envs(batch, envs), tree
 
 
-def latest_notes(folder: Path) -> Any:
+def latest_notes(folder: str | os.PathLike[str]) -> Any:
     """The `notes` of the latest checkpoint, or None if there is no checkpoint or it has none."""
-    return _about(folder / str(steps[-1])).get("notes") if (steps := _steps(folder)) else None
+    saved = (steps := steps_in(folder)).complete()
+    return _about(steps[saved[-1]]).get("notes") if saved else None
 
 
 @entry
-def latest_arrays(folder: Path) -> Any:
+def latest_arrays(folder: str | os.PathLike[str]) -> Any:
     """The latest tree as dictionaries and lists of NumPy arrays, which needs neither its batch nor its data."""
     import orbax.checkpoint as ocp
 
-    if not (steps := _steps(folder)):
+    if not (saved := (steps := steps_in(folder)).complete()):
         raise ValueError(f"There is no checkpoint in {folder}.")
-    path = folder.resolve() / str(steps[-1])
+    with _opened(steps[saved[-1]]) as (metadata, read):
+        return read(jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), metadata))
+
+
+@contextlib.contextmanager
+def _opened(step: epath.Path) -> Iterator[tuple[Any, Callable[[Any], Any]]]:
+    """Orbax's metadata of a step's tree, and a function that reads the tree, given `RestoreArgs` for its arrays."""
+    import orbax.checkpoint as ocp
+
     handler = ocp.CompositeCheckpointHandler(tree=ocp.PyTreeCheckpointHandler(), about=ocp.JsonCheckpointHandler())
     with ocp.Checkpointer(handler) as checkpointer:
-        leaves = checkpointer.metadata(path).item_metadata["tree"].tree
-        kinds = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), leaves)
-        return checkpointer.restore(path, ocp.args.Composite(tree=ocp.args.PyTreeRestore(restore_args=kinds))).tree[
-            "tree"
-        ]
+
+        def read(how: Any) -> Any:
+            args = ocp.args.Composite(tree=ocp.args.PyTreeRestore(restore_args={"tree": how}))
+            return checkpointer.restore(step, args).tree["tree"]
+
+        yield checkpointer.metadata(step).item_metadata["tree"].tree["tree"], read
 
 
 def _each_stack(envs: list[Env], change: Callable[[list[int], State], State], tree: Any) -> Any:
@@ -159,47 +167,21 @@ def _each_stack(envs: list[Env], change: Callable[[list[int], State], State], tr
     return jax.tree.map(visit, tree, is_leaf=lambda node: isinstance(node, State) or is_one_for_each(node))
 
 
-def _steps(root: Path) -> list[int]:
-    """The steps that this module saved, in order. Orbax's own manager would take any numbered folder for one."""
-    names = (path.parents[1].name for path in root.glob(f"*/{_ABOUT}"))
-    return sorted(int(name) for name in names if re.fullmatch("0|[1-9][0-9]*", name))
-
-
-def _about(step: Path) -> dict[str, Any]:
+def _about(step: epath.Path) -> dict[str, Any]:
     """Orbax writes NaN and infinities in the notes as Python's `json` does, which msgspec cannot read."""
-    return msgspec.convert(json.loads((step / _ABOUT).read_bytes()), dict[str, Any])
+    return msgspec.convert(json.loads((step / ABOUT).read_bytes()), dict[str, Any])
 
 
-def _prune(root: Path, description: Any, keep: int) -> None:
-    """Deletes all but the last `keep` steps, sparing any that another batch saved or that the user has added to."""
+def _prune(steps: Steps, description: Any, keep: int) -> None:
+    """Deletes all but the last `keep` steps, sparing any that another batch saved."""
 
-    def is_alike(step: Path) -> bool:
+    def is_alike(step: int) -> bool:
         with contextlib.suppress(ValueError):
-            return not differences(_about(step).get("batch"), description)
+            return not differences(_about(steps[step]).get("batch"), description)
         return False
 
-    for step in list(filter(is_alike, (root / str(number) for number in _steps(root))))[:-keep]:
-        if not step.is_symlink() and {path.name for path in step.iterdir()} <= _WRITTEN:
-            # Renaming comes first, so that a half-deleted step never looks complete.
-            step.rename(tempfile.mkdtemp(_UNFINISHED, f"{step.name}-", root))
-    for path in root.glob(f"[0-9]*{_UNFINISHED}*"):
-        if all(part.name.partition(_UNFINISHED)[0] in _WRITTEN for part in path.iterdir()):
-            shutil.rmtree(path)
-
-
-def _placed_like(restored: Any, like: Any) -> Any:
-    """Uncommits an array if `like` is uncommitted. Orbax commits all, and they then cannot mix with sharded arrays."""
-    if isinstance(like, jax.Array) and not like.committed:
-        return jax.device_put(jax.device_get(restored)) if not _is_key(like) else _loose_key(restored)
-    return restored
-
-
-def _is_key(array: jax.Array) -> bool:
-    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
-
-
-def _loose_key(key: jax.Array) -> jax.Array:
-    return jax.random.wrap_key_data(jax.device_get(jax.random.key_data(key)), impl=jax.random.key_impl(key))
+    for step in list(filter(is_alike, steps.complete()))[:-keep]:
+        steps.delete(step)
 
 
 def _envs(batch: B) -> list[Env]:

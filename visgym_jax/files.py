@@ -3,8 +3,11 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import tempfile
+import urllib.parse
+import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +17,24 @@ import msgspec
 T = TypeVar("T")
 
 _UNFINISHED = ".unfinished-"
+_URL = re.compile(r"([a-z][a-z0-9+.:-]+):/+(.*)", re.IGNORECASE | re.DOTALL)  # pathlib leaves one slash of the two.
+
+
+def url_parts(given: str | os.PathLike[str]) -> tuple[str, str]:
+    """The scheme of a URL, and what follows its slashes. A path has the scheme ""."""
+    found = _URL.fullmatch(os.fspath(given))
+    return (found[1].lower(), found[2]) if found else ("", os.fspath(given))
+
+
+def local_path(given: str | os.PathLike[str]) -> Path:
+    """A user's path, in which `~` is the home folder. It may be a `file://` URL. Any other URL is refused."""
+    scheme, rest = url_parts(given)
+    if not scheme:
+        return Path(os.path.expanduser(rest))
+    url = urllib.parse.urlsplit(os.fspath(given), allow_fragments=False)
+    if scheme != "file" or url.netloc not in ("", "localhost") or url.query:
+        raise ValueError(f"{given} is a URL, and this needs a path on this machine. Mount it, or use a local copy.")
+    return Path(urllib.request.url2pathname(url.path))
 
 
 @contextlib.contextmanager
