@@ -139,3 +139,21 @@ def test_tilde_is_the_home_folder(tmp_path, monkeypatch):
     vg.save_checkpoint("~/saved", 3, batch, np.ones(1))
     assert vg.restore_checkpoint("~/saved", batch, np.ones(1))[0] == 3
     assert not list(Path().iterdir()) and {"run", "report", "demos", "saved"} < {x.name for x in tmp_path.iterdir()}
+
+
+def test_url_is_refused_wherever_a_local_folder_is_needed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    url = "memory://bucket/run"
+    for command in [*([*each, "--out", url] for each in COMMANDS.values()), ["report", url]]:
+        result = run(*command, input="")
+        assert result.exit_code == 2 and "is a URL" in result.stderr
+    with pytest.raises(ValueError, match="is a URL"):
+        vg.load_policy(url)
+    with pytest.raises(ValueError, match="is a URL"):
+        vg.make("jigsaw/easy", sample_dir=url)
+    monkeypatch.setenv("VISGYM_JAX_CACHE", url)
+    with pytest.raises(ValueError, match="is a URL"):
+        vg.make("jigsaw/easy", sample_dir=ROOT / "tests/formats/second_set/photos")
+    assert not list(tmp_path.iterdir())
+    assert run(*COMMANDS["report"], "--out", (tmp_path / "my report").as_uri()).exit_code == 0
+    assert (tmp_path / "my report/report.html").exists()

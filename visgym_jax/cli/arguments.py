@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +14,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from visgym_jax.data.files.names import escaped
+from visgym_jax.files import local_path
 from visgym_jax.registry import presets_of
 from visgym_jax.training.loading import load_policy
 
@@ -36,7 +36,10 @@ def path_option(help: str, *, exists: bool = False, **settings: Any) -> Any:
     """An option for a path, in which `~` is the home folder even where the shell has left it alone."""
 
     def parse(text: str) -> Path:
-        path = Path(os.path.expanduser(text))
+        try:
+            path = local_path(text)
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
         if exists and not path.is_dir():
             raise typer.BadParameter(f"{path} is not a folder.")
         return path
@@ -95,7 +98,7 @@ def read_player(text: str, built_in: Sequence[str], options: dict[str, Any]) -> 
     """None for a built-in player, or else the policy in that folder. Its resolution is the default in `options`."""
     if text in built_in:
         return None
-    if not Path(text).expanduser().is_dir():
+    if not local_path(text).is_dir():
         raise ValueError(f"A player is {', '.join(built_in)} or the --out folder of `train`, not {text!r}.")
     policy = load_policy(text)
     options.setdefault("resolution", policy.side)

@@ -23,6 +23,7 @@ from visgym_jax.evaluation.players import BuiltIn
 from visgym_jax.evaluation.records import Run
 from visgym_jax.evaluation.runner import Evaluation
 from visgym_jax.evaluation.server import Server
+from visgym_jax.files import local_path
 
 
 @with_knobs()
@@ -82,7 +83,7 @@ def evaluate(
         if policy:
             from visgym_jax.training.player import as_player
 
-            run, trained = as_player(policy, escaped(Path(str(player)).expanduser().resolve().name), run)
+            run, trained = as_player(policy, escaped(local_path(str(player)).resolve().name), run)
         evaluation, key = Evaluation(run, out, trained), os.environ.get("OPENAI_API_KEY")
         server = Server(base_url, model, key, retries=retries, timeout=timeout) if base_url and model else None
         for reason in evaluation.left_out:

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from visgym_jax.chat.protocol import KNOBS, Protocol
+from visgym_jax.files import local_path
 from visgym_jax.validation import convert
 
 _WORDS = {"on": True, "off": False, "true": True, "false": False, "all": None}
@@ -68,7 +69,7 @@ def read_protocols(flags: Mapping[str, Any]) -> list[Protocol]:
         for name in KNOBS
         if name != "templates" and flags.get(name)
     }
-    fixed = {"templates": _read_templates(Path(flags["templates"]).expanduser()) if flags["templates"] else {}}
+    fixed = {"templates": _read_templates(local_path(flags["templates"])) if flags["templates"] else {}}
     return [
         convert(fixed | dict(zip(choices, values, strict=True)), Protocol, "Invalid protocol: ")
         for values in itertools.product(*choices.values())

@@ -14,7 +14,7 @@ from visgym_jax.cli.arguments import path_option, progress_bar, reporting
 from visgym_jax.evaluation.groups import find_groups
 from visgym_jax.evaluation.judge import judge
 from visgym_jax.evaluation.server import Server
-from visgym_jax.files import write_json
+from visgym_jax.files import local_path, write_json
 from visgym_jax.folders import Outputs, claimed
 from visgym_jax.validation import printable
 
@@ -46,7 +46,7 @@ def report(
     from visgym_jax.evaluation.tables import tables
 
     with reporting():
-        folders = [folder.expanduser() for folder in folders]
+        folders = list(map(local_path, folders))
         (groups, unbegun), out = find_groups(folders), out or folders[0]
         if judge_base_url and not judge_model:
             raise ValueError("--judge-base-url needs --judge-model.")

@@ -2,12 +2,12 @@
 
 import math
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jax
 
 from visgym_jax.checkpoints import latest_arrays
+from visgym_jax.files import local_path
 from visgym_jax.runtime.entries import entry
 from visgym_jax.training.settings import read_training
 from visgym_jax.validation import import_extra
@@ -27,7 +27,7 @@ def load_policy(folder: str | os.PathLike[str], temperature: float = 0.0) -> "Po
 
     if not (temperature >= 0 and math.isfinite(temperature)):
         raise ValueError(f"The temperature is a number of at least 0, not {temperature!r}.")
-    root = Path(folder).expanduser()
+    root = local_path(folder)
     training, tree = read_training(root), latest_arrays(root / "checkpoints")
     learner = tree if isinstance(tree, dict) else tree[0]  # The first release stored its scores beside the learner.
     return Policy.of(training, jax.device_put(learner["params"]), temperature)

@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
+from visgym_jax.files import local_path
 from visgym_jax.hashing import digest
 
 VERSION = 3
@@ -36,7 +37,7 @@ _reported: dict[Path, OSError] = {}
 
 def folder() -> Path:
     given = os.environ.get("VISGYM_JAX_CACHE") or platformdirs.user_cache_dir("visgym-jax")
-    return Path(os.path.expanduser(given), f"v{VERSION}")
+    return local_path(given) / f"v{VERSION}"
 
 
 def file_stamp(path: Path | str) -> tuple[int, int, int]:

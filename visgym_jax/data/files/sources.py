@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta
 
 from visgym_jax.data.files.names import Finder, canonical
+from visgym_jax.files import local_path
 
 GENERATED = "generated"
 
@@ -37,7 +38,7 @@ def locate(given: str | None, variable: str) -> Path | None:
 
 def on_disk(given: str) -> Path:
     """A path as the disk spells it. It may be given in another Unicode form, or `escaped`."""
-    path = Path(os.path.expanduser(given)).absolute()
+    path = local_path(given).absolute()
     found = None if os.path.exists(path) else Finder(Path(path.anchor)).find("/".join(path.parts[1:]))
     return (Path(path.anchor, found) if found else path).resolve()
 
