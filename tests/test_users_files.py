@@ -434,7 +434,7 @@ def test_whatever_is_passed_over_is_reported(tmp_path):
     (photos / ".DS_Store").touch(), (photos / "._000.png").touch()
     with warnings.catch_warnings(action="error"):
         assert not vg.make(TURN, sample_dir=photos).bank.skipped
-    others = ["raw.CR2", "phone.heif", "no suffix", ".secret.png", "iphone.heic"]
+    others = ["raw.CR2", "live.mov", "no suffix", ".secret.png", "iphone.heic"]
     for name in others:
         (photos / name).write_text(name)
     noise_photo(photos / ".thumbnails/a.png", 5), os.mkfifo(photos / "pipe.png")

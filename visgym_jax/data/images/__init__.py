@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from visgym_jax.data.images import tiffs
+from visgym_jax.data.images import heifs, tiffs
 from visgym_jax.data.images.tones import eight_bits, in_srgb
 
 MAX_PIXELS = 80_000_000
@@ -20,8 +20,21 @@ Framing = Literal["stretch", "crop", "letterbox", "pad"]
 top left on black. "pad" does the same, but never enlarges it.
 """
 
-# HEIC is listed, although Pillow cannot read it, so that such photos are reported and not passed over in silence.
-SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+SUFFIXES = (
+    ".avif",
+    ".bmp",
+    ".gif",
+    ".heic",
+    ".heif",
+    ".hif",
+    ".jfif",
+    ".jpeg",
+    ".jpg",
+    ".png",
+    ".tif",
+    ".tiff",
+    ".webp",
+)
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF")  # Told apart by content, whatever the suffix.
 
 
@@ -57,8 +70,12 @@ def _opened(path: Path) -> Image.Image:
     try:
         file = Image.open(path, formats=_FORMATS)
     except UnidentifiedImageError:
+        if heifs.is_heif(path):
+            return heifs.read(path, _require_modest)
         if not tiffs.is_tiff(path):
-            raise ValueError("it is damaged, or is not a JPEG, PNG, WebP, AVIF, BMP, GIF or TIFF picture") from None
+            raise ValueError(
+                "it is damaged, or is not a JPEG, HEIC, PNG, WebP, AVIF, BMP, GIF or TIFF picture"
+            ) from None
         return tiffs.read(path, _require_modest)
     if file.format != "TIFF":
         return file

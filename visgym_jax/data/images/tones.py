@@ -4,7 +4,7 @@ import functools
 import io
 
 import numpy as np
-from jaxtyping import Shaped, UInt8
+from jaxtyping import Float, Shaped, UInt8
 from PIL import Image, ImageCms
 
 _WHITES = (1, 2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1)
@@ -32,6 +32,14 @@ def eight_bits(levels: Shaped[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*shap
         return (levels // ((int(white) + 1) >> 8)).astype(np.uint8)
     shares = (np.where(known, values, black) - black) / (white - black or 1)
     return (255 * shares.clip(0, 1)).round().astype(np.uint8)
+
+
+def to_linear(srgb: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+
+
+def from_linear(light: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    return np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
 
 
 def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
