@@ -11,6 +11,7 @@ from visgym_jax.chat.turns import Turn
 
 Observation = dict[str, Any]
 
+_WON_ABOVE = 0.99  # Whatever `success` says, VAGEN's evaluation counts an episode as won if its last reward is higher.
 
 _POOLS: dict[str, SeatPool] = {}
 _MAKING = threading.Lock()  # Threads that start together must not each make a pool.
@@ -20,7 +21,13 @@ def _pool(config: str) -> SeatPool:
     with _MAKING:
         if config not in _POOLS:
             options = json.loads(config)
-            _POOLS[config] = SeatPool(TextBatch(options.pop("task"), **options))
+            chat = TextBatch(options.pop("task"), **options)
+            if chat.shaping > _WON_ABOVE:
+                raise ValueError(
+                    f"VAGEN takes a last reward over {_WON_ABOVE} for a win, and with shaping={chat.shaping} a lost "
+                    f"episode could end with one. Set shaping to {_WON_ABOVE} or less."
+                )
+            _POOLS[config] = SeatPool(chat)
         return _POOLS[config]
 
 

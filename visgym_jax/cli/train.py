@@ -29,7 +29,7 @@ def train(
         int | None, typer.Option(help="Of all episodes together.", show_default=f"{Hyperparameters().steps:,}")
     ] = None,
     shaping: Annotated[
-        float | None, typer.Option(help="The reward for covering a fresh instance's mean distance.")
+        float | None, typer.Option(help="The reward for covering an episode's whole first distance.")
     ] = None,
     imitation: Annotated[float | None, typer.Option(help="The weight of a loss on the oracle's actions.")] = None,
     strategy: Annotated[

@@ -14,10 +14,14 @@ def read_shaping(shaping: object) -> float:
 
 
 def shaped_reward(reward: Any, shaping: Any, before: Any, after: Any, first: Any) -> Any:
-    """Returns `reward + shaping * (before - after) / first`, for numbers or arrays.
+    """Returns `reward + shaping * (p(after) - p(before))`, where `p = max(0, 1 - distance / first)`.
 
-    `before` and `after` are the distances to the goal around the step, and `first` is the episode's initial distance.
-    The bonuses of an episode sum to at most `shaping`, whatever the path, so walking in circles earns nothing. An
-    episode that starts solved has `first == 0`, and gets no bonus.
+    `before` and `after` are the distances to the goal around the step, and `first` is the episode's initial distance,
+    as numbers or arrays. An episode's bonuses sum to between 0 and `shaping`, whatever the path, so walking in circles
+    earns nothing, and trying never pays less than giving up. One that starts solved has `first == 0`, and gets none.
     """
-    return reward + shaping * (before - after) * (first > 0) / (first + (first == 0))
+
+    def progress(distance: Any) -> Any:
+        return (first - distance) * (distance < first) / (first + (first == 0))
+
+    return reward + shaping * (progress(after) - progress(before))

@@ -14,6 +14,11 @@ class _FirstLearner(NamedTuple):
     state: Any
 
 
+def stored_learner(tree: Any) -> dict[str, Any]:
+    """The learner's arrays, of those that a run of any release has stored."""
+    return tree if isinstance(tree, dict) else tree[0]
+
+
 def restore_first_learner(restore: Callable[[Any], Any], learner: Any, stages: list[int]) -> tuple[int, Any, Any, Any]:
     """What `restore(like)` gives, and for each report made its stage, its seconds and its two kinds of score."""
     curve = {"seconds": np.zeros(len(stages)), "success": np.zeros((len(stages), len(learner.state.groups), 2))}

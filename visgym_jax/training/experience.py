@@ -1,7 +1,6 @@
 """Plays a rollout, and turns it into samples to learn from."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +8,9 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float32, PRNGKeyArray
 
 from visgym_jax.core.batch import Frames
-from visgym_jax.core.episode import State
 from visgym_jax.core.mixed import MixedBatch, MixedState
 from visgym_jax.core.rollout import Trajectory, rollout
+from visgym_jax.core.shaping import shaped_reward
 from visgym_jax.training.network import Inputs
 from visgym_jax.training.policy import Policy, Recall, groups_of
 
@@ -66,8 +65,22 @@ def samples_of(
     return Samples(before.memory, *jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), (inputs, record, *estimates)))
 
 
-def distances_of(batch: MixedBatch, episodes: Sequence[State]) -> Float32[Array, " slots"]:
-    return jnp.concatenate([jax.vmap(env.distance)(own) for env, own in zip(batch.envs, episodes, strict=True)])
+def shaped_rewards(
+    batch: MixedBatch, trajectory: Trajectory, shaping: float, first: Float32[Array, " slots"]
+) -> tuple[Float32[Array, "steps slots"], Float32[Array, " slots"]]:
+    """`first` is the first distance of each episode under way. The same after the trajectory is also returned."""
+
+    @jax.vmap
+    def measure(episodes: Any) -> Array:
+        return jnp.concatenate([jax.vmap(env.distance)(own) for env, own in zip(batch.envs, episodes, strict=True)])
+
+    def advance(first: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+        return (first := jnp.where(*step, first)), first
+
+    before, after = measure(trajectory.states), measure(trajectory.steps.final_state)
+    is_new = jnp.concatenate([own.steps == 0 for own in cast(Any, trajectory.states)], axis=1)
+    first, firsts = jax.lax.scan(advance, first, (is_new, before))
+    return shaped_reward(trajectory.steps.reward, shaping, before, after, firsts), first
 
 
 def _act(

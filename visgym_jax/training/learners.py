@@ -9,13 +9,12 @@ import jax.numpy as jnp
 import optax
 from jax.sharding import NamedSharding
 
-from visgym_jax.checkpoints import latest_notes, restore_checkpoint
+from visgym_jax.checkpoints import latest_about, latest_arrays, restore_checkpoint
 from visgym_jax.core.mixed import MixedBatch, MixedState
-from visgym_jax.legacy.first_learner import restore_first_learner
+from visgym_jax.legacy.first_learner import restore_first_learner, stored_learner
 from visgym_jax.training import curriculum
-from visgym_jax.training.experience import distances_of
 from visgym_jax.training.history import Report, reports_from
-from visgym_jax.training.policy import Policy
+from visgym_jax.training.policy import Policy, groups_of
 from visgym_jax.training.ppo import LAYOUT, PPO, Learner
 from visgym_jax.training.settings import Training
 
@@ -43,14 +42,21 @@ def resume(
     training: Training, ppo: PPO, batch: MixedBatch, folder: Path
 ) -> tuple[int, MixedBatch, Learner, list[Report]]:
     """The updates made, and the batch, learner and reports as they then were. With no checkpoint, a new learner."""
-    learner, notes = _begin(ppo, batch), latest_notes(folder)
+    learner, about = _begin(ppo, batch), latest_about(folder)
+    like, notes = learner, about.get("notes")
+    if about and training.version < 3:  # Until it is saved again, it has one mean first distance for each task.
+        like = learner._replace(distances=jnp.zeros_like(stored_learner(latest_arrays(folder))["distances"]))
     if training.version > 1 or notes is not None:
-        done, batch, learner = restore_checkpoint(folder, batch, learner)
-        return done, batch, learner, reports_from(notes or [])
-
-    own, restore = training.hyperparameters, functools.partial(restore_checkpoint, folder, batch)
-    done, batch, learner, rows = restore_first_learner(restore, learner, own.stages(len(training.tasks)))
-    return done, batch, learner, [Report(stage * batch.num_envs * own.horizon, *rest) for stage, *rest in rows]
+        done, batch, like = restore_checkpoint(folder, batch, like)
+        reports = reports_from(notes or [])
+    else:
+        own, restore = training.hyperparameters, functools.partial(restore_checkpoint, folder, batch)
+        done, batch, like, rows = restore_first_learner(restore, like, own.stages(len(training.tasks)))
+        reports = [Report(stage * batch.num_envs * own.horizon, *rest) for stage, *rest in rows]
+    if len(like.distances) != batch.num_envs:
+        distances = jax.device_get(like.distances)[groups_of(like.state.episodes)]
+        like = like._replace(distances=jax.device_put(distances, learner.distances.sharding))
+    return done, batch, like, reports
 
 
 def _begin(ppo: PPO, batch: MixedBatch) -> Learner:
@@ -74,6 +80,6 @@ def _initial(ppo: PPO, batch: MixedBatch, state: MixedState, frames: Any, keys: 
     # With JAX's default generator, a draw for each layer would take ten seconds to compile.
     key = jax.random.wrap_key_data(jnp.tile(jax.random.key_data(keys[1]), 2)[:4], impl="unsafe_rbg")
     params = ppo.policy.network.init(key, method=every_layer)["params"]
-    distances = distances_of(batch, state.episodes).reshape(len(batch.envs), -1).mean(axis=1) + 1e-6
+    distances = jnp.zeros(batch.num_envs, jnp.float32)
     frontier = jnp.full(len(batch.envs), curriculum.END, jnp.float32)
     return Learner(params, ppo.optimiser.init(params), keys[2], distances, frontier, state, recall)

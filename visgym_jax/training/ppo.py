@@ -18,7 +18,7 @@ from jaxtyping import Array, Float32, Int32, PRNGKeyArray
 from visgym_jax.core.episode import Outcome
 from visgym_jax.core.mixed import MixedBatch, MixedState
 from visgym_jax.training import curriculum, heads
-from visgym_jax.training.experience import Samples, distances_of, play, samples_of
+from visgym_jax.training.experience import Samples, play, samples_of, shaped_rewards
 from visgym_jax.training.policy import Policy, Recall, groups_of
 from visgym_jax.training.settings import Hyperparameters
 
@@ -30,13 +30,13 @@ class Learner(NamedTuple):
     params: Any
     optimiser: Any
     key: PRNGKeyArray
-    distances: Float32[Array, " tasks"]  # Each task's mean at the start, which is the unit of shaping.
+    distances: Float32[Array, " slots"]  # With shaping, the first distance of each slot's episode, once it has moved.
     frontier: Float32[Array, " tasks"]  # The curriculum's.
     state: MixedState
     recall: Recall
 
 
-LAYOUT = Learner(*[WHOLE] * 5, SHARDED, SHARDED)  # type: ignore[arg-type, call-arg]
+LAYOUT = Learner(WHOLE, WHOLE, WHOLE, SHARDED, WHOLE, SHARDED, SHARDED)  # type: ignore[arg-type]
 
 
 def gae(rewards: Array, values: Array, done: Array, last_values: Array, discount: float, gae_lambda: float) -> Array:
@@ -84,10 +84,8 @@ class PPO:
 
         steps, rewards = trajectory.steps, trajectory.steps.reward
         if own.shaping:
-            measure: Any = jax.vmap(functools.partial(distances_of, batch))
-            rewards += (
-                own.shaping * (measure(trajectory.states) - measure(steps.final_state)) / learner.distances[groups]
-            )
+            rewards, distances = shaped_rewards(batch, trajectory, own.shaping, learner.distances)
+            learner = learner._replace(distances=distances)
         last = policy.inputs(batch.envs, state.episodes, batch.render(state.episodes), recall.choices, recall.outcomes)
         last_values = policy.perceive(jax.tree.map(lambda leaf: leaf[:, None], last), recall.memory)[2][:, 0]
         advantages = gae(rewards, record.values, steps.done, last_values, own.discount, own.trace_decay)

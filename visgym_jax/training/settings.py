@@ -9,8 +9,9 @@ from msgspec import Meta, Struct
 from visgym_jax.core.env import MAX_PLAN_STEPS
 from visgym_jax.files import read_json
 
-VERSION = 2
-"""A run of version 1 goes on with that release's network and defaults. Raise this when a default changes."""
+VERSION = 3
+"""A run of version 1 goes on with that release's network and defaults. Raise this when a default, or the
+learner's arrays, change."""
 
 RECORD = "train.json"
 
@@ -31,7 +32,7 @@ class Hyperparameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     clip: Weight = 0.2
     value_weight: Weight = 0.5
     exploration: Weight = 0.02
-    shaping: Weight = 0  # The reward for covering a fresh instance's mean `distance`.
+    shaping: Weight = 0  # The reward for covering an episode's whole first `distance`.
     imitation: Weight = 0  # Of the loss on the oracle's actions, in the states that the policy reaches.
     patch: Count = 8  # Pixels.
     channels: Count = 32
