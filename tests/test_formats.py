@@ -25,11 +25,11 @@ from samples import (
     pins,
     revised_pictures,
 )
+from visgym_jax.legacy.first_release import as_it_was
 
 import visgym_jax as vg
 from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.hashing import split_of
-from visgym_jax.legacy.first_release import as_it_was
 
 V1, V2, V3, MENDED, SECOND = (ROOT / "tests/formats" / name for name in ("v1", "v2", "v3", "mended", "second_set"))
 OLD_EPISODES, MENDED_EPISODES, SECOND_EPISODES, NEW_EPISODES = (

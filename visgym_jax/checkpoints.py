@@ -17,12 +17,10 @@ from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.guests import guests_for
 from visgym_jax.core.mixed import MixedBatch
-from visgym_jax.core.settings import REVISION
 from visgym_jax.data.banks.loader import at_position, position
 from visgym_jax.data.banks.rows import FileBank
 from visgym_jax.files import differences
 from visgym_jax.legacy import checkpoints as legacy
-from visgym_jax.legacy.first_release import as_it_was, is_as_it_was
 from visgym_jax.runtime.entries import entry
 from visgym_jax.steps import ABOUT, Steps, steps_in
 from visgym_jax.stored_trees import restored, storable
@@ -52,7 +50,7 @@ def save_checkpoint(
     windows = [position(env.bank) for env in _envs(batch)]
     about = {"version": VERSION, "batch": _description(batch, _envs(batch)), "windows": windows}
     about["contents"] = [env.bank and env.bank.content_fingerprint for env in _envs(batch)]
-    about["revisions"] = [1 if is_as_it_was(env) else REVISION for env in _envs(batch)]
+    about["revisions"] = [env.sieve.revision for env in _envs(batch)]
     about["guests"] = [np.asarray(env.guests.bank.items).tolist() if env.guests else [] for env in _envs(batch)]
     about["notes"] = notes
     try:
@@ -105,15 +103,15 @@ def restore_checkpoint(folder: str | os.PathLike[str], batch: B, like: T) -> tup
 
     tree = _each_stack(envs, take, tree)
     for place, (env, stacks, guests) in enumerate(zip(envs, found, about["guests"], strict=True)):
-        if guests and stacks:
+        if guests != [] and stacks:
             envs[place] = dataclasses.replace(env, guests=guests_for(env.task, stacks, env.guests, guests))
     return saved[-1], _with_envs(batch, envs), tree
 
 
-def latest_notes(folder: str | os.PathLike[str]) -> Any:
-    """The `notes` of the latest checkpoint, or None if there is no checkpoint or it has none."""
+def latest_about(folder: str | os.PathLike[str]) -> dict[str, Any]:
+    """What the latest checkpoint says besides its tree, such as its `notes`. It is empty if there is no checkpoint."""
     saved = (steps := steps_in(folder)).complete()
-    return _about(steps[saved[-1]]).get("notes") if saved else None
+    return _about(steps[saved[-1]]) if saved else {}
 
 
 @entry
@@ -207,12 +205,10 @@ def _matched(batch: B, about: dict[str, Any]) -> tuple[B, list[legacy.Migration 
         raise ValueError(f"it has version {about.get('version')}, and this release reads up to {VERSION}.")
     envs, migrations = _envs(batch), list[legacy.Migration | None]([None] * len(_envs(batch)))
     if len(about["batch"]["tasks"]) == len(envs):
-        for name, default in (("revisions", 1), ("contents", None), ("guests", None)):
+        for name, default in (("revisions", 1), ("contents", None), ("guests", [])):
             about.setdefault(name, [default] * len(envs))
         for place, env in enumerate(envs):
-            own = as_it_was(env) if about["revisions"][place] == 1 else env
-            migrations[place] = legacy.migrate(about, place, own) if about["version"] < VERSION else None
-            envs[place] = own if about["revisions"][place] == 1 else env
+            envs[place], migrations[place] = legacy.resumed(about, place, env)
     if changes := differences(about["batch"], _description(batch, envs)):
         raise ValueError("; ".join(changes) + ".")
     for place, (env, window, contents) in enumerate(zip(envs, about["windows"], about["contents"], strict=True)):

@@ -1,4 +1,4 @@
-"""Hashes of names and settings that are the same in every process and release, and the split that follows from them."""
+"""Hashes that are the same in every process and release, and the split that follows from them."""
 
 import hashlib
 
@@ -8,11 +8,15 @@ SPLIT_VERSION = 1
 TEST_ONE_IN = 5
 
 
+class EmptySplitError(ValueError):
+    """A task or a data set is so small that it has nothing in the split that was asked for."""
+
+
 def digest(value: object) -> str:
     """A stable hash of strings, numbers, and tuples or lists of them."""
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
-def split_of(name: str) -> str:
-    """The split, "train" or "test", of the photo, clip or mesh with this name."""
-    return "train" if int(digest((SPLIT_VERSION, name)), 16) % TEST_ONE_IN else "test"
+def split_of(text: str) -> str:
+    """The split, "train" or "test", that follows from a hash of this text."""
+    return "train" if int(digest((SPLIT_VERSION, text)), 16) % TEST_ONE_IN else "test"

@@ -13,6 +13,7 @@ from visgym_jax.core.env import Env, Parts
 from visgym_jax.core.interfaces import Renderer, Solver, Task
 from visgym_jax.core.probing import require_instances
 from visgym_jax.core.settings import Settings
+from visgym_jax.hashing import TEST_ONE_IN, EmptySplitError
 from visgym_jax.runtime.entries import entry
 from visgym_jax.text.narrator import Narrator
 from visgym_jax.validation import convert_options, require_known, unknown
@@ -123,9 +124,16 @@ def make(task_id: str, /, **options: Any) -> Env:
     if source is not None:
         env = env.with_bank(env.task.open_bank(source, env.renderer.bank_view, settings.split))
 
+    # Under the default, a task with nothing to train on still opens its `init_state`s, and only a reset is refused.
+    asked = settings.split if "split" in options else None
+    if asked and env.bank is not None and not env.bank.has_choices:
+        raise EmptySplitError(
+            f"The {asked} split of {env.bank.source} is empty: about one item in {TEST_ONE_IN} is a test item. Add "
+            "more, or pass split=None."
+        )
     preset_rules, _, preset_settings = _read_options(task_id, {})
-    if rules != preset_rules or settings.max_steps < preset_settings.max_steps or (settings.split and source is None):
-        require_instances(env)
+    if rules != preset_rules or settings.max_steps < preset_settings.max_steps or (asked and source is None):
+        require_instances(dataclasses.replace(env, settings=dataclasses.replace(settings, split=asked)))
     return env
 
 

@@ -22,6 +22,7 @@ from visgym_jax.core.single import seed_words
 from visgym_jax.core.windows import refreshed, windowed
 from visgym_jax.data.banks.loader import is_due
 from visgym_jax.runtime.entries import program
+from visgym_jax.runtime.keys import in_numpy
 
 _CHUNK = 16  # Chosen slots are drawn this many at a time, so that one program serves any number of them.
 
@@ -54,7 +55,7 @@ class Slots:
         if is_anew := len(given) == len(mask):
             env = refreshed(self._first_env, _key(words, 0), anew=True)
         if levels:
-            env = _serving(env, levels, jax.tree.map(lambda leaf: np.asarray(leaf)[~mask], self.state.episodes))
+            env = _serving(env, levels, jax.tree.map(lambda leaf: leaf[~mask], in_numpy(self.state.episodes)))
         self._use(env)
         self._steps *= not is_anew
         for slot in slots:
@@ -67,7 +68,7 @@ class Slots:
         self.state = _restart(self.batch.env, self.state, words, mask)
         require_begun(self.batch.env.id, self.state.episodes)
         if levels:
-            stack = jax.tree.map(lambda *leaves: np.stack(leaves), *levels.values())
+            stack = jax.tree.map(lambda *leaves: jnp.stack(leaves), *levels.values())
             episodes = jax.tree.map(lambda old, new: old.at[np.array([*levels])].set(new), self.state.episodes, stack)
             self.state = self.state._replace(episodes=episodes)
         if self._shaping:

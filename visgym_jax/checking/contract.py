@@ -7,19 +7,24 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from visgym_jax.checking.overlap import shared_episodes
 from visgym_jax.checking.tolerances import look_alike, unlike_values
 from visgym_jax.core.batch import Batch
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State
+from visgym_jax.hashing import EmptySplitError
 from visgym_jax.registry import describe, make
 from visgym_jax.runtime.entries import entry
+from visgym_jax.runtime.keys import bare, in_numpy
 
 _FEW = 4  # Episodes for the checks that run on the host, or that draw frames.
 _SMALL_SET = 24  # Generated photos are slow to make, and the contract needs few.
 _SQUARE = 128
+_SPLIT_SAMPLE = 1024
 _RANDOM_MOVES = 12
 
 
@@ -82,7 +87,7 @@ def check_types(subject: Subject) -> None:
     before, after = (jax.tree.map(lambda leaf: leaf.shape, state) for state in (start, moved))
     _require(before == after, f"`apply` changes the shapes in the state from {before} to {after}")
     for old, new in zip(jax.tree.leaves(start), jax.tree.leaves(moved), strict=True):
-        is_cut = np.issubdtype(new.dtype, np.floating) and not np.issubdtype(old.dtype, np.floating)
+        is_cut = jnp.issubdtype(new.dtype, np.floating) and not jnp.issubdtype(old.dtype, np.floating)
         _require(
             not is_cut, f"`apply` gives {new.dtype} where `generate` gives {old.dtype}, so fractions would be lost"
         )
@@ -91,10 +96,10 @@ def check_types(subject: Subject) -> None:
 def check_resets(subject: Subject) -> None:
     env, starts = subject.env, subject.starts
     _require(not np.any(starts.done), "a reset found no instance that the filter accepts")
-    varies = any((np.asarray(leaf) != np.asarray(leaf)[:1]).any() for leaf in jax.tree.leaves(starts.task))
+    varies = any((leaf != leaf[:1]).any() for leaf in jax.tree.leaves(in_numpy(bare(starts.task))))
     _require(varies, "every key gives the same instance: `generate` must draw from its key")
     # NumPy's and Python's random numbers are drawn once for each trace, so two traces would give two instances.
-    twice = [jax.jit(lambda env: env.task.generate(jax.random.key(0)))(env) for _ in range(2)]
+    twice = [jax.jit(lambda env: bare(env.task.generate(jax.random.key(0))))(env) for _ in range(2)]
     is_same = all(jax.tree.leaves(jax.tree.map(np.array_equal, *twice)))
     _require(is_same, "one key gives different instances: `generate` must draw from nothing but its key")
 
@@ -120,7 +125,9 @@ def check_oracle(subject: Subject) -> None:
 
 def check_random_play(subject: Subject) -> None:
     env, states = subject.env, subject.midway
-    _require(all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(states)), "random moves lead to NaN or infinity")
+    _require(
+        all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(bare(states))), "random moves lead to NaN or infinity"
+    )
     rewards, outcomes, _ = follow_oracle(env, states)
     _require(np.isin(outcomes, [Outcome.OK, Outcome.FINISHED]).all(), "after random moves, the oracle's are refused")
     _require(np.any(rewards), "after random moves, the oracle never wins")
@@ -151,6 +158,20 @@ def check_frames_at(subject: Subject, resolution: int | None) -> None:
     _require(found == f"uint8{list(shape)}", f"`draw` gives {found}, and not uint8{list(shape)} as `frame_shape` says")
     _require((frames != frames[:1]).any(), "different states give the same frame")
     _require(look_alike(env.id, frames, jax.vmap(forced.render)(states)), "the CPU's and the GPU's kernels disagree")
+
+
+def check_splits(subject: Subject) -> None:
+    resolution = max(_SQUARE, subject.env.renderer.min_resolution)
+    try:
+        train, test = (subject.make(resolution=resolution, split=split) for split in ("train", "test"))
+    except EmptySplitError:
+        return
+    shared = shared_episodes((train, test), (fresh(train, _SPLIT_SAMPLE), fresh(test, _SPLIT_SAMPLE)))
+    _require(
+        not shared,
+        f"{shared} of {_SPLIT_SAMPLE} test episodes equal a training one in frames, caption and oracle's actions. "
+        "Define `identity`, so that it gives the same arrays for instances that look the same",
+    )
 
 
 def check_batch(subject: Subject) -> None:
@@ -200,6 +221,7 @@ CHECKS: dict[str, Callable[[Subject], None]] = {
     "random play": check_random_play,
     "goal": check_goal,
     "frames": check_frames,
+    "splits": check_splits,
     "batch": check_batch,
     "stored instances": check_stored_instances,
     "words": check_words,
@@ -245,7 +267,7 @@ def _require(holds: Any, complaint: str) -> None:
 
 
 def _pick(states: State, index: int | slice) -> State:
-    return jax.tree.map(lambda leaf: np.asarray(leaf)[index], states)
+    return jax.tree.map(lambda leaf: leaf[index], in_numpy(states))
 
 
 def _few(states: State) -> list[State]:

@@ -21,6 +21,7 @@ from visgym_jax.core.instances import candidate, read_difficulty, require_begun
 from visgym_jax.core.interfaces import Frame, Move, Renderer, Request, Solver, Task
 from visgym_jax.core.mutation import mutant
 from visgym_jax.core.settings import Settings
+from visgym_jax.core.sieve import Sieve
 from visgym_jax.core.stepping import advance
 from visgym_jax.data.banks.bank import Bank
 from visgym_jax.data.banks.opening import is_stand_in, loaded
@@ -29,6 +30,7 @@ from visgym_jax.runtime import varying
 from visgym_jax.runtime.derivatives import without_slope
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry, program
+from visgym_jax.runtime.keys import as_dtype, in_numpy
 from visgym_jax.validation import abridged, convert, convert_options, require_known, unknown
 
 if TYPE_CHECKING:
@@ -46,6 +48,7 @@ class Parts:
     renderer: type[Renderer[Any, Any]]
     solver: type[Solver[Any, Any]]
     narrator: "type[Narrator[Any, Any]]"
+    sieve: type[Sieve] = Sieve  # A stored run goes on with that of its own release.
 
 
 def _with_its_data(method: Callable[..., Any]) -> Any:
@@ -108,6 +111,10 @@ class Env:
     def solver(self) -> Solver[Any, Any]:
         return self.parts.solver(self.task)
 
+    @property
+    def sieve(self) -> Sieve:
+        return self.parts.sieve(self.solver, self.parts.renderer, self.settings)
+
     @functools.cached_property
     def text(self) -> "Narrator[Any, Any]":
         """Instructions, feedback, the ASCII view, and actions to and from text."""
@@ -166,7 +173,7 @@ class Env:
         draws = Draws.from_key(key)
 
         def retry(carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
-            return *candidate(self.solver, self.settings, draws, carry[2], difficulty), carry[2] + 1
+            return *candidate(self.sieve, draws, carry[2], difficulty), carry[2] + 1
 
         blank = jax.tree.map(jnp.zeros_like, self.state_shapes.task), jnp.bool_(False)
         start, inputs = (blank, jnp.bool_(False), jnp.int32(0)), (draws.words, difficulty, self.bank)
@@ -181,7 +188,7 @@ class Env:
         self.layout.require(state)
         draws = Draws.from_key(key)
         state = lax.stop_gradient(state)
-        edited, is_good = self._either(state, lambda env, state: mutant(env.solver, env.settings, draws, state.task))
+        edited, is_good = self._either(state, lambda env, state: mutant(env.sieve, draws, state.task))
         return select(is_good, State.fresh(edited), self._reset(draws.fork(-1).key(), None))
 
     @_of_one_state
@@ -250,7 +257,7 @@ class Env:
     def crop(self, state: State, frame: ArrayLike) -> np.ndarray:
         """On the host: a state's frame without the padding round its photo, as a model should see it."""
         self.layout.require(state)
-        height, width = self.renderer.extent(jax.tree.map(np.asarray, state.task))
+        height, width = self.renderer.extent(in_numpy(state.task))
         return np.asarray(frame)[:height, :width]
 
     def with_bank(self, bank: Bank) -> "Env":
@@ -378,7 +385,7 @@ class Env:
             loaded = self.task.load(dict(init_state))
         except ValueError as error:
             raise ValueError(f"Invalid init_state for {self.id}: {abridged(str(error))}") from None
-        typed = jax.tree.map(lambda value, leaf: np.asarray(value, leaf.dtype), loaded, self.state_shapes.task)
+        typed = jax.tree.map(lambda value, leaf: as_dtype(value, leaf.dtype), loaded, self.state_shapes.task)
         return State.fresh(jax.device_put(typed))
 
 

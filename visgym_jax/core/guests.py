@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
 from visgym_jax.core.episode import State, select
 from visgym_jax.core.interfaces import Task
+from visgym_jax.runtime.keys import is_key
 
 T = TypeVar("T")
 
@@ -39,7 +41,7 @@ def _along_one_axis(states: State) -> Any:
 
 
 def _joined(stacks: Sequence[Any]) -> Any:
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *stacks)
+    return jax.tree.map(lambda *leaves: (jnp if is_key(leaves[0]) else np).concatenate(leaves), *stacks)
 
 
 def _picked(instances: Any, index: Any) -> Any:

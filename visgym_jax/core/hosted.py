@@ -16,6 +16,7 @@ from visgym_jax.core.discrete import DiscreteActions
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.runtime.devices import brought_over, default_device, host_device, on_host
+from visgym_jax.runtime.keys import is_key
 
 E = TypeVar("E", bound=Env)
 
@@ -51,7 +52,7 @@ def _kept_on_host(function: Callable[..., Any]) -> Callable[..., Any]:
     run = on_host(function)
 
     def is_concrete(leaf: Any) -> bool:
-        return isinstance(leaf, jax.Array) and not isinstance(leaf, jax.core.Tracer)
+        return isinstance(leaf, jax.Array) and not isinstance(leaf, jax.core.Tracer) and not is_key(leaf)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Rejection sampling of instances: each must pass the task's own test and the filter, and be in the split."""
+"""Rejection sampling of instances: they are drawn until the sieve accepts one."""
 
 import functools
 import operator
@@ -10,10 +10,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float32, Int32
 
 from visgym_jax.core.episode import State
-from visgym_jax.core.interfaces import Solver, Task
-from visgym_jax.core.settings import Settings
-from visgym_jax.hashing import SPLIT_VERSION, TEST_ONE_IN
-from visgym_jax.runtime.draws import Draws, fingerprint
+from visgym_jax.core.sieve import Sieve
+from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry
 from visgym_jax.validation import abridged
 
@@ -30,48 +28,16 @@ _PATIENCE, _RISE = 256, 1024
 """
 
 
-def in_test_split(task: Task[Any], instance: Any) -> Bool[Array, ""]:
-    """Splits instances by a hash of their identity. A task with a bank is split by its data items instead."""
-    return fingerprint((SPLIT_VERSION, jax.tree.map(_rounded, task.identity(instance)))) % TEST_ONE_IN == 0
-
-
-def _rounded(leaf: Array) -> Array:
-    """Rounds floats to about three digits, since their last bits depend on the device and on the compilation."""
-    is_real = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
-    return jax.lax.reduce_precision(leaf, exponent_bits=8, mantissa_bits=10) if is_real else leaf
-
-
-def checks(solver: Solver[Any, Any], settings: Settings, instance: Any) -> dict[str, Bool[Array, ""]]:
-    """The result of each test that an instance must pass, keyed by the error message for when too few pass it."""
-    task, cap = solver.task, settings.max_steps
-    tests = {"the options leave almost no valid instance": jnp.asarray(task.admits(instance))}
-    if settings.filter_instances:
-        advice = "or pass filter_instances=False"
-        tests[f"almost every instance starts solved; change the options, {advice}"] = ~task.solved(instance)
-        too_long = f"almost no instance can be won within max_steps={cap}; raise it, {advice}"
-        tests[too_long] = jnp.asarray(cap > 1 and solver.fits(instance, cap - 1))
-        unseen = f"almost no instance can be solved by sight; change the options, {advice}"
-        tests[unseen] = jnp.asarray(not settings.filters_by_sight or task.sight_suffices(instance))
-    if settings.split is not None and task.bank is None:
-        empty = f"the {settings.split} split is empty or nearly so; choose a larger task, or leave `split` out"
-        tests[empty] = in_test_split(task, instance) == (settings.split == "test")
-    return tests
-
-
 def candidate(
-    solver: Solver[Any, Any],
-    settings: Settings,
-    draws: Draws,
-    attempt: Int32[Array, ""],
-    difficulty: Float32[Array, ""] | None,
+    sieve: Sieve, draws: Draws, attempt: Int32[Array, ""], difficulty: Float32[Array, ""] | None
 ) -> tuple[tuple[Any, Bool[Array, ""]], Bool[Array, ""]]:
     """Makes one attempt of the rejection sampling. Returns `((instance, is_rejected), is_last_attempt)`."""
-    task, key = solver.task, draws.fork(attempt).key()
+    task, key = sieve.solver.task, draws.fork(attempt).key()
     if difficulty is None:
         instance = task.generate(key)
     else:
         instance = task.generate_at(key, difficulty + jnp.maximum(attempt - _PATIENCE, 0).astype(jnp.float32) / _RISE)
-    is_accepted = functools.reduce(operator.and_, checks(solver, settings, instance).values())
+    is_accepted = functools.reduce(operator.and_, sieve.checks(instance).values())
     return (instance, ~is_accepted), is_accepted | (attempt >= MAX_ATTEMPTS)
 
 
@@ -100,5 +66,6 @@ def require_begun(task_id: str, episodes: State) -> None:
 def no_instance(task_id: str) -> ValueError:
     return ValueError(
         f"{task_id}: none of {MAX_ATTEMPTS:,} drawn instances was accepted. Each must pass the task's `admits`, be in "
-        "the split, and with the filter start unsolved and be won within max_steps. Change the options, or the task."
+        "the split, and with the filter start unsolved, be solvable by sight and be won within max_steps. Change the "
+        "options, or the task. A very small task or data set may have nothing in the training split: pass split=None."
     )

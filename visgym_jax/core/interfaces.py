@@ -129,8 +129,12 @@ class Task(abc.ABC, Generic[S]):
         return jnp.zeros(CAPTION_BYTES, jnp.uint8)
 
     def identity(self, state: S) -> Any:
-        """The arrays whose hash puts a fresh instance in the training or the test split, where there is no bank."""
-        return state
+        """The arrays whose hash puts a fresh instance in the training or the test split, where there is no bank.
+
+        Instances that play alike must agree in them. None stands for the arrays of the state on which the picture, the
+        caption or `solved` depends, less any seeds of noise. Say more if states that differ in those can look the same.
+        """
+        return None
 
     def open_bank(self, source: Any, view: Any, split: str | None) -> Bank:
         """Loads the data that `source` names, for the renderer's `bank_view`."""

@@ -9,9 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
 from visgym_jax.core.episode import select
-from visgym_jax.core.instances import in_test_split
-from visgym_jax.core.interfaces import Solver
-from visgym_jax.core.settings import Settings
+from visgym_jax.core.sieve import Sieve
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.draws import Draws
 
@@ -19,22 +17,21 @@ MAX_EDITS = 128
 """The most attempts at finding an edit that is valid, in the split and winnable."""
 
 
-def mutant(solver: Solver[Any, Any], settings: Settings, draws: Draws, level: Any) -> tuple[Any, Bool[Array, ""]]:
+def mutant(sieve: Sieve, draws: Draws, level: Any) -> tuple[Any, Bool[Array, ""]]:
     """Returns an edit of `level`, found by rejection sampling, and whether it was accepted.
 
     The inner loop applies the cheap tests. Only an edit that passes them is played by the oracle.
     """
-    task, inputs = solver.task, (level, draws.words, solver.task.bank)
+    solver, settings, task = sieve.solver, sieve.settings, sieve.solver.task
+    inputs = level, draws.words, task.bank
 
     def edit(carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
         edited = select(True, task.mutate(level, draws.fork(carry[2]).key()), level)
         changes = [jnp.any(a != b) for a, b in zip(jax.tree.leaves(edited), jax.tree.leaves(level), strict=True)]
         is_good = functools.reduce(operator.or_, changes) & task.admits(edited) & ~task.solved(edited)
-        if settings.filter_instances and settings.filters_by_sight:
-            is_good &= task.sight_suffices(edited)
-        if settings.split is not None and task.bank is None:
-            is_good &= in_test_split(task, edited) == (settings.split == "test")
-        return edited, is_good, carry[2] + 1
+        if settings.filter_instances:
+            is_good &= sieve.sight_suffices(edited)
+        return edited, is_good & sieve.is_in_split(edited), carry[2] + 1
 
     def goes_on(carry: tuple[Any, Array, Array]) -> Array:
         return ~carry[1] & (carry[2] < MAX_EDITS)

@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Array, Int32
 
 from visgym_jax.core.env import Env
-from visgym_jax.core.instances import checks
+from visgym_jax.core.sieve import EMPTY_SPLIT
+from visgym_jax.hashing import EmptySplitError
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import program
 
@@ -25,7 +26,8 @@ def require_instances(env: Env) -> None:
         counts = counts + np.array(list(survivors.values()))
         if counts[-1] >= _PROBE_WANTED:
             return
-    raise ValueError(f"{env.id}: {list(survivors)[(counts < _PROBE_WANTED).argmax()]}.")
+    problem = list(survivors)[(counts < _PROBE_WANTED).argmax()]
+    raise (EmptySplitError if problem.endswith(EMPTY_SPLIT) else ValueError)(f"{env.id}: {problem}.")
 
 
 @program
@@ -37,7 +39,7 @@ def _survivors(env: Env, attempts: Int32[Array, " chunk"]) -> OrderedDict[str, I
 
     def passes(attempt: Array) -> OrderedDict[str, Array]:
         instance = env.task.generate(Draws.from_key(jax.random.key(0)).fork(attempt).key())
-        tests = checks(env.solver, env.settings, instance)
+        tests = env.sieve.checks(instance)
         return OrderedDict(zip(tests, itertools.accumulate(tests.values(), jnp.logical_and), strict=True))
 
     return jax.tree.map(jnp.sum, jax.vmap(passes)(attempts))

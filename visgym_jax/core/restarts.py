@@ -45,7 +45,7 @@ def restarted(
     def attempts(slot: Array, number: Array) -> tuple[Any, Array]:
         draws = Draws(take(seeds, slot, 0), take(seeds, slot, 1))
         own = None if difficulty is None else take(difficulty, slot)
-        return candidate(env.solver, env.settings, draws.fork(take(counts, slot)), number, own)
+        return candidate(env.sieve, draws.fork(take(counts, slot)), number, own)
 
     # About one slot in 13 ends in a step, so half a lane per slot gives each of those six attempts in a round. The test
     # split rejects most instances, and so gets more lanes.

@@ -1,7 +1,7 @@
 """Single episodes that are driven from the host. They draw from the whole of a data set, and not from its window."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -10,9 +10,10 @@ from jaxtyping import Array, UInt32
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.instances import require_begun
-from visgym_jax.data.banks.bank import Entry
+from visgym_jax.data.banks.bank import Bank, Entry
 from visgym_jax.data.banks.opening import for_one_episode
 from visgym_jax.runtime.entries import entry, program
+from visgym_jax.runtime.keys import in_numpy
 
 
 @entry
@@ -20,14 +21,15 @@ def start(env: Env, seed: int = 0, init_state: Mapping[str, Any] | None = None) 
     """A fresh state in NumPy arrays, and `env` with a bank that holds its data."""
     if init_state is None:
         words = seed_words(seed)
-        if env.bank is not None and (bank := for_one_episode(env.bank, words)) is not env.bank:
-            env = env.with_bank(bank)
-        state = _reset(env, words)
+        for bank in for_one_episode(env.bank, words) if env.bank else [None]:
+            env = env if bank is env.bank else env.with_bank(cast(Bank, bank))
+            if not (state := in_numpy(_reset(env, words))).is_void:
+                break
         require_begun(env.id, state)
     else:
         state = env.from_init_state(init_state)
         env = env.for_states(state)
-    return env, jax.tree.map(np.asarray, state)
+    return env, in_numpy(state)
 
 
 def seed_words(seed: int) -> UInt32[np.ndarray, " 2"]:

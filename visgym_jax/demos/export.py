@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from visgym_jax.chat.batch import TextBatch
-from visgym_jax.core.settings import REVISION
+from visgym_jax.core.settings import REVISION, SCENES_SINCE
 from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.demos.formats import WRITERS
 from visgym_jax.demos.held_out import HeldOut
@@ -26,7 +26,7 @@ from visgym_jax.evaluation.records import slug
 from visgym_jax.files import clear_unfinished, read_json, require_equal, require_same, write_json
 from visgym_jax.folders import Outputs, claimed
 from visgym_jax.hashing import digest
-from visgym_jax.legacy.first_release import as_it_was
+from visgym_jax.legacy.revisions import as_it_was
 from visgym_jax.registry import describe, make, options_for
 from visgym_jax.runtime.devices import pin_process_to_cpu
 from visgym_jax.validation import require_known
@@ -75,7 +75,7 @@ def _with_revision(recipe: Recipe, stored: Recipe) -> Recipe:
 
 def _on_replaced_data(recipe: Recipe, folder: Path) -> str | None:
     """The first task, if any, that has shards made from generated items of an earlier revision."""
-    for task_id in recipe.tasks if recipe.revision < REVISION else ():
+    for task_id in recipe.tasks if recipe.revision < SCENES_SINCE else ():
         if any((folder / ".progress").glob(f"*-{slug(task_id)}.json")):
             bank = _chat(msgspec.json.encode(recipe), task_id).env.bank
             stored = folder / ".progress" / f"data-{slug(task_id)}.json"
@@ -162,9 +162,11 @@ def _begin(tasks: bytes) -> None:
 @functools.lru_cache(maxsize=1)
 def _chat(stored: bytes, task_id: str) -> TextBatch:
     recipe = msgspec.json.decode(stored, type=Recipe)
-    env = make(task_id, **options_for(recipe.tasks, recipe.options)[task_id])
-    env = as_it_was(env) if recipe.revision == 1 else env
-    return TextBatch(env, **recipe.protocol.knobs)
+    # Earlier revisions drew from both splits, and passed over the test split's seeds.
+    options = {"split": "train" if recipe.revision == REVISION else None} | options_for(recipe.tasks, recipe.options)[
+        task_id
+    ]
+    return TextBatch(as_it_was(make(task_id, **options), recipe.revision), **recipe.protocol.knobs)
 
 
 def _write_shard(recipe: Recipe, task_id: str, folder: Path, name: str, seeds: list[int], instances: str) -> Receipt:

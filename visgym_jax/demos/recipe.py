@@ -23,7 +23,7 @@ class Recipe(Struct, kw_only=True):
     format: Literal["parquet", "sharegpt"] = "parquet"
     shard_size: int = 500
     exclude: list[str] = []  # Folders.
-    revision: int = 1  # The revision of the generated data and the filter. A stored recipe without it has the first.
+    revision: int = 1  # That of the data, the split and the filter. A stored recipe without it has the first.
 
 
 class Data(Struct, kw_only=True):

@@ -10,7 +10,6 @@ from jaxtyping import Array
 from visgym_jax.core import single
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
-from visgym_jax.core.instances import in_test_split
 from visgym_jax.core.packing import pack
 from visgym_jax.demos.held_out import HeldOut, source_key
 from visgym_jax.evaluation.distinct import distinct
@@ -49,4 +48,4 @@ class Selection:
 
 @jax.jit
 def _identity(env: Env, state: State) -> tuple[Array, Array]:
-    return pack(env.task.identity(state.task)), in_test_split(env.task, state.task)
+    return pack(env.sieve.identity(state.task)), env.sieve.is_for_test(state.task)

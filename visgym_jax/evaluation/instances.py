@@ -14,7 +14,8 @@ from visgym_jax.data.files.sources import GENERATED, on_disk
 from visgym_jax.evaluation.distinct import distinct
 from visgym_jax.evaluation.records import Run, TaskFacts, slug
 from visgym_jax.files import differences
-from visgym_jax.legacy.first_release import as_it_was
+from visgym_jax.hashing import EmptySplitError
+from visgym_jax.legacy.revisions import as_it_was
 from visgym_jax.registry import make, options_for
 
 # Where each task's data is, below the set's folder of assets.
@@ -29,10 +30,6 @@ _ASSETS = {
     "zoom_in_puzzle": {"sample_dir": "zoomin"},
 }
 _REFERENCE_PRESETS = {"colorization/easy": {"accuracy_radius": 11}, "colorization/hard": {"accuracy_radius": 16}}
-
-
-class EmptySplitError(ValueError):
-    """A task has nothing in the test split."""
 
 
 class ReplacedDataError(ValueError):
@@ -59,8 +56,7 @@ class _Listed(msgspec.Struct):
 
 def task_options(run: Run, task_id: str) -> dict[str, Any]:
     options: dict[str, Any] = {"filter_instances": False, **_REFERENCE_PRESETS.get(task_id, {})} if run.paper else {}
-    if run.instances is None and run.seeds == "distinct":
-        options["split"] = "test"
+    options["split"] = "test" if run.instances is None and run.seeds == "distinct" else None
     if run.instances and (assets := _find(on_disk(run.instances), "partial_datasets", "assets")):
         options |= {name: assets / path for name, path in _ASSETS.get(task_id.split("/")[0], {}).items()}
     return options | options_for(run.tasks, run.options)[task_id]
@@ -71,12 +67,10 @@ def open_task(run: Run, task_id: str, stored: TaskFacts | None = None) -> Env:
     options = task_options(run, task_id)
     try:
         env = make(task_id, **options)
-    except ValueError as error:
-        if "split" not in options or "split" in run.options or "`split`" not in str(error):
-            raise
-        raise EmptySplitError(
-            f"{error} `eval` plays the test split; for all instances, add --option split=none."
-        ) from None
+    except EmptySplitError as error:
+        if "split" in run.options:
+            raise ValueError(str(error)) from None
+        raise EmptySplitError(f"{error} `eval` plays the test split; for all, add --option split=none.") from None
     if stored and stored.is_on_replaced_data and env.bank and env.bank.source == GENERATED:
         raise ReplacedDataError(
             f"{task_id} was begun on the generated data of an earlier release, which this one has replaced, so its "
@@ -84,7 +78,7 @@ def open_task(run: Run, task_id: str, stored: TaskFacts | None = None) -> Env:
             "or begin again in another folder."
         )
     if stored:
-        env = as_it_was(env) if run.seeds == "consecutive" else env
+        env = as_it_was(env, 1 if run.seeds == "consecutive" else stored.revision or 2)
         found = facts_of(env, stored.episodes, stored.conditions)
         found.contents, found.revision = stored.contents and found.contents, stored.revision
         if changes := differences(*(msgspec.json.decode(msgspec.json.encode(x)) for x in (stored, found))):
@@ -98,8 +92,8 @@ def facts_of(env: Env, episodes: int, conditions: list[str]) -> TaskFacts:
     options = {name: value for name, value in env.options.items() if name != "kernels"}
     options |= env.bank.data.options.portable if env.bank else {}
     facts = TaskFacts(task=env.id, options=options, source=None, data=None, episodes=episodes, conditions=conditions)
+    facts.revision = REVISION
     if bank := env.bank:
-        facts.revision = REVISION
         facts.source, facts.data, facts.contents = bank.source, bank.data.fingerprint, bank.content_fingerprint
     return facts
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from visgym_jax.chat.protocol import Protocol
-from visgym_jax.core.settings import REVISION
+from visgym_jax.core.settings import SCENES_SINCE
 from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.evaluation.refusals import Limit, limit_in
 from visgym_jax.files import read_json
@@ -55,11 +55,11 @@ class TaskFacts(Struct, kw_only=True):
     contents: str | None = None  # A hash of their bytes as well.
     episodes: int  # 0, with no conditions, if the test split is empty.
     conditions: list[str]
-    revision: int = 0  # That of the generated data. Runs before revision 3 did not record it.
+    revision: int = 0  # That of the data, the split and the filter. It is 0 in a run that did not record it.
 
     @property
     def is_on_replaced_data(self) -> bool:
-        return self.source == GENERATED and self.revision < REVISION
+        return self.source == GENERATED and self.revision < SCENES_SINCE
 
 
 class Exchange(Struct, kw_only=True):

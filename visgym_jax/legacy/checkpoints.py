@@ -1,4 +1,4 @@
-"""Migrates checkpoints of versions 1 and 2. In both, an item's id is its place in a list of the data's items."""
+"""Migrates checkpoints of earlier releases. In versions 1 and 2, an item's id is its place among the data's."""
 
 import dataclasses
 import warnings
@@ -11,6 +11,7 @@ from jaxtyping import Int32
 from visgym_jax.core.batch import BatchState
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
+from visgym_jax.core.settings import REVISION
 from visgym_jax.data.banks.bank import NO_ITEM
 from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.clips.something import Something, display_turn, opened
@@ -19,6 +20,7 @@ from visgym_jax.data.meshes import MeshDataset
 from visgym_jax.data.scenes.bank import Generated
 from visgym_jax.hashing import digest
 from visgym_jax.legacy.earlier import DEFAULT_SIZES
+from visgym_jax.legacy.revisions import as_it_was, split_has_moved
 
 
 class _FirstBatchState(NamedTuple):
@@ -71,8 +73,27 @@ def migrated(migrations: list[Migration | None], states: State) -> State:
     return migrations[0].states(states) if migrations and migrations[0] else states
 
 
-def migrate(about: dict[str, Any], place: int, env: Env) -> Migration | None:
-    """Rewrites, in `about`, the entries of the task in this place. None if it has no data, or other data."""
+def resumed(about: dict[str, Any], place: int, env: Env) -> tuple[Env, Migration | None]:
+    """The environment with which the task in this place goes on. Its entries in `about` are brought up to date."""
+    if (revision := about["revisions"][place]) >= REVISION:
+        return env, None
+    described, own = about["batch"]["tasks"][place], as_it_was(env, revision)
+    migration = _migrate(about, place, own) if about["version"] < 3 else None
+    if described.get("split") is None and env.settings.split == "train":
+        # The default was both splits. The episodes under way end on their own items, and new ones are for training.
+        described["split"], about["windows"][place], about["guests"][place] = "train", None, None
+        return env, migration
+    if env.settings.split == "train" and split_has_moved(env):
+        warnings.warn(
+            f"This checkpoint goes on with the split of {env.id} that it began with. It has trained on some of what is "
+            "now the test split, so a score on that is not held out. Begin a new run for one that is.",
+            stacklevel=1,
+        )
+    return own if about["revisions"][place] == revision else as_it_was(env, about["revisions"][place]), migration
+
+
+def _migrate(about: dict[str, Any], place: int, env: Env) -> Migration | None:
+    """None if the task has no data, or other data."""
     window, described, revision = about["windows"][place], about["batch"]["tasks"][place], about["revisions"][place]
     about["windows"][place] = None
     if env.bank is None or window is None:
@@ -88,7 +109,7 @@ def migrate(about: dict[str, Any], place: int, env: Env) -> Migration | None:
         if revision == 1 and data.options.num_generated is None and described["num_generated"] == DEFAULT_SIZES[1]:
             described["num_generated"] = None
         described["list of items"], about["contents"][place] = data.fingerprint, None
-        about["revisions"][place] = 2  # New episodes come from the present data, with the present filter.
+        about["revisions"][place] = 2  # New episodes come from the present data, whose filter looks at sight.
     else:
         if about["contents"][place] is None:
             _require_sketches(data, window)

@@ -11,7 +11,8 @@ from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.kernels.corridors.rays import Rays, ball_cell, cast
-from visgym_jax.runtime.draws import Draws
+from visgym_jax.runtime.draws import Draws, mix
+from visgym_jax.runtime.indexing import followed, take
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.mazes import WALL, WAYS, Maze, MazeTask
 from visgym_jax.validation import convert
@@ -25,6 +26,7 @@ TURNS = (0, 1, 3, 2)
 FIELD_OF_VIEW = math.radians(40)  # From side to side.
 BALL_RADIUS = 0.15
 _OBSERVED_RAYS = 64
+_STEPS_HASHED = 27  # Of a longer way, these first steps decide the split.
 
 Pixels = Annotated[int, Meta(ge=16, le=2048)]
 
@@ -91,7 +93,27 @@ class Maze3D(MazeTask[Walker]):
         }
 
     def identity(self, state: Walker) -> Array:
-        return state.maze.walls
+        """A hash of the way to the ball as a walker sees it: at each step, the openings in view and the turn to take.
+
+        It leaves out all that may look the same from inside: how the map lies, the parts that are off the way, and the
+        first turn. Each cell links to the next at the cost of its step's hash, and the costs are summed along the way.
+        """
+        distances, (rows, cols) = state.maze.distances, (self.maze_height - 2, self.maze_width - 2)
+
+        def around(grid: Array) -> list[Array]:
+            return [grid[1 + down :, 1 + across :][:rows, :cols] for down, across in HEADINGS.tolist()]
+
+        here, nearby = distances[1:-1, 1:-1].astype(jnp.int32), around(distances)
+        # In two bits for each heading: 0 for a wall, 1 for floor, and 2 for the way on.
+        exits = sum((1 * (x != WALL) + ((x == here - 1) & (here > 0))) << 2 * way for way, x in enumerate(nearby))
+        cell = np.arange(rows * cols, dtype=np.int32).reshape(rows, cols)
+        links = jnp.asarray(cell)
+        for way, (ahead, (down, across)) in enumerate(zip(around(jnp.pad(exits, 1)), HEADINGS.tolist(), strict=True)):
+            seen = ((ahead * 0x101 >> 2 * way & 0xFF) + (here << 8)).astype(jnp.uint32)
+            cost = mix(seen).view(jnp.int32) & ~0xFFFF
+            links = jnp.where(exits >> 2 * way & 3 == 2, cost + cell + down * cols + across, links)
+        row, col = state.maze.agent - 1
+        return take(followed(links.ravel(), _STEPS_HASHED), row * cols + col) >> 16
 
     def load(self, init_state: dict[str, Any]) -> Walker:
         return Walker(self.load_maze(init_state), jnp.int32(convert(init_state, _Stored).cam_dir))

@@ -5,12 +5,14 @@ from typing import Annotated, Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float32, Int32, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float32, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec
-from visgym_jax.data.photos import PhotoFit
+from visgym_jax.data.banks.dataset import Dataset
+from visgym_jax.data.photos import FAINT, THUMBNAIL_SIDE, PhotoFit, PhotoSource, ThumbnailFolder, photo_folder
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.runtime.indexing import divided
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.permutations import Order, is_sorted, partly_sorted, read_order, rearrange_slots, slot_moves
 from visgym_jax.tasks.photos import PhotoTask
@@ -18,6 +20,8 @@ from visgym_jax.validation import convert
 
 MIN_RATIO = 1.02
 """The least ratio of magnification between neighbouring views. Closer ones cannot be told apart."""
+
+_SPOTS = 7  # Views are compared at this many by this many points.
 
 Factor = Annotated[float, Meta(ge=0, le=100)]
 
@@ -49,6 +53,12 @@ class ZoomInPuzzle(PhotoTask[Views]):
     def fit(self) -> PhotoFit:
         return PhotoFit(min_side=16, not_blank=self.filter_instances)
 
+    def dataset(self, source: PhotoSource, view: Any, split: str | None) -> Dataset | None:
+        return ThumbnailFolder(folder, source, view, self.fit, split) if (folder := photo_folder(source)) else None
+
+    def form(self, view: Any) -> object:
+        return view, "with thumbnails"
+
     @property
     def moves(self) -> list[ActionSpec]:
         return slot_moves(self.num_zoom_views)
@@ -70,6 +80,17 @@ class ZoomInPuzzle(PhotoTask[Views]):
     def admits(self, state: Views) -> Bool[Array, ""]:
         sizes = state.boxes[:, 2:] - state.boxes[:, :2]
         return ((state.levels[1:] >= MIN_RATIO * state.levels[:-1]) & (sizes[1:] != sizes[:-1]).any(axis=1)).all()
+
+    def sight_suffices(self, state: Views) -> Bool[ArrayLike, ""]:
+        """Whether every two views differ at some point. Generated landscapes have detail everywhere, and all pass."""
+        if "thumbnail" not in self.bank.arrays:
+            return True
+        starts, stops, shares = state.boxes[:, :2, None], state.boxes[:, 2:, None], np.arange(1, _SPOTS + 1, dtype="i4")
+        spots = (starts * (_SPOTS + 1) + (stops - starts) * shares) * THUMBNAIL_SIDE
+        x, y = jnp.unstack(divided(spots, (_SPOTS + 1) * self.lookup("size", state.photo)[None, :, None])[0], axis=1)
+        seen = self.bank.arrays["thumbnail"][self.bank.slot(state.photo), y[:, :, None], x[:, None]].astype(jnp.int16)
+        first, second = np.triu_indices(self.num_zoom_views, 1)
+        return (abs(seen[first] - seen[second]).max(axis=(1, 2, 3)) > FAINT).all()
 
     def ease(self, state: Views, difficulty: Difficulty, key: PRNGKeyArray) -> Views:
         """Leaves fewer views shuffled."""

@@ -1,13 +1,15 @@
 """Opens the policy of a training run."""
 
+import dataclasses
 import math
 import os
 from typing import TYPE_CHECKING
 
 import jax
 
-from visgym_jax.checkpoints import latest_arrays
+from visgym_jax.checkpoints import latest_about, latest_arrays
 from visgym_jax.files import local_path
+from visgym_jax.legacy.first_learner import stored_learner
 from visgym_jax.runtime.entries import entry
 from visgym_jax.training.settings import read_training
 from visgym_jax.validation import import_extra
@@ -29,5 +31,5 @@ def load_policy(folder: str | os.PathLike[str], temperature: float = 0.0) -> "Po
         raise ValueError(f"The temperature is a number of at least 0, not {temperature!r}.")
     root = local_path(folder)
     training, tree = read_training(root), latest_arrays(root / "checkpoints")
-    learner = tree if isinstance(tree, dict) else tree[0]  # The first release stored its scores beside the learner.
-    return Policy.of(training, jax.device_put(learner["params"]), temperature)
+    policy = Policy.of(training, jax.device_put(stored_learner(tree)["params"]), temperature)
+    return dataclasses.replace(policy, revision=min(latest_about(root / "checkpoints").get("revisions", [1])))

@@ -22,7 +22,7 @@ from visgym_jax.core.windows import refreshed, windowed
 from visgym_jax.data.banks.loader import is_due
 from visgym_jax.files import require_equal, write_json
 from visgym_jax.folders import Outputs, claimed
-from visgym_jax.legacy.first_release import as_it_was, is_as_it_was
+from visgym_jax.legacy.revisions import as_it_was
 from visgym_jax.registry import make, options_for
 from visgym_jax.training.demonstrations import demonstrate, require_strategy
 from visgym_jax.training.history import Log, Report, Tally, write_curve
@@ -80,7 +80,7 @@ def _run(
     started, steps_per_update = time.perf_counter(), batch.num_envs * own.horizon
     done, batch, learner, reports = resume(stored, ppo, batch, folder / "checkpoints")
     started -= reports[-1].seconds if reports else 0
-    tests = [as_it_was(test) if is_as_it_was(env) else test for env, test in zip(batch.envs, tests, strict=True)]
+    tests = [as_it_was(test, env.sieve.revision) for env, test in zip(batch.envs, tests, strict=True)]
     scorer, stages = Scorer(tests, own.test_episodes), [x for x in own.stages(len(tasks)) if x > done or not done]
 
     def policy(temperature: float) -> Policy:

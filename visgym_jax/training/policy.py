@@ -17,7 +17,9 @@ from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.core.rollout import Actor
+from visgym_jax.core.settings import REVISION
 from visgym_jax.legacy.first_network import FirstNetwork
+from visgym_jax.legacy.revisions import split_has_moved
 from visgym_jax.registry import describe, options_for
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.entries import entry
@@ -43,7 +45,9 @@ class Decision(NamedTuple):
 
 
 @functools.partial(
-    jax.tree_util.register_dataclass, data_fields=["params", "temperature"], meta_fields=["network", "tasks", "side"]
+    jax.tree_util.register_dataclass,
+    data_fields=["params", "temperature"],
+    meta_fields=["network", "tasks", "side", "revision"],
 )
 @dataclasses.dataclass(frozen=True, eq=False)
 class Policy(Actor):
@@ -57,6 +61,7 @@ class Policy(Actor):
     network: Network | FirstNetwork
     tasks: tuple[str, ...]
     side: int
+    revision: int = REVISION  # That of the split on which it was trained.
 
     @classmethod
     def of(cls, training: Training, params: Any = None, temperature: float = 1.0) -> "Policy":
@@ -71,7 +76,17 @@ class Policy(Actor):
 
     def bind(self, batch: Batch | MixedBatch, state: Any) -> tuple[Partial, Recall]:
         envs, episodes = _groups(batch, state)
+        for env in envs:
+            self.require_held_out(env)
         return Partial(_act, self, batch), self.blank(envs, sum(len(own.steps) for own in episodes))
+
+    def require_held_out(self, env: Env) -> None:
+        if env.settings.split == "test" and self.revision < REVISION == env.sieve.revision and split_has_moved(env):
+            raise ValueError(
+                f"This policy was trained under an earlier split of {env.id}, and may have seen what is now the test "
+                "split. Train it again for a held-out score. With the option split=None it plays all instances, which "
+                "are held out only if they come from files that it was not trained on."
+            )
 
     def blank(self, envs: Sequence[Env], slots: int) -> Recall:
         memory, choices = (

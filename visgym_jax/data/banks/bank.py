@@ -60,7 +60,8 @@ class Items(abc.ABC):
         """A hash of that photo, clip or mesh, which is the same under any name and in any folder."""
 
     @abc.abstractmethod
-    def split_of(self, number: int) -> str: ...
+    def split_of(self, number: int) -> str | None:
+        """None for a file that cannot be read."""
 
     @property
     @abc.abstractmethod
@@ -95,6 +96,11 @@ class Bank(abc.ABC):
     @abc.abstractmethod
     def choose(self, draws: Draws) -> Int32[Array, ""]:
         """The id of a random resident item of the split."""
+
+    @property
+    def has_choices(self) -> Bool[ArrayLike, ""]:
+        """Whether the split has any item."""
+        return True
 
     @abc.abstractmethod
     def holds(self, items: Int[np.ndarray, "*batch"]) -> Bool[np.ndarray, "*batch"]:

@@ -15,7 +15,7 @@ from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
 from visgym_jax.data.files.names import NameIndex, canonical, coco_name, origin_of
 from visgym_jax.data.files.progress import tracked
-from visgym_jax.hashing import TEST_ONE_IN, digest, split_of
+from visgym_jax.hashing import digest
 from visgym_jax.runtime import entries
 from visgym_jax.runtime.devices import Device, default_device, using
 from visgym_jax.runtime.limits import num_cores
@@ -36,9 +36,9 @@ class Dataset(Items):
 
     Attributes:
         names: A name for each item, which is the same on any machine.
-        origins: For each item, the name of its photo, clip or mesh, which copies share. It alone decides the split.
+        origins: For each item, the name of its photo, clip or mesh, which copies share.
         admitted: The items that the options admit, in either split.
-        pool: Those of them in the split.
+        pool: Those of them in the split. Files that cannot be read are in both, so that they are reported.
         originals: For each item that is left out as a copy, the one that stands for it.
         files: What the items are read from.
         skipped: Why each item found so far to be unusable is left out.
@@ -64,12 +64,9 @@ class Dataset(Items):
         self.originals: dict[int, int] = {}
         self.admitted = range(len(names)) if candidates is None else list(candidates)
         self._identify(files)
-        self.pool = [number for number in self.admitted if split in (None, self.split_of(number))]
-        if not self.pool:
-            raise ValueError(
-                f"The {split} split of {source} is empty: about one item in {TEST_ONE_IN} is a test item, and there "
-                f"are {len(self.admitted)} in all. Add more, or leave `split` out."
-            )
+        self.pool = [number for number in self.admitted if split is None or self.splits[number] in (split, None)]
+        if split and {self.splits[number] for number in self.admitted} - {None} == {"train", "test"} - {split}:
+            self.pool = []
         self._report(files)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -140,8 +137,13 @@ class Dataset(Items):
     def origin(self, number: int) -> str:
         return self.origins[number]
 
-    def split_of(self, number: int) -> str:
-        return split_of(self.origin(number))
+    def split_of(self, number: int) -> str | None:
+        return self.splits[number]
+
+    @functools.cached_property
+    def splits(self) -> list[str | None]:
+        found = self.files.splits()
+        return [found.get(path or "") for path in self.files.paths]
 
     def content(self, number: int) -> str:
         return self._digests.get(number) or self.files.digests([number])[0] or digest(self.origins[number])

@@ -1,5 +1,6 @@
 """Makes the bank that a caller needs of a data set: the whole set, a window on it, or the items of some episodes."""
 
+import dataclasses
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeGuard
@@ -16,6 +17,8 @@ from visgym_jax.runtime.devices import default_device
 from visgym_jax.runtime.entries import entry
 from visgym_jax.runtime.limits import host_memory, memory_of
 
+_MOST_ITEMS_TRIED = 64
+
 
 def open_bank(dataset: Dataset) -> FileBank:
     """A small set whole, or a window if the options ask for one.
@@ -23,6 +26,9 @@ def open_bank(dataset: Dataset) -> FileBank:
     Of any other set it loads one item, as a stand-in. That is enough for the interfaces that play one episode at a
     time, since they give each episode a bank of its own.
     """
+    if not dataset.pool:  # It needs a row, for its shapes.
+        bank = FileBank.of(dataset, dataset.usable(dataset.admitted, 1), 1)
+        return dataclasses.replace(bank, num_choices=jax.device_put(np.int32(0)))
     if dataset.is_large and dataset.options.window is None:
         return FileBank.of(dataset, dataset.usable(dataset.pool, 1), 1).as_stand_in(True)
     return load(dataset, dataset.options.window)
@@ -82,17 +88,23 @@ def holding(bank: Bank, items: Sequence[int], read: Callable[[Any, int, int], Ar
     return FileBank.of(dataset, rows, len(rows)) if rows else None
 
 
-def for_one_episode(bank: Bank, seed: UInt32[np.ndarray, " 2"]) -> Bank:
-    """A bank from which a reset draws uniformly over the whole pool. For a large pool, it holds just one item."""
+def for_one_episode(bank: Bank, seed: UInt32[np.ndarray, " 2"]) -> Iterator[Bank]:
+    """A bank from which a reset draws uniformly over the whole pool. For a large pool, it holds just one item.
+
+    Banks of other items then follow, for a caller that finds no instance in the first.
+    """
     if not (isinstance(bank, FileBank) and bank.data.is_large):
-        return bank
+        yield bank
+        return
     pool = bank.data.pool
 
     def tries() -> Iterator[int]:
         yield pool[np.random.RandomState(seed).randint(len(pool))]
         yield from shuffled(pool, seed)  # That is slow for a large pool, so it is done only if the first is unusable.
 
-    return FileBank.of(bank.data, bank.data.usable(tries(), 1), 1)
+    numbers = tries()
+    for _ in range(min(len(pool), _MOST_ITEMS_TRIED)):
+        yield FileBank.of(bank.data, bank.data.usable(numbers, 1), 1)
 
 
 def shuffled(numbers: Sequence[int], seed: UInt32[np.ndarray, " 2"]) -> list[int]:

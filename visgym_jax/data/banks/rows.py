@@ -86,6 +86,10 @@ class FileBank(Bank):
     def choose(self, draws: Draws) -> Int32[Array, ""]:
         return self.choices[draws.integers(self.num_choices)]
 
+    @property
+    def has_choices(self) -> Bool[Array, ""]:
+        return self.num_choices > 0
+
     def holds(self, items: Int[np.ndarray, "*batch"]) -> Bool[np.ndarray, "*batch"]:
         return self.host_table.find(items) >= 0
 

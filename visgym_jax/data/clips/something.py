@@ -18,12 +18,14 @@ from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
 from visgym_jax.data.files.sources import locate
+from visgym_jax.data.files.splits import look_of
 from visgym_jax.data.labelled import annotations
 from visgym_jax.data.labelled.annotations import all_texts, pack_texts, text_at
 from visgym_jax.files import decode_json
 from visgym_jax.validation import import_extra
 
 _VERSION = 1
+_BLANK = 32  # The range of grey levels in a frame that shows nothing yet.
 _MAX_SIDE = 4096
 _MAX_DECODED = 1000  # Frames. All are held at once, and `distinct` compares every pair.
 
@@ -86,13 +88,27 @@ def _upright(frames: Iterable[Any]) -> Iterator[Image.Image]:
         yield frame.to_image() if turn is None else frame.to_image().transpose(turn)
 
 
+def clip_look(path: Path) -> str:
+    """That of its first frame that is not blank, since many clips fade in."""
+    with opened(path) as clip:
+        _require_video(clip)
+        for frame in _upright(itertools.islice(clip.decode(video=0), _MAX_DECODED)):
+            if np.ptp(np.asarray(frame.convert("L"))) > _BLANK:
+                break
+        return look_of(frame, frame.width * frame.height)
+
+
+def _require_video(clip: Any) -> None:
+    if not clip.streams.video or (decoder := clip.streams.video[0].codec_context) is None:
+        raise ValueError("it has no video in a known codec")
+    if max(decoder.width, decoder.height) > _MAX_SIDE:
+        raise ValueError(f"it has no video of up to {_MAX_SIDE} pixels a side")
+
+
 def read_clip(path: Path, limit: int) -> list[Image.Image]:
     """The first `limit` frames, upright, and stretched to a square without a filter, as the reference does."""
     with opened(path) as clip:
-        if not clip.streams.video or (decoder := clip.streams.video[0].codec_context) is None:
-            raise ValueError("it has no video in a known codec")
-        if max(decoder.width, decoder.height) > _MAX_SIDE:
-            raise ValueError(f"it has no video of up to {_MAX_SIDE} pixels a side")
+        _require_video(clip)
         pictures = _upright(itertools.islice(clip.decode(video=0), min(limit, _MAX_DECODED + 1)))
         frames = [
             x.transform((SIDE, SIDE), Image.Transform.EXTENT, (0, 0, *x.size), Image.Resampling.BILINEAR)
@@ -143,7 +159,9 @@ class Something(ClipDataset):
         self._index = cache.fetch(("captions", str(file)), stamp, lambda: _read_labels(file))
         names = all_texts(self._index, "ids")
         candidates = self.with_caption(len(names), file)
-        files = Files(folder, annotations.find_listed(folder, "clip", ([f"{x}.webm"] for x in names)), [file])
+        files = Files(
+            folder, annotations.find_listed(folder, "clip", ([f"{x}.webm"] for x in names)), [file], look=clip_look
+        )
         super().__init__(str(root), names, split, files, candidates=candidates)
 
     def why_missing(self, item: int) -> str:

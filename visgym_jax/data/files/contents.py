@@ -1,4 +1,4 @@
-"""What a data set's files hold, whatever they are called: which are copies, and a fingerprint of them all.
+"""What a data set's files hold, whatever they are called: which are copies, their splits, and a fingerprint.
 
 Whatever is read from a file is remembered in the cache until the file changes, so a set is read only once.
 """
@@ -18,7 +18,8 @@ import numpy as np
 
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.progress import tracked
-from visgym_jax.hashing import digest
+from visgym_jax.data.files.splits import split_by_look
+from visgym_jax.hashing import digest, split_of
 from visgym_jax.runtime.limits import num_cores
 
 _ENDING_BYTES = 1024
@@ -35,7 +36,8 @@ class Files:
     # The folder's other files, each with the reason why it is not an item.
     passed_over: Mapping[str, str] = dataclasses.field(default_factory=dict)
     parts: Callable[[Path], Sequence[Path]] | None = None  # Lists a file and the others that it is read from.
-    look: Callable[[Path], str] | None = None  # Hashes a file's decoded content, ignoring its metadata.
+    pixels: Callable[[Path], str] | None = None  # Hashes a file's decoded content, ignoring its metadata.
+    look: Callable[[Path], str] | None = None  # Gives the `look_of` a file.
 
     def path(self, item: int) -> Path:
         if (path := self.paths[item]) is None:
@@ -61,7 +63,14 @@ class Files:
             return []
         hints = _remembered(_ending_digest, self.folder, paths), {path: path.rpartition(".")[0] for path in paths}
         suspects = {path for hint in hints for group in _groups(hint) for path in group}
-        return _groups(_remembered(self.look, self.folder, suspects) if self.look else self._digests(suspects))
+        return _groups(_remembered(self.pixels, self.folder, suspects) if self.pixels else self._digests(suspects))
+
+    def splits(self) -> dict[str, str]:
+        """The split of each file that can be read: by its look, or if it is no picture, by its bytes."""
+        paths = dict.fromkeys(path for path in self.paths if path is not None)
+        if self.look is None:
+            return {path: split_of(found) for path, found in self._digests(set(paths)).items() if found}
+        return split_by_look({path: look for path, look in _remembered(self.look, self.folder, paths).items() if look})
 
     def _digests(self, paths: set[str]) -> dict[str, str | None]:
         if self.parts is None:

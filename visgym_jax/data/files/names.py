@@ -20,13 +20,18 @@ def canonical(name: str) -> str:
     return unicodedata.normalize("NFC", escaped(name))
 
 
+def canonical_order(names: Sequence[str]) -> list[int]:
+    """The places of the names, sorted. The item that a seed picks must not depend on the disk's Unicode form."""
+    return sorted(range(len(names)), key=lambda place: canonical(names[place]))
+
+
 def coco_name(name: str) -> str | None:
     """What COCO 2017 and LVIS call a COCO photo, which has a prefix in COCO 2014 and RefCOCO+."""
     return match[1] if (match := _COCO.fullmatch(name)) else None
 
 
 def origin_of(name: str) -> str:
-    """The name that a photo, clip or mesh has in every data set and on every system. It decides the split."""
+    """The name that a photo, clip or mesh has in every data set and on every system."""
     return coco_name(name) or canonical(name)
 
 

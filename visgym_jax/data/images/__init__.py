@@ -7,11 +7,14 @@ from typing import Any, Literal
 import numpy as np
 from jaxtyping import UInt8
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
+from visgym_jax.data.files.splits import look_of
 from visgym_jax.data.images import heifs, tiffs
 from visgym_jax.data.images.tones import eight_bits, in_srgb
 
 MAX_PIXELS = 80_000_000
+_LOOK_SIDE = 256
 
 Framing = Literal["stretch", "crop", "letterbox", "pad"]
 """How a photo is resized to a frame.
@@ -42,17 +45,29 @@ def read_image(path: Path, *, upright: bool = True) -> Image.Image:
     """Decodes a file, and applies its colour profile and its EXIF orientation."""
     with _opened(path) as file:
         _require_modest(*file.size)
-        if upright:
-            ImageOps.exif_transpose(file, in_place=True)
-        image = file
-        if file.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these.
-            image = Image.fromarray(tiffs.grey_levels(file) if file.format == "TIFF" else eight_bits(np.asarray(file)))
-        return as_rgb(in_srgb(image, file.info.get("icc_profile")))
+        return _shown(file, upright)
+
+
+def _shown(file: Image.Image, upright: bool) -> Image.Image:
+    if upright:
+        ImageOps.exif_transpose(file, in_place=True)
+    image = file
+    if file.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these.
+        image = Image.fromarray(tiffs.grey_levels(file) if file.format == "TIFF" else eight_bits(np.asarray(file)))
+    return as_rgb(in_srgb(image, file.info.get("icc_profile")))
 
 
 def pixels_digest(path: Path) -> str:
     image = read_image(path)
     return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()[:32]
+
+
+def photo_look(path: Path) -> str:
+    with _opened(path) as file:
+        _require_modest(*(size := file.size))
+        if isinstance(file, JpegImageFile):  # Decoded at a smaller scale, it takes a fraction of the time.
+            file.thumbnail((_LOOK_SIDE, _LOOK_SIDE), reducing_gap=1)
+        return look_of(_shown(file, True), size[0] * size[1])
 
 
 def has_own_tones(path: Path) -> bool:

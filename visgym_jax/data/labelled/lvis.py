@@ -13,7 +13,7 @@ from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
 from visgym_jax.data.files.sources import chunk_of, locate
-from visgym_jax.data.images import pixels_digest
+from visgym_jax.data.images import photo_look, pixels_digest
 from visgym_jax.data.labelled import annotations
 from visgym_jax.data.labelled.annotations import Annotation, Id, Image, all_texts, index_by_id, pack_texts, text_at
 from visgym_jax.data.labelled.counting import CountingDataset, CountingSource, Wanted
@@ -126,7 +126,8 @@ class Lvis(CountingDataset):
             )
         names = all_texts(self._index, "names")
         choices = map(functools.partial(_possible_paths, folder), names, all_texts(self._index, "coco_paths"))
-        files = Files(folder, annotations.find_listed(folder, "photo", choices), [file], look=pixels_digest)
+        paths = annotations.find_listed(folder, "photo", choices)
+        files = Files(folder, paths, [file], pixels=pixels_digest, look=photo_look)
         candidates = chunk_of(pool, options.data_chunk, file)
         super().__init__(str(file), names, split, files, candidates=candidates)
 

@@ -15,7 +15,7 @@ from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
 from visgym_jax.data.files.sources import chunk_of, locate
-from visgym_jax.data.images import Framing, pixels_digest
+from visgym_jax.data.images import Framing, photo_look, pixels_digest
 from visgym_jax.data.labelled import annotations
 from visgym_jax.data.labelled.annotations import Annotation, Id, Image, all_texts, index_by_id, pack_texts, text_at
 from visgym_jax.data.labelled.pointing import PointingDataset, PointingSource
@@ -127,7 +127,7 @@ class RefCoco(PointingDataset):
         places = index["ref_objects"].tolist()
         photos = [names[index["objects"][place, 0]] if place >= 0 else "" for place in places]
         paths = annotations.find_listed(folder, "photo", ([photo] if photo else [] for photo in photos))
-        found = Files(folder, paths, files, look=pixels_digest)
+        found = Files(folder, paths, files, pixels=pixels_digest, look=photo_look)
         ref_ids, candidates = list(map(str, index["ref_ids"].tolist())), chunk_of(pool, options.data_chunk, files[0])
         super().__init__(str(root), ref_ids, split, found, candidates=candidates, origins=photos)
 

@@ -13,7 +13,7 @@ from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
-from visgym_jax.data.files.names import canonical
+from visgym_jax.data.files.names import canonical_order
 from visgym_jax.data.files.sources import Location, Source, find_files, find_name, locate
 from visgym_jax.data.meshes import baking, gltf
 from visgym_jax.data.meshes.surfaces import Surface
@@ -93,9 +93,7 @@ class MeshFolder(MeshDataset):
         self._folder = folder
         names, others = find_files(folder, gltf.SUFFIXES, "mesh", "meshes")
         files = Files(folder, names, passed_over=_unused(folder, names, others), parts=gltf.parts_of)
-        Dataset.__init__(self, str(folder), names, split, files)
-        # The order of names depends on the disk's Unicode form, but the item that a seed picks must not.
-        self.pool.sort(key=lambda item: canonical(names[item]))
+        Dataset.__init__(self, str(folder), names, split, files, candidates=canonical_order(names))
         import_extra("fast_simplification", "meshes")
 
     def stamp(self, item: int) -> object:

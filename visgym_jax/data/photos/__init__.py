@@ -12,13 +12,13 @@ from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
-from visgym_jax.data.files.names import canonical
+from visgym_jax.data.files.names import canonical_order
 from visgym_jax.data.files.sources import Location, Source, find_files, find_name, locate
-from visgym_jax.data.images import SUFFIXES, Framing, fitted, pixels_digest, read_image
+from visgym_jax.data.images import SUFFIXES, Framing, fitted, photo_look, pixels_digest, read_image
 from visgym_jax.validation import require_known
 
-_FAINT = 8  # Levels of colour. Noise and compression leave this much in a blank photo.
-_THUMBNAIL_SIDE = 64  # A photo is shrunk to this side before it is judged, which averages out its noise.
+FAINT = 8  # Levels of colour. Noise and compression leave this much in a blank photo.
+THUMBNAIL_SIDE = 64  # A photo is shrunk to this side before it is judged, which averages out its noise.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +57,7 @@ class PhotoDataset(Dataset):
     def objection(self, arrays: Arrays) -> str | None:
         if arrays["size"].min() < self._fit.min_side:
             return f"this task needs sides of at least {self._fit.min_side} pixels"
-        if self._fit.not_blank and np.ptp(_thumbnail(arrays["pixels"]), axis=(0, 1)).max() <= _FAINT:
+        if self._fit.not_blank and np.ptp(_thumbnail(arrays["pixels"]), axis=(0, 1)).max() <= FAINT:
             return "it is blank, so there would be nothing to see; filter_instances=False keeps it"
         if self._fit.has_way_up and not _has_way_up(_thumbnail(arrays["pixels"])):
             return "its round cut-out is blank or looks the same upside down; filter_instances=False keeps it"
@@ -81,10 +81,8 @@ class PhotoFolder(PhotoDataset):
         super().__init__(source, size, fit)
         self._folder = folder
         names, others = find_files(folder, SUFFIXES, "photo", "images")
-        files = Files(folder, names, passed_over=others, look=pixels_digest)
-        Dataset.__init__(self, str(folder), names, split, files)
-        # The order of names depends on the disk's Unicode form, but the item that a seed picks must not.
-        self.pool.sort(key=lambda item: canonical(names[item]))
+        files = Files(folder, names, passed_over=others, pixels=pixels_digest, look=photo_look)
+        Dataset.__init__(self, str(folder), names, split, files, candidates=canonical_order(names))
 
     def decode(self, item: int) -> Arrays:
         key, path = (self.source, self.names[item], self.form), self._folder / self.names[item]
@@ -92,6 +90,22 @@ class PhotoFolder(PhotoDataset):
 
     def find(self, name: str) -> int:
         return self.item(find_name(self.places, name, self._folder, self.kind))
+
+
+class ThumbnailFolder(PhotoFolder):
+    """An item also has a `thumbnail`, uint8[64, 64, 3], which is the same whatever the size of its `pixels`."""
+
+    @property
+    def form(self) -> object:
+        return super().form, THUMBNAIL_SIDE
+
+    @property
+    def item_bytes(self) -> int:
+        return super().item_bytes + 3 * THUMBNAIL_SIDE**2
+
+    def _prepare(self, image: Image.Image, size: tuple[int, int] | None = None) -> Arrays:
+        thumbnail = image.resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX)
+        return super()._prepare(image, size) | {"thumbnail": np.asarray(thumbnail)}
 
 
 def photo_folder(source: PhotoSource) -> Path | None:
@@ -104,11 +118,11 @@ def open_photos(source: PhotoSource, size: tuple[int, int], fit: PhotoFit, split
 
 
 def _thumbnail(pixels: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "side side 3"]:
-    side = min(_THUMBNAIL_SIDE, *pixels.shape[:2])
+    side = min(THUMBNAIL_SIDE, *pixels.shape[:2])
     return np.asarray(Image.fromarray(pixels).resize((side, side), Image.Resampling.BILINEAR))
 
 
 def _has_way_up(pixels: UInt8[np.ndarray, "side side 3"]) -> bool:
     y, x = np.indices(pixels.shape[:2]) - (len(pixels) - 1) / 2
     disc = np.hypot(x, y) <= len(pixels) / 2 - 1
-    return abs(pixels.astype(int) - pixels[::-1, ::-1])[disc].max() > _FAINT
+    return abs(pixels.astype(int) - pixels[::-1, ::-1])[disc].max() > FAINT

@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int, Int32
 from visgym_jax.data.banks.bank import NO_ITEM, Bank, Entry, Items
 from visgym_jax.data.files.sources import GENERATED, Source, chunk_of
 from visgym_jax.data.scenes.recipe import NUM_ITEMS, Recipe
-from visgym_jax.hashing import TEST_ONE_IN, digest
+from visgym_jax.hashing import TEST_ONE_IN, EmptySplitError, digest
 from visgym_jax.runtime.dispatch import Kernels
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import program
@@ -98,9 +98,9 @@ class SceneBank(Bank):
     @classmethod
     def open(cls, generated: Generated, kernels: Kernels) -> "SceneBank":
         if not generated.ranks:
-            raise ValueError(
+            raise EmptySplitError(
                 f"The {generated.split} split of the generated items is empty: one in {TEST_ONE_IN} is a test item, "
-                f"and there are {len(generated.numbers)} in all. Add more, or leave `split` out."
+                f"and there are {len(generated.numbers)} in all. Add more, or pass split=None."
             )
         return cls(jax.device_put(dict(generated.recipe.atlas())), generated, kernels)
 
