@@ -27,6 +27,7 @@ FIELD_OF_VIEW = math.radians(40)  # From side to side.
 BALL_RADIUS = 0.15
 _OBSERVED_RAYS = 64
 _STEPS_HASHED = 27  # Of a longer way, these first steps decide the split.
+_SALT = 8  # Small mazes have few ways. With this, about a fifth of the episodes of 5 x 5 and of each preset are tests.
 
 Pixels = Annotated[int, Meta(ge=16, le=2048)]
 
@@ -113,7 +114,7 @@ class Maze3D(MazeTask[Walker]):
             cost = mix(seen).view(jnp.int32) & ~0xFFFF
             links = jnp.where(exits >> 2 * way & 3 == 2, cost + cell + down * cols + across, links)
         row, col = state.maze.agent - 1
-        return take(followed(links.ravel(), _STEPS_HASHED), row * cols + col) >> 16
+        return (take(followed(links.ravel(), _STEPS_HASHED), row * cols + col) >> 16) + _SALT
 
     def load(self, init_state: dict[str, Any]) -> Walker:
         return Walker(self.load_maze(init_state), jnp.int32(convert(init_state, _Stored).cam_dir))
