@@ -1,5 +1,7 @@
 import ast
 import json
+import time
+import timeit
 
 import jax
 import pytest
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 
 import visgym_jax as vg
 from visgym_jax.registry import describe
-from visgym_jax.text import fragments, literals
+from visgym_jax.text import fragments, literals, reasoning
 
 ROWS = [json.loads(line) for line in (ROOT / "tests/conformance/replies.jsonl").read_text().splitlines()]
 
@@ -106,6 +108,40 @@ CALLS = {  # Of move(block=2, direction=1), as each family's chat template write
     "gpt-oss constrained": "<|channel|>commentary to=functions.move <|constrain|>json<|message|>ARGS<|call|>",
     "Gemma": "<|tool_call>call:move{direction:1,block:2}<tool_call|>",
     "FunctionGemma": "<start_function_call>call:move{direction:<escape>1<escape>,block:2}<end_function_call>",
+    "Muse": ' to=move<|message|><atem:function_calls>\n<atem:invoke name="move">\n<atem:parameter name="direction">1'
+    '</atem:parameter>\n<atem:parameter name="block">2</atem:parameter>\n</atem:invoke>\n</atem:function_calls><|eot|>',
+    "Inkling": '<|message_model|>move<|content_invoke_tool_json|>{"name":"move","args":ARGS}<|end_message|>',
+    "MiniMax M3": '@<invoke name="move">@<direction>1@</direction>@<block>2@</block>@</invoke>[e~['.replace(
+        "@", "]<]minimax[>["
+    ),
+    "MiniCPM": '<function name="move"><param name="direction"><![CDATA[1]]></param><param name="block">2</param>'
+    "</function>",
+    "Hunyuan": "<tool_call:6124c78e>move<tool_sep:6124c78e><arg_key:6124c78e>direction</arg_key:6124c78e>"
+    "<arg_value:6124c78e>1</arg_value:6124c78e><arg_key:6124c78e>block</arg_key:6124c78e><arg_value:6124c78e>2"
+    "</arg_value:6124c78e></tool_call:6124c78e>",
+    "K2 Horizon": "<ifm|tool_call>move\n<ifm|arg_key>direction</ifm|arg_key><ifm|arg_type>integer</ifm|arg_type>"
+    "<ifm|arg_value>1</ifm|arg_value><ifm|arg_key>block</ifm|arg_key><ifm|arg_value>2</ifm|arg_value></ifm|tool_call>",
+    "Step": f'<{BAR}tool_call_begin{BAR}>function<{BAR}tool_sep{BAR}><steptml:invoke name="move"><steptml:parameter '
+    'name="direction">1</steptml:parameter><steptml:parameter name="block">2</steptml:parameter></steptml:invoke>',
+    "Solar": "<|tool_call:begin|>a1b2c3d4e5<|tool_call:name|>move<|tool_call:args|>ARGS<|tool_call:end|>",
+    "Solar 2": "<|tool_call:start|>move\n<|tool_arg:start|>direction<|tool_arg:value|>1<|tool_arg:end|>\n"
+    "<|tool_arg:start|>block<|tool_arg:value|>2<|tool_arg:end|>\n<|tool_call:end|>",
+    "PLaMo": "<|plamo:begin_tool_name:plamo|>move<|plamo:end_tool_name:plamo|><|plamo:begin_tool_arguments:plamo|>"
+    "<|plamo:constrain|>json<|plamo:msg|>ARGS<|plamo:end_tool_arguments:plamo|>",
+    "Apertus": '<|tools_prefix|>[{"move": ARGS}]<|tools_suffix|>',
+    "Command": '<|START_ACTION|>[{"tool_call_id": "0", "tool_name": "move", "parameters": ARGS}]<|END_ACTION|>',
+    "Ergo": '<ctrl3>{"name":"move","arguments":ARGS}<ctrl4>',
+    "Functionary": ">>>move\nARGS",
+    "ReAct": "Action: move\nAction Input: ARGS",
+    # No model is known to write these.
+    "attributes": '<move direction="1" block="2"/>',
+    "elements": "<use_tool><name>move</name><args><direction>1</direction><block>2</block></args></use_tool>",
+    "element of its own": "<move>\n<direction>1</direction>\n<block>2</block>\n</move>",
+    "empty elements": "<x:call tool='move'><x:arg key='direction' value='1'/><x:arg key='block' value='2'/></x:call>",
+    "lines": "<|call|>tools.move\ndirection: 1\nblock: 2\n<|/call|>",
+    "with a remark": "<function=move><parameter=direction>1</parameter><parameter=reasoning>It is free.</parameter>"
+    "<parameter=block>2</parameter></function>",
+    "namespace": '{"recipient_name": "functions.move", "parameters": ARGS}',
 }
 THOUGHTS = [
     ("<think>", "</think>"),
@@ -116,6 +152,25 @@ THOUGHTS = [
     ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
     ("analysis", "assistantfinal"),
     ("<thought>", "</thought>"),
+    ("<unused94>thought\n", "<unused95>"),
+    ("<|content_thinking|>", "<|end_message|><|message_model|><|content_text|>"),
+    (" to=self<|message|>", "<|eom|><|start|>assistant to=user<|message|>"),
+    (" to=self", "assistant to=user"),
+    ("<|think|>", "<|end|><|begin|>assistant<|content|>"),
+    ("<|think:start|>", "<|think:end|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|><|START_RESPONSE|>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|><|begin_of_solution|>"),
+    ("<|inner_prefix|>", "<|inner_suffix|>"),
+    ("<|plamo:begin_think:plamo|>", "<|plamo:end_think:plamo|>"),
+    ("<|im_start|>think\n", "<|im_start|>answer\n"),
+    ("<seed:think>", "</seed:think>"),
+    ("<ifm|think_faster>", "</ifm|think_faster>"),
+    ("<think:6124c78e>", "</think:6124c78e>"),
+    ('<Reasoning effort="high">', "</Reasoning>"),
+    ("<|startofthought|>", "<|endofthought|>"),
+    ("[|thought|]", "[|endofthought|]"),
+    ("[start_thinking]", "[end_thinking]"),
+    ("⟨think⟩", "⟨/think⟩"),
 ]
 MOVE = "('move', (2, 1))"
 
@@ -133,6 +188,18 @@ def test_each_familys_tool_call_is_read_unless_it_was_cut_off(family):
         ("<tool_call>stop</tool_call>", "('stop', 'stop')"),
         ("<function=stop>\n</function>", "('stop', 'stop')"),
         ("<|tool_call>call:stop{}<tool_call|>", "('stop', 'stop')"),
+        ('<a:invoke name="stop">\n</a:invoke><|eot|>', "('stop', 'stop')"),
+        ("<tool_call><name>stop</name><arguments></arguments></tool_call>", "('stop', 'stop')"),
+        ('<|open|>call tool="stop" index="1"<|sep|><|close|>call<|sep|>', "('stop', 'stop')"),
+        ("<stop/>", "('stop', 'stop')"),
+        ("[STOP]", "('stop', 'stop')"),
+        ("<function=jump><parameter=far>1</parameter></function>", "('jump', '1')"),
+        ("<stop></stop>", "('stop', 'stop')"),
+        ('<function=jump>{"far": 1}</function>', "('jump', 1)"),
+        (
+            '<invoke name="reorder"><order><item>1</item><item>0</item><item>2</item><item>3</item></order></invoke>',
+            "('reorder', [1, 0, 2, 3])",
+        ),
         ("stop<end_of_turn>", "('stop', 'stop')"),
         ("<|tool_call>call:reorder{order:[1,0,2,3]}<tool_call|>", "('reorder', [1, 0, 2, 3])"),
         ("<function=reorder><parameter=order>[1, 0, 2, 3]</parameter></function>", "('reorder', [1, 0, 2, 3])"),
@@ -148,6 +215,63 @@ def test_each_familys_reasoning_is_dropped(opens, closes):
     for start in (opens, ""):  # A chat template may have opened it.
         assert vg.read_action("sliding_block", f"{start}{thought}{closes}I take {MOVE} now.") == MOVE
     assert vg.read_action("sliding_block", opens + thought) is None
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<ctrl1>{}<ctrl2>{}",
+        "{}<ctrl2>{}",
+        "{}\n[BEGIN FINAL RESPONSE]\n{}\n[END FINAL RESPONSE]",
+        "Here is my thought process:\n{}\nHere is my response:\n{}",
+        "{}\n<response>{}</response>",
+        "<think>{}\n<answer>{}</answer>",
+        "<reasoning>{}\n<action>{}</action>",
+        "<|begin_of_thought|>So<|sep|>{}<|end_of_thought|>{}",
+        "<|content_text|>{1}<|end_message|><|content_thinking|>{0}<|end_message|>",
+    ],
+)
+def test_reasoning_is_told_from_the_answer_without_a_pair_of_marks(form):
+    assert vg.read_action("sliding_block", form.format("Perhaps\n('stop', 'stop')\nNo.", f"I take {MOVE} now.")) == MOVE
+
+
+@given(
+    st.sampled_from(["think", "thinking", "thought", "reasoning", "analysis", "scratchpad", "reflection"]),
+    st.sampled_from(["<@> </@>", "<|@|> <|/@|>", "<|@_start|> <|@_end|>", "<|begin_of_@|> <|end_of_@|>", "<|@> <@|>"]),
+    st.sampled_from(["{}", "zq:{}", "zq_{}", "{}:zq"]),
+    st.sampled_from([str.lower, str.upper]),
+    st.sampled_from(sorted(CALLS)),
+)
+def test_marks_of_a_family_that_nobody_has_seen_are_understood(word, shape, namespace, case, family):
+    opens, closes = case(shape.replace("@", namespace.format(word))).split()
+    call = CALLS[family].replace("ARGS", '{"direction": 1, "block": 2}').replace("[@]", "[ARGS]")
+    assert reasoning.split(f"{opens}Why.{closes}{call}") == ("Why.", call)
+    assert vg.read_action("sliding_block", f"{opens}{call}\nNo.{closes}I cannot tell.") is None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"I need no <thinking> tags here.\n{MOVE}",
+        f"[Analysis]\nIt is free.\nAction: {MOVE}",
+        f"[THINKING] It is free.\nAction: {MOVE}",
+        f"【思考】It is free.\n{MOVE}",
+        f"<no_think>{MOVE}",
+        f"<think/>{MOVE}",
+        f"I will not <b>stop</b> but play {MOVE} now.",
+        f"As x<y, {MOVE} and then y>x.",
+        f"{MOVE} it is.<|end_of_text|><|begin_of_text|>Once upon a time",
+        f"<|content_text|>{MOVE}<|end_message|><|content_text|>Done.<|end_message|>",
+        f'{MOVE} comes before I stop: {{"sure": "yes"}}',
+        f"<action>move</action> is what I do: {MOVE}.",
+        f"<p>Move</p><p>{MOVE}</p>",
+        f"<tool>maze</tool><input>{MOVE}</input>",
+        f"<tool>move</tool> I take {MOVE} now.",
+        f"<think>Hm.</think>{MOVE}</think>",
+    ],
+)
+def test_prose_that_looks_like_marks_hides_no_action(reply):
+    assert vg.read_action("sliding_block", reply) == MOVE
 
 
 @pytest.mark.parametrize(
@@ -169,6 +293,7 @@ PIECES = [
     "[TOOL_CALLS]move",
     "call:move{",
     "<|begin_of_box|>",
+    *("<tool_call>", "</tool_call>", "<arg_key>", "<block>", "<move>", "<|think|>", "<|end|>", "</think>", "<ctrl2>"),
     *"()[]{}'\",:=\\ \n-.",
     "move",
     "stop",
@@ -229,6 +354,18 @@ def test_work_is_linear_in_a_replys_length(unit, reader, monkeypatch):
     monkeypatch.setattr(fragments, "_TOKEN", Counting())
     assert vg.read_action("maze_2d", unit * 10_000, reader) is None
     assert scanned[0] < 30 * 10_000 * len(unit)
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["<a ", "<think>", "<|think|>x<|end|>", "<tool_call>move", "<move>x<b>", "<b>move<i>1", "move<|a|>", "move{"],
+)
+def test_time_is_linear_in_the_number_of_marks(unit):
+    def seconds(length):
+        reply = unit * (length // len(unit))
+        return min(timeit.repeat(lambda: vg.read_action("maze_2d", reply), timer=time.process_time, number=1, repeat=2))
+
+    assert seconds(40_000) < 30 * seconds(4_000) + 0.02
 
 
 def test_megabyte_is_refused_unless_it_is_reasoning():

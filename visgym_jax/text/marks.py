@@ -1,139 +1,84 @@
-"""How the open families of models mark reasoning, final answers and tool calls, as their chat templates have it.
+"""The marks that chat templates put in a reply, which stay there if the server does not know the model.
 
-A server that does not know a family leaves these marks in the reply's text.
+Every family of models spells its own, but all are built alike: a few words, such as `end` and `thinking`, between a few
+kinds of bracket. So a mark is found by its shape, and understood by its words.
 """
 
-import json
+import functools
 import re
 from typing import NamedTuple
 
-from visgym_jax.text import fragments
+_BAR = "|\uff5c"  # Some tokenizers use the full-width one.
+_NAME = rf"[\w{_BAR}/:.▁-]"
+_ATTRIBUTE = r"""([\w-]{0,40}+) ?= ?(?:"([^"<>\n]{0,200}+)"|'([^'<>\n]{0,200}+)'|([\w.-]{1,80}+))"""
+_ATTRIBUTES = "(?: ?{}){{0,12}}+".format(re.sub(r"\((?!\?)", "(?:", _ATTRIBUTE))
+
+RESERVED = r"<(?i:ctrl|control|unused|reserved|special|extra)[a-z_]{0,20}+\d{1,6}>"
+"""The pattern of a special token that has a number in place of a name."""
+
+TOKEN = rf"(?:<(?=[^<>\s]{{0,60}}[{_BAR}]){_NAME}{{2,80}}+>|{RESERVED})"
+"""The pattern of a special token, such as `<|end|>`. Unlike a tag, such as `<end>`, it is never a part of prose."""
+
+MARK = "(?:{})".format(
+    "|".join([
+        rf"<\|(?:open|close)\|>\w{{1,40}}+{_ATTRIBUTES}(?:<\|sep\|>)?",  # A tag whose brackets are tokens.
+        rf"<(?![\d.-]){_NAME}{{1,80}}+(?:(?<=[{_BAR}]) \w{{1,40}}+)?{_ATTRIBUTES} ?/?>",
+        r"◁/?\w{1,40}+▷",
+        r"\[/?[A-Z][A-Z_ ]{2,40}+\]",
+    ])
+)  # fmt: skip
+"""The pattern of any mark. It has no groups."""
+
+_MARK = re.compile(f"({MARK})")
+_TOKEN = re.compile(TOKEN)
+_WORD = re.compile(r"(?:begin|start|end)(?:of)?(?=th|reas)|[A-Z]?[a-z]+|[A-Z]+|[^\W\dA-Za-z_]+")
+_CLOSING = {"end", "endof", "close", "suffix", "stop", "finish", "done"}
+_CALL = {"call", "calls", "toolcall", "invoke", "function", "func", "tool", "tools"}
+_ARGUMENT = {"arg", "argument", "param", "parameter", "key", "value"}
+_NAMING = ("", "name", "key", "tool", "function")  # The attributes that say what a tag is about.
 
 
-class Family(NamedTuple):
-    """Each field holds regular expressions."""
+class Mark(NamedTuple):
+    text: str
+    tag: str  # What stands before the attributes, without brackets.
+    words: frozenset[str]  # Of the tag, in lower case.
+    attributes: dict[str, str]  # That of `<function=move>` has the key "".
+    closes: bool
 
-    reasoning: tuple[tuple[str, str], ...] = ()  # What opens and what closes it.
-    answers: tuple[tuple[str, str], ...] = ()  # The same, for a final answer.
-    json_calls: tuple[str, ...] = ()  # What comes before a JSON object of arguments. Its group is the tool's name.
-    tagged_calls: tuple[tuple[str, str, str], ...] = ()  # The start with the name, a key with its value, and the end.
+    @property
+    def subject(self) -> str | None:
+        """What the tag names, as `move` in `<invoke name="move">`."""
+        return next((self.attributes[key] for key in _NAMING if key in self.attributes), None)
 
+    @property
+    def is_token(self) -> bool:
+        return bool(_TOKEN.match(self.text))
 
-_BAR = "[|\uff5c]"  # DeepSeek's is the full-width one.
-_THINK = ("<think>", "</think>")
+    @property
+    def is_about_a_call(self) -> bool:
+        return bool(self.words & _CALL) and not self.is_about_an_argument
 
-FAMILIES = {
-    "Qwen": Family(
-        reasoning=(_THINK,),
-        answers=((r"\\boxed\{", r"\n"),),
-        tagged_calls=((r"<function=([\w-]++)>(?!\s*+\{)", r"<parameter=([\w-]++)>([^<]*+)", "</function>"),),
-    ),
-    "GLM": Family(
-        reasoning=(_THINK,),
-        answers=((r"<\|begin_of_box\|>", r"<\|end_of_box\|>"),),
-        tagged_calls=(
-            (
-                r"<tool_call>\s*+([\w-]++)(?=\s*+</?(?:arg_key|tool_call)>)",
-                r"<arg_key>([^<]*+)</arg_key>\s*+<arg_value>([^<]*+)",
-                "</tool_call>",
-            ),
-        ),
-    ),
-    "Mistral": Family(
-        reasoning=((r"\[THINK\]", r"\[/THINK\]"),),
-        json_calls=(r"\[TOOL_CALLS\]\s*+([\w-]++)(?:\[CALL_ID\]\w++)?(?:\[ARGS\])?",),
-    ),
-    "Llama": Family(json_calls=(r"<function=([\w-]++)>",)),  # Its other forms are plain JSON and plain Python.
-    "DeepSeek": Family(
-        reasoning=(_THINK,),
-        json_calls=(
-            rf"function<{_BAR}tool▁sep{_BAR}>([\w-]++)\s*+(?:```json)?",
-            rf"<{_BAR}tool▁call▁begin{_BAR}>([\w-]++)<{_BAR}tool▁sep{_BAR}>",
-        ),
-        tagged_calls=(
-            (
-                rf'<{_BAR}DSML{_BAR} ?invoke name="([\w-]++)">',
-                r'parameter name="([\w-]++)"(?: string="\w++")?>([^<]*+)',
-                rf"</{_BAR}DSML{_BAR} ?invoke>",
-            ),
-        ),
-    ),
-    "Kimi": Family(
-        reasoning=(_THINK, ("◁think▷", "◁/think▷"), (r"<\|open\|>think<\|sep\|>", r"<\|close\|>think<\|sep\|>")),
-        answers=((r"<\|open\|>response<\|sep\|>", r"<\|close\|>response"),),
-        json_calls=(r"functions\.([\w-]++):\d++\s*+(?:<\|tool_call_argument_begin\|>)?",),
-        tagged_calls=(
-            (
-                r'<\|open\|>call tool="([\w-]++)"',
-                r'argument key="([\w-]++)"(?: type="\w++")?<\|sep\|>([^<]*+)',
-                r"<\|close\|>call",
-            ),
-        ),
-    ),
-    "gpt-oss": Family(  # The second pair is what is left of the first when a server drops the special tokens.
-        reasoning=(
-            (r"<\|channel\|>analysis<\|message\|>", r"<\|start\|>assistant|<\|channel\|>final<\|message\|>"),
-            (r"\Aanalysis(?=[A-Z])", "assistantfinal|assistantcommentary"),
-        ),
-        json_calls=(r"to=functions\.([\w-]++)(?:\s|<\|\w++\|>|commentary|json){0,9}+",),
-    ),
-    "Gemma": Family(
-        reasoning=((r"<\|channel>thought", r"<channel\|>"), ("<unused94>thought", "<unused95>")),
-        tagged_calls=(
-            (
-                r"\bcall:([\w-]++)\{",
-                r'\b(\w++):(?:<\|"\|>|<escape>)?(\[[-\d\s.,\[\]]*\]|[^,}<]*+)',
-                r"\}",
-            ),
-        ),
-    ),
-    "Gemini and Claude": Family(reasoning=(("<thought>", "</thought>"), ("<thinking>", "</thinking>"))),
-}
+    @property
+    def is_about_an_argument(self) -> bool:
+        return bool(self.words & _ARGUMENT)
 
-_SPANS = dict.fromkeys(span for family in FAMILIES.values() for span in family.reasoning)
-_REASONING = re.compile("(?:{})|({})".format(*("|".join(marks) for marks in zip(*_SPANS, strict=True))))
-_ANSWERS = [tuple(map(re.compile, marks)) for family in FAMILIES.values() for marks in family.answers]
-_JSON_CALLS = [re.compile(rf"{start}\s*+(?=\{{)") for family in FAMILIES.values() for start in family.json_calls]
-_TAGGED_CALLS = [tuple(map(re.compile, form)) for family in FAMILIES.values() for form in family.tagged_calls]
-_SPECIAL_TOKEN = re.compile(rf"</?{_BAR}[^<>\n]{{1,40}}>|<\w{{1,20}}\|>|</s>|<end_of_turn>|\[TOOL_CALLS\]")
-_LONGEST_CALL = 4096
+    @property
+    def is_empty(self) -> bool:
+        return self.text.endswith("/>")
 
 
-def without_reasoning(reply: str) -> str:
-    """Removes the reasoning. If the first mark is a closing one, the chat template opened it, so all before it goes."""
-    first, *rest = _REASONING.split(reply)
-    kept = [] if rest and rest[0] else [first]
-    return "\n".join(kept + [text for closes, text in zip(rest[::2], rest[1::2], strict=True) if closes])
+@functools.lru_cache(maxsize=256)
+def read(text: str) -> Mark:
+    """The parts of a mark. Do not mutate the result, which is cached."""
+    head = re.split(r" [\w-]* ?=|=", text, maxsplit=1)[0]
+    pairs = re.findall(_ATTRIBUTE, text[len(head) :])
+    words = frozenset(word.lower() for word in _WORD.findall(head))
+    is_mirrored = re.fullmatch(rf"<[^{_BAR}]+[{_BAR}]>", text)  # `<turn|>` closes `<|turn>`.
+    closes = bool(words & _CLOSING or is_mirrored or re.match(rf".[{_BAR}]?/", text))
+    return Mark(text, head.strip("<>[]◁▷/ "), words, {key: "".join(value) for key, *value in pairs}, closes)
 
 
-def marked_answers(text: str) -> str:
-    """What is marked as final, with a line for each such part."""
-    return "\n".join(end.split(part, 1)[0] for start, end in _ANSWERS for part in start.split(text)[1:])
-
-
-def with_plain_calls(text: str) -> str:
-    """Rewrites each tool call as a line of JSON. A call that was cut off becomes an unclosed `name(`."""
-    for start in _JSON_CALLS:
-        first, *rest = start.split(text)
-        text = first + "".join(map(_from_json, rest[::2], rest[1::2]))
-    for start, argument, end in _TAGGED_CALLS:
-        first, *rest = start.split(text)
-        calls = zip(rest[::2], rest[1::2], strict=True)
-        text = first + "".join(_from_tags(name, following, argument, end) for name, following in calls)
-    return _SPECIAL_TOKEN.sub("\n", text)
-
-
-def _from_json(name: str, following: str) -> str:
-    end = fragments.closing(following, 0)
-    return _call(name, following[:end], following[end:]) if end and end <= len(following) else f"\n{name}("
-
-
-def _from_tags(name: str, following: str, argument: re.Pattern[str], end: re.Pattern[str]) -> str:
-    if not (found := end.search(following, 0, _LONGEST_CALL)):
-        return f"\n{name}("
-    fields = {key: value.strip() for key, value in argument.findall(following, 0, found.start())}
-    return _call(name, json.dumps(fields), following[found.end() :])
-
-
-def _call(name: str, arguments: str, following: str) -> str:
-    return f'\n{{"name": "{name}", "arguments": {arguments}}}\n{following}'
+def split(text: str) -> tuple[str, list[tuple[Mark, str]]]:
+    """The text before the first mark, and each mark with the text that follows it."""
+    first, *rest = _MARK.split(text)
+    return first, list(zip(map(read, rest[::2]), rest[1::2], strict=True))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from visgym_jax.core.actions import ActionSet
-from visgym_jax.text import fragments, literals, marks, payloads
+from visgym_jax.text import calls, fragments, literals, payloads, reasoning
 from visgym_jax.text.fragments import Call, Word
 
 Reader = Literal["tolerant", "strict"]
@@ -16,7 +16,7 @@ MAX_LENGTH = 1 << 18
 _THINK = re.compile(r"[<◁](/?)think[>▷]")
 _BOX = re.compile(r"<\|(?:begin|end)_of_box\|>")
 _MARKUP = re.compile(rf"```[a-z0-9]*(?=\n)|`|{_BOX.pattern}")
-_DECORATION = re.compile(r"\*\*|\\boxed\{|\\left|\\right|</?tool_call>|°|\\(?=[()\[\]])")
+_DECORATION = re.compile(r"\*\*|\\boxed\{|\\left|\\right|°|\\(?=[()\[\]])")
 _LATEX_TEXT = re.compile(r"\\(?:text|texttt|mathrm)\{([^{}]{0,200})\}")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2212\u3001\u3010\u3011", "''\"\"-,[]") | _FULL_WIDTH
@@ -28,7 +28,6 @@ _MARGIN = 80  # How many characters on either side of an action are examined to 
 _START = re.compile(
     r"""[(\[]\s*+["']?(?P<first>[A-Za-z_][\w-]*+)["']?\s*+[,)\]]|\{\s*+["']|\b(?P<word>[A-Za-z_]\w*+)(?P<call>\()?"""
 )
-_NAME_KEYS, _ARGUMENT_KEYS = ("action", "name"), ("args", "arguments", "parameters")
 
 
 class _Candidate(NamedTuple):
@@ -41,12 +40,12 @@ class _Candidate(NamedTuple):
 
 
 def read_tolerantly(actions: ActionSet, reply: str) -> str | None:
-    text = marks.without_reasoning(reply)
+    text = reasoning.split(reply)[1]
     text = "\n".join(part.partition("</answer>")[0] for part in text.split("<answer>")[1:]).strip() or text
     if len(text) > MAX_LENGTH:
         return None
-    marked = _best(actions, _plain(marks.marked_answers(text)))
-    return marked.action if marked.rank and marked.action else _best(actions, _plain(text)).action
+    marked = _best(actions, _plain(actions, reasoning.marked_answers(text)))
+    return marked.action if marked.rank and marked.action else _best(actions, _plain(actions, text)).action
 
 
 def read_strictly(reply: str, *, tagged: bool) -> str | None:
@@ -65,8 +64,8 @@ def read_strictly(reply: str, *, tagged: bool) -> str | None:
     return None
 
 
-def _plain(text: str) -> str:
-    text = _MARKUP.sub("", marks.with_plain_calls(_BOX.sub("", text)))
+def _plain(actions: ActionSet, text: str) -> str:
+    text = _MARKUP.sub("", calls.rewritten(actions, _BOX.sub("", text)))
     return _DECORATION.sub("", _LATEX_TEXT.sub(r"\1", text)).translate(_PLAIN)
 
 
@@ -108,13 +107,14 @@ def _interpret(actions: ActionSet, value: Any) -> _Candidate | None:
             return _named(actions, name, args, {})
         case str(name) if not isinstance(name, Word) and payloads.find(actions, name):
             return _named(actions, name, [], {})
-        case dict() if key := next((key for key in _NAME_KEYS if key in value), None):
+        case dict() if key := next((key for key in calls.NAME_KEYS if key in value), None):
             name, rest = value[key], {field: item for field, item in value.items() if field != key}
             if not isinstance(name, str):
                 return _interpret(actions, name)
+            name = re.sub(r"\A\w+\.(?=\w+\Z)", "", name)  # A namespace, as in `functions.move`.
             if not name.isidentifier():
                 return inner if (inner := _best(actions, name)).action else None
-            given = next((value[field] for field in _ARGUMENT_KEYS if field in value), rest)
+            given = next((value[field] for field in calls.ARGUMENT_KEYS if field in value), rest)
             if isinstance(given, str) and given.lstrip().startswith(("{", "[", "(")):
                 given = fragments.parse(given)
             return _named(actions, name, *(([], given) if isinstance(given, dict) else ([given], {})))
