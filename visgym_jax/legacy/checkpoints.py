@@ -81,7 +81,8 @@ def resumed(about: dict[str, Any], place: int, env: Env) -> tuple[Env, Migration
     migration = _migrate(about, place, own) if about["version"] < 3 else None
     if described.get("split") is None and env.settings.split == "train":
         # The default was both splits. The episodes under way end on their own items, and new ones are for training.
-        described["split"], about["windows"][place], about["guests"][place] = "train", None, None
+        described["split"], about["windows"][place] = "train", None
+        about["guests"][place] = None if env.bank else []
         return env, migration
     if env.settings.split == "train" and split_has_moved(env):
         warnings.warn(
