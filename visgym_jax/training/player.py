@@ -33,6 +33,8 @@ def _player(policy: Policy) -> Player:
     recalls: weakref.WeakKeyDictionary[Turn, Recall] = weakref.WeakKeyDictionary()  # After it acted in each turn.
 
     async def reply(turn: Turn, seed: int) -> Reply:
+        if turn.previous is None:
+            policy.require_held_out(turn.env)
         known = turn.previous in recalls if turn.previous else False
         recall = recalls[turn.previous] if turn.previous and known else policy.blank([turn.env], 1)
         for each in [turn] if known else turn.trail():  # An episode that is resumed is recalled from its start.
