@@ -16,6 +16,7 @@ import numpy as np
 from jax.tree_util import KeyPath, SequenceKey, keystr
 
 from visgym_jax.legacy.leaves import recorded
+from visgym_jax.runtime.keys import is_key
 
 _DTYPES = re.compile(r"bool|int4|u?int(8|16|32|64)|float(16|32|64)|bfloat16|float8_(e4m3fn|e5m2)|complex(64|128)")
 
@@ -93,10 +94,6 @@ def _name(path: KeyPath) -> str:
     return "/".join(re.sub(r"[^\w-]", lambda odd: f"%{ord(odd[0]):x};", text, flags=re.ASCII) or "%" for text in texts)
 
 
-def _is_key(array: Any) -> bool:
-    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
-
-
 def _described(path: KeyPath, value: Any) -> Leaf:
     if type(value) in (str, bytes):
         return Leaf("python", literal=ascii(value))
@@ -105,7 +102,7 @@ def _described(path: KeyPath, value: Any) -> Leaf:
     if type(value) in (bool, int, float, complex):
         return Leaf("python", str(np.asarray(value).dtype))
     is_jax = isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer)
-    if is_jax and _is_key(value):
+    if is_jax and is_key(value):
         return Leaf("jax", str(value.dtype), value.shape, key=str(jax.random.key_impl(value)))
     what = f"a {type(value).__name__}"
     if is_jax or type(value) is np.ndarray or isinstance(value, np.generic):
@@ -133,7 +130,7 @@ def _fitted(path: KeyPath, leaf: Leaf, like: Any) -> Leaf:
         elif leaf.kind == "numpy" and getattr(like, "sharding", None):
             leaf = msgspec.structs.replace(leaf, kind="jax")
     else:
-        is_scalar = shape == () and not leaf.key and not (dtype is not None and _is_key(like))
+        is_scalar = shape == () and not leaf.key and not (dtype is not None and is_key(like))
         was_traced = isinstance(like, np.ndarray) and leaf.kind == "jax" and str(jnp.result_type(like)) == leaf.dtype
         if shape != leaf.shape or not (is_scalar or was_traced):
             saved = f"{leaf.dtype}{list(leaf.shape)}" if leaf.dtype else "a Python value"
@@ -159,7 +156,7 @@ def _rebuilt(leaf: Leaf, array: Any, like: Any) -> Any:
     if leaf.kind != "jax":
         array = np.asarray(array)
         return array if leaf.kind == "numpy" else array.item() if leaf.kind == "python" else array[()]
-    if leaf.key and not _is_key(array):
+    if leaf.key and not is_key(array):
         array = jax.random.wrap_key_data(array, impl=leaf.key)
     if leaf.weak and jnp.result_type(zero := np.zeros((), leaf.dtype).item()) == leaf.dtype:
         array = jnp.full(leaf.shape, zero).at[...].set(array)  # Only a Python number is weak, and an update keeps that.

@@ -24,7 +24,7 @@ def shared_episodes(envs: tuple[Env, Env], states: tuple[State, State]) -> int:
 
     for _ in range(envs[0].max_steps):
         numbers = parted_by(tuple(map(_sights, envs, states)))
-        if not np.isin(numbers[count:], numbers[:count]).any():
+        if not (np.isin(numbers[count:], numbers[:count]) & ~states[1].done).any():
             break
         states, actions = zip(*map(_advanced, envs, states), strict=True)
         numbers = parted_by(actions)

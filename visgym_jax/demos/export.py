@@ -163,9 +163,8 @@ def _begin(tasks: bytes) -> None:
 def _chat(stored: bytes, task_id: str) -> TextBatch:
     recipe = msgspec.json.decode(stored, type=Recipe)
     # Earlier revisions drew from both splits, and passed over the test split's seeds.
-    options = {"split": "train" if recipe.revision == REVISION else None} | options_for(recipe.tasks, recipe.options)[
-        task_id
-    ]
+    split = "train" if recipe.revision == REVISION else None
+    options = {"split": split} | options_for(recipe.tasks, recipe.options)[task_id]
     return TextBatch(as_it_was(make(task_id, **options), recipe.revision), **recipe.protocol.knobs)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from jax.extend.backend import backends, get_default_device, register_backend_cache
 
 from visgym_jax.runtime.entries import entry
+from visgym_jax.runtime.keys import bare, is_key, typed
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -104,7 +105,7 @@ def brought_over(tree: T) -> T:
     def bring(leaf: Any) -> Any:
         if isinstance(leaf, jax.core.Tracer) or (isinstance(leaf, jax.Array) and leaf.devices() == {default_device()}):
             return leaf
-        return jax.device_put(np.asarray(leaf))
+        return typed(bring(bare(leaf)), leaf.dtype) if is_key(leaf) else jax.device_put(np.asarray(leaf))
 
     return jax.tree.map(bring, tree)
 

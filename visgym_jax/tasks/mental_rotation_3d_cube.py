@@ -78,7 +78,7 @@ class MentalRotation3DCube(RotationTask[Chain]):
         return ~has_symmetry(state.lengths[:count], state.directions[: count - 1], count * self.length_range[1])
 
     def identity(self, state: Chain) -> tuple[Array, Array]:
-        return state.lengths, state.directions[: self.num_segments - 1]  # No shape is in both splits.
+        return state.lengths, state.directions[: self.num_segments - 1]  # No model is shown in both splits.
 
     def load(self, init_state: dict[str, Any]) -> Chain:
         stored = convert(init_state, _Stored)
