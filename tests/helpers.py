@@ -37,9 +37,14 @@ def small_bank(task_id):
     return {"num_generated": 24} if describe(task_id).rules.Source else {}
 
 
+def unsplit(task_id, **options):
+    """Draws from both splits, as the reference does, and as a test on a few files needs."""
+    return vg.make(task_id, **{"split": None} | options)
+
+
 @functools.cache
 def make(task_id, **options):
-    return vg.make(task_id, **small_bank(task_id) | options)
+    return unsplit(task_id, **small_bank(task_id) | options)
 
 
 def keys(count, seed=0):
@@ -59,6 +64,18 @@ def rows(tree):
 def assert_same(first, second):
     assert jax.tree.structure(first) == jax.tree.structure(second)
     jax.tree.map(functools.partial(np.testing.assert_array_equal, strict=True), *jax.device_get((first, second)))
+
+
+def assert_holds(new, old, tolerance=1e-4):
+    """That `new` has all that `old` has. A later release may add fields."""
+    if isinstance(old, dict):
+        for name, value in old.items():
+            assert_holds(new[name], value, tolerance)
+    elif isinstance(old, list):
+        for pair in zip(new, old, strict=True):
+            assert_holds(*pair, tolerance)
+    else:
+        assert new == (pytest.approx(old, abs=tolerance, rel=tolerance) if isinstance(old, float) else old)
 
 
 def play(env, state, moves):

@@ -17,7 +17,7 @@ Levels, Pouring, PouringSolver = OWN["Levels"], OWN["Pouring"], OWN["PouringSolv
 
 def pouring(task=Pouring, solver=PouringSolver, **options):
     parts = Parts(task, OWN["PouringRenderer"], solver, OWN["PouringNarrator"])
-    with mock.patch.dict(registry._PRESETS, {"own/easy": (parts, options)}):
+    with mock.patch.dict(registry._PRESETS, {"own/easy": (parts, {"split": None} | options)}):
         return vg.make("own/easy")
 
 

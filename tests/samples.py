@@ -3,7 +3,8 @@
 `python tests/samples.py tests/formats/v2` writes those of the formats that have version 2. With
 `tests/formats/mended` it writes the pins of the tasks whose data or filter has been mended since version 1. With
 `tests/formats/second_set` it writes what users stored on the second set of generated data, and with `tests/formats/v3`
-the checkpoints of version 3, and the pins and pictures of the third set. Each was run by the release that it samples.
+the checkpoints of version 3, and the pins and pictures of the third set. With `tests/formats/held_out` it writes the
+pins that the split by sight has moved, and a training run of version 3. Each was run by the release that it samples.
 """
 
 import json
@@ -14,7 +15,7 @@ from pathlib import Path
 import jax
 import numpy as np
 from every_task import small_batch, stops
-from helpers import TASK_IDS, TASKS, fresh, make, one, photo_folder, run, small_bank
+from helpers import TASK_IDS, TASKS, fresh, make, one, photo_folder, run, small_bank, unsplit
 from PIL import Image
 
 import visgym_jax as vg
@@ -89,7 +90,7 @@ def episode(task_id, **options):
 
 def every_task_batch():
     few = {"num_generated": 3, "window": 2}
-    envs = [vg.make(f"{task}/hard", resolution=128, **few if small_bank(f"{task}/hard") else {}) for task in TASKS]
+    envs = [unsplit(f"{task}/hard", resolution=128, **few if small_bank(f"{task}/hard") else {}) for task in TASKS]
     return vg.MixedBatch(envs, [1] * len(envs), pixels=False)
 
 
@@ -134,25 +135,20 @@ def write_version_2(folder):
     (folder / "checkpoint.json").write_text(json.dumps(dumped(batch, state)) + "\n")
 
     assert run(*COMMANDS["training"], "--set=memory=1", "--curriculum", "--out", folder / "training").exit_code == 0
-    shutil.rmtree(folder / "training/tensorboard")
-    for pattern in ("*/*.png", "*/*.gif"):
-        for path in folder.glob(pattern):
-            path.unlink()
-    for path in folder.rglob("commit_success.txt"):  # Orbax writes this machine's path into its marker.
-        path.write_text("")
 
 
 WITH_DATA = (*REVISED, "video_unshuffle")
 TRAINING_ON_DATA = ["train", "jigsaw/easy", "--option", "resolution=32", "--steps", 8, *(f"--set={x}" for x in TINY)]
+SHAPED_TRAINING = [*COMMANDS["training"], "--shaping", 0.5]
 
 
 def data_batch():
-    envs = [vg.make(f"{task}/hard", resolution=128, num_generated=6, window=4) for task in WITH_DATA]
+    envs = [unsplit(f"{task}/hard", resolution=128, num_generated=6, window=4) for task in WITH_DATA]
     return vg.MixedBatch(envs, [2] * len(envs))
 
 
 def folder_batch(photos):
-    return vg.Batch(vg.make("jigsaw/easy", resolution=32, sample_dir=photos, window=4), 4)
+    return vg.Batch(unsplit("jigsaw/easy", resolution=32, sample_dir=photos, window=4), 4)
 
 
 def write_episodes_and_checkpoints(folder, photos):
@@ -179,8 +175,6 @@ def write_version_3(folder):
     folder.mkdir()
     write_pins(folder, [task_id for task_id in TASK_IDS if task_id.split("/")[0] in WITH_DATA], [])
     write_episodes_and_checkpoints(folder, folder.with_name("second_set") / "photos")
-    for path in folder.rglob("commit_success.txt"):
-        path.write_text("")
 
 
 def write_second_set(folder):
@@ -188,7 +182,17 @@ def write_second_set(folder):
     write_episodes_and_checkpoints(folder, photo_folder(folder / "photos", 9))
     for name, command in (*BEGUN.items(), ("training", TRAINING_ON_DATA)):
         assert run(*command, "--out", folder / name).exit_code == 0
-    shutil.rmtree(folder / "training/tensorboard")
+
+
+def write_held_out(folder):
+    folder.mkdir()
+    (folder / "seeds.json").write_text(json.dumps({"maze_3d/hard": pins("maze_3d/hard")}, indent=1) + "\n")
+    assert run(*SHAPED_TRAINING, "--out", folder / "training").exit_code == 0
+
+
+def tidy(folder):
+    """Removes what is drawn from the rest, and this machine's path, which Orbax writes into its marker."""
+    shutil.rmtree(folder / "training/tensorboard", ignore_errors=True)
     for pattern in ("training/*.png", "training/*.gif", "evaluation/*.*ml", "evaluation/*.md", "**/*.lock"):
         for path in folder.glob(pattern):
             path.unlink()
@@ -200,4 +204,5 @@ if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 2)  # As in the tests.
     target = Path(sys.argv[1])
     writers = {"mended": write_mended, "v2": write_version_2, "second_set": write_second_set, "v3": write_version_3}
-    writers[target.name](target)
+    (writers | {"held_out": write_held_out})[target.name](target)
+    tidy(target)

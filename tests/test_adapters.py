@@ -19,7 +19,8 @@ MAZE = "maze_2d/easy"
 
 
 def plan(seed):
-    return make(MAZE).solve(single.start(make(MAZE), seed)[1])
+    env, state = single.start(vg.make(MAZE), seed)
+    return env.solve(state)
 
 
 def test_trl_sees_tools_and_a_reward_that_stays():
@@ -160,3 +161,8 @@ def test_trl_and_vagen_pay_the_shaped_reward():
 
     asyncio.run(main())
     assert trl.get_reward() == pytest.approx(1.5)
+
+
+def test_vagen_refuses_a_weight_at_which_a_loss_could_pass_for_a_win():
+    with pytest.raises(ValueError, match="Set shaping to 0.99 or less"):
+        asyncio.run(VisGymEnv({"task": MAZE, "shaping": 1}).reset(0))

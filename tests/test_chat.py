@@ -206,7 +206,7 @@ def test_shaped_rewards_sum_to_the_share_of_the_way_that_was_covered(seed, repli
     for shaped, unshaped in turns:
         assert shaped.distance == unshaped.distance == shaped.env.distance(shaped.state)
         assert shaped.reward == unshaped.reward == unshaped.shaped_reward
-    covered = 1 - chat[0].distance / first.distance
+    covered = max(0, 1 - chat[0].distance / first.distance)
     assert sum(turn.shaped_reward - turn.reward for turn, _ in turns) == pytest.approx(0.5 * covered)
 
 

@@ -5,14 +5,14 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 import pytest
-from helpers import assert_same, make, noise_photo, photo_folder
+from helpers import assert_same, make, noise_photo, photo_folder, unsplit
 from PIL import Image
 
 import visgym_jax as vg
 
 
 def jigsaws(folder, num_envs=4, **options):
-    return vg.Batch(vg.make("jigsaw/easy", **{"sample_dir": folder, "resolution": 64, "window": 8} | options), num_envs)
+    return vg.Batch(unsplit("jigsaw/easy", **{"sample_dir": folder, "resolution": 64, "window": 8} | options), num_envs)
 
 
 def begin(batch):
@@ -87,7 +87,7 @@ def test_any_changed_photo_is_noticed_though_it_is_not_resident_or_keeps_its_col
 
 def test_options_that_choose_the_data_must_be_the_same(tmp_path):
     def toys(**options):
-        return vg.Batch(vg.make("mental_rotation_3d_objaverse/easy", num_generated=2, **options), 1)
+        return vg.Batch(unsplit("mental_rotation_3d_objaverse/easy", num_generated=2, **options), 1)
 
     vg.save_checkpoint(tmp_path, 1, toys(), np.ones(1))
     with pytest.raises(ValueError, match="use_textures was True"):

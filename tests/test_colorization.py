@@ -14,12 +14,12 @@ from helpers import (
     play,
     reference_file,
     reference_frame,
+    unsplit,
 )
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-import visgym_jax as vg
 from visgym_jax.data.photos.colours import to_hsv
 
 EASY = "colorization/easy"
@@ -46,7 +46,7 @@ def test_points_are_smooth_bright_coloured_and_inside_the_margin(tmp_path):
     photo = np.random.default_rng(0).integers(0, 256, (336, 448, 3), np.uint8)
     photo[:168, :150], photo[:168, 150:300], photo[168:, :224] = (5, 5, 20), (128, 128, 128), (200, 100, 50)
     Image.fromarray(photo).save(tmp_path / "parts.png")
-    tasks = fresh(vg.make(EASY, sample_dir=tmp_path, filter_instances=False), 4000).task
+    tasks = fresh(unsplit(EASY, sample_dir=tmp_path, filter_instances=False), 4000).task
     assert (tasks.point >= np.array([20, 168])).all() and (tasks.point < np.array([224, 316])).all()
     assert len(np.unique(tasks.point, axis=0)) > 450
     assert np.unique(np.c_[tasks.target_hue, tasks.target_saturation, tasks.value], axis=0).tolist() == [[20, 191, 200]]
@@ -55,7 +55,7 @@ def test_points_are_smooth_bright_coloured_and_inside_the_margin(tmp_path):
 
 @pytest.mark.parametrize(("radius", "solved"), [(11, 43), (16, 89)])
 def test_share_that_starts_solved_matches_the_reference(radius, solved):
-    env = vg.make(EASY, sample_dir=reference_file("data/images"), accuracy_radius=radius, filter_instances=False)
+    env = unsplit(EASY, sample_dir=reference_file("data/images"), accuracy_radius=radius, filter_instances=False)
     assert_share(jax.vmap(env.distance)(fresh(env, 4000)) == 0, solved, 500)
 
 
@@ -73,7 +73,7 @@ def test_demonstrations():
 
 def test_disc_wheel_and_ring(tmp_path):
     photo = np.asarray(Image.open(noise_photo(tmp_path / "tall.png", 0, (200, 336))))
-    env = vg.make(EASY, sample_dir=tmp_path)
+    env = unsplit(EASY, sample_dir=tmp_path)
     stored = {
         "target_pos": [20, 100],
         "target_hue": 0,
@@ -97,7 +97,7 @@ def test_disc_wheel_and_ring(tmp_path):
 
 def test_picture_matches_the_references():
     """The reference's frame has a photo of 451 x 300, which ours scales to 448 x 298."""
-    frame, env = reference_frame("colorization"), vg.make(EASY, sample_dir=reference_file("data/images"))
+    frame, env = reference_frame("colorization"), unsplit(EASY, sample_dir=reference_file("data/images"))
     marker = (
         np.argwhere(~frame[:256, :256].any(-1) & (np.hypot(*np.mgrid[-128:128, -128:128]) < 120)).mean(axis=0) - 128
     )

@@ -43,7 +43,7 @@ def demands(task_id):
 
 @each_task
 def test_published_contract_holds(task_id):
-    vg.check_task(task_id, **demands(task_id))
+    vg.check_task(task_id, split=None, **demands(task_id))
 
 
 @pytest.mark.parametrize("task_id", [f"{task}/easy" for task in TASKS])
@@ -51,6 +51,8 @@ def test_easy_preset_is_won_and_drawn(task_id):
     subject = contract.Subject(make(task_id), functools.partial(make, task_id), **demands(task_id))
     contract.check_oracle(subject)
     contract.check_frames_at(subject, None)
+    if subject.env.bank is None:  # Small tasks repeat their episodes soonest.
+        contract.check_splits(subject)
 
 
 @each_preset
@@ -170,7 +172,7 @@ def test_final_state_and_frames_are_never_stale(task_id):
 @each_task
 def test_end_flags_through_every_surface(task_id):
     batch = small_batch(task_id)
-    env, gym = batch.env, gymnasium.make(task_id, resolution=128, **small_bank(task_id))
+    env, gym = batch.env, gymnasium.make(task_id, resolution=128, split=None, **small_bank(task_id))
     waste, stop, cap = "('wait', 0)", "('stop', 'stop')", env.max_steps
     for texts, flags in [
         ([waste], (False, False)),
@@ -255,21 +257,16 @@ def test_smallest_picture_shows_every_change(task_id):
     assert redrawn[changed].mean() >= (0.97 if task_id.startswith((*SHAPED, "maze_3d")) else 1)
 
 
-@each_task
-def test_splits_show_different_things(task_id):
-    """Both splits get the same keys, so a split that did nothing would show the same frames in both."""
-
-    instance = one(some(make(task_id)), slice(1))
+@pytest.mark.parametrize("task_id", [f"{task}/hard" for task in TASKS if small_bank(f"{task}/hard")])
+def test_splits_show_different_items(task_id):
+    """One item gives many episodes, so each is shown in one and the same instance."""
+    first = jax.tree.map(lambda leaf: leaf.repeat(128, 0), one(some(make(task_id)), slice(1)))
 
     def shown(split):
-        env = make(task_id, split=split)
+        env = make(task_id, resolution=128, split=split)
         states = one(some(env), slice(128))
-        if env.bank:  # One item gives many frames, so each is shown in one and the same instance.
-            item, first = env.task.item(states.task), jax.tree.map(lambda leaf: leaf.repeat(128, 0), instance)
-            states = jax.tree.map(lambda own, same: own if own is item else same, states, first)
-        if task_id.startswith("maze_3d"):  # Its frames show only a part of the maze.
-            return set(rows(states.task.maze.walls))
-        return set(rows(small_batch(task_id).render(states)))
+        item = env.task.item(states.task)
+        return set(rows(small_batch(task_id).render(jax.tree.map(lambda x, y: x if x is item else y, states, first))))
 
     train, test, either = map(shown, ("train", "test", None))
     assert not train & test and train & either and test & either

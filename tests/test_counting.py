@@ -4,13 +4,12 @@ import gymnasium
 import jax
 import numpy as np
 import pytest
-from helpers import assert_same, fresh, make, noise_photo, one, play, reference_file, reference_frame
+from helpers import assert_same, fresh, make, noise_photo, one, play, reference_file, reference_frame, unsplit
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from pycocotools import mask as coco
 
-import visgym_jax as vg
 from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.data.labelled import annotations, lvis
 
@@ -49,7 +48,7 @@ def open_set(folder, content, encoding="utf-8", **options):
     (folder / "lvis.json").write_text(
         content if isinstance(content, str) else json.dumps(content, ensure_ascii=False), encoding
     )
-    return vg.make(EASY, annotation_file=folder / "lvis.json", sample_dir=folder, **options)
+    return unsplit(EASY, annotation_file=folder / "lvis.json", sample_dir=folder, **options)
 
 
 def asked(env):
@@ -85,9 +84,9 @@ def test_options_narrow_the_pool_and_the_file_is_parsed_once(tmp_path, monkeypat
     open_set(tmp_path, small_set())
     monkeypatch.delattr(lvis, "decode_json")
     paths = {"annotation_file": tmp_path / "lvis.json", "sample_dir": tmp_path}
-    assert asked(vg.make(EASY, require_exhaustive=False, **paths))[1] == ("b.png", "cat_(pet)", 2)
+    assert asked(unsplit(EASY, require_exhaustive=False, **paths))[1] == ("b.png", "cat_(pet)", 2)
     for options in ({"categories": ["café_cup"]}, {"data_chunk": (1, 9)}):
-        assert asked(vg.make(EASY, **options, **paths)) == [("b.png", "café_cup", 4)]
+        assert asked(unsplit(EASY, **options, **paths)) == [("b.png", "café_cup", 4)]
     for options, message in [
         ({"categories": ["cat"]}, "Unknown category 'cat'"),
         ({"min_count": 9}, "No photo in .*lvis.json has from 9 to 20"),
@@ -97,7 +96,7 @@ def test_options_narrow_the_pool_and_the_file_is_parsed_once(tmp_path, monkeypat
         ({"annotation_file": tmp_path}, "is not a file"),
     ]:
         with pytest.raises(ValueError, match=message):
-            vg.make(EASY, **paths | options)
+            unsplit(EASY, **paths | options)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +148,7 @@ def test_gymnasium_shows_the_photo_at_its_own_size(tmp_path):
     [("easy", (2, 20), (19, 63), (211, 2)), ("hard", (5, 30), (8, 32), (805, 12))],
 )
 def test_check_figures_and_oracle_on_real_data(level, counts, sizes, example):
-    env = vg.make(f"counting/{level}", **miniature())
+    env = unsplit(f"counting/{level}", **miniature())
     catalog = env.bank.data
     arrays = catalog.decode(list(map(catalog.image_id, range(len(catalog.names)))).index(303818))
     assert (catalog.category_ids[arrays["category"]], arrays["count"]) == example
@@ -163,7 +162,7 @@ def test_check_figures_and_oracle_on_real_data(level, counts, sizes, example):
 
 
 def test_picture_is_the_references():
-    frame, env = reference_frame("counting"), vg.make(EASY, **miniature())
+    frame, env = reference_frame("counting"), unsplit(EASY, **miniature())
     state = env.from_init_state({"file_name": "000000252219.jpg", "category_name": "person", "true_count": 3})
     assert env.solve(state)[0] == ("mark", 0.565, 0.6341)
     state, _ = play(env, state, env.solve(state))

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pytest
 from every_task import stops
-from helpers import TASKS, assert_same, fresh, is_magenta, make, one, run, small_bank
+from helpers import TASKS, assert_same, fresh, is_magenta, make, one, run, small_bank, unsplit
 
 import visgym_jax as vg
 from visgym_jax.core.batch import drawing_memory
@@ -20,7 +20,7 @@ JIGSAW, KEY = "jigsaw/easy", jax.random.key(0)
 
 @with_data
 def test_one_scan_shows_a_new_item_in_nearly_every_episode_from_a_small_bank(task):
-    batch = vg.Batch(vg.make(f"{task}/easy"), 1000, pixels=False)
+    batch = vg.Batch(unsplit(f"{task}/easy"), 1000, pixels=False)
     stop = stops(batch.env, 1000)
 
     @jax.jit
@@ -37,7 +37,7 @@ def test_one_scan_shows_a_new_item_in_nearly_every_episode_from_a_small_bank(tas
 
 @with_data
 def test_key_gives_one_instance_at_every_resolution_and_in_chat(task):
-    large, small = (vg.make(f"{task}/easy", resolution=side) for side in (None, 128))
+    large, small = (unsplit(f"{task}/easy", resolution=side) for side in (None, 128))
     turn = vg.TextBatch(small).reset([5])[0]
     assert large.to_init_state(large.reset(jax.random.key(5))) == turn.env.to_init_state(turn.state)
 
@@ -71,7 +71,7 @@ def test_gymnasium_and_commands_cache_nothing(monkeypatch, tmp_path):
 
 
 def test_stored_pointing_instance_is_won_and_captioned_by_a_function_that_was_jitted_before():
-    env, other = (vg.make("referring_dot_pointing/easy", resolution=96, split=split) for split in ("train", "test"))
+    env, other = (unsplit("referring_dot_pointing/easy", resolution=96, split=split) for split in ("train", "test"))
     step, caption = jax.jit(env.step), jax.jit(env.caption)
     stored = other.reset(KEY)
     step(stored, env.action("stop")), caption(stored)

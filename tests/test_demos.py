@@ -7,13 +7,11 @@ import time
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import COMMAND, ROOT, TASKS, bank_flags, make, photo_folder, python, run, stand_in
+from helpers import COMMAND, ROOT, TASKS, bank_flags, make, photo_folder, python, resident_names, run, stand_in
 from PIL import Image
 
 import visgym_jax as vg
-from visgym_jax.core.instances import in_test_split
 from visgym_jax.evaluation import distinct
-from visgym_jax.hashing import split_of
 
 MAZE = "maze_2d/easy"
 on_maze = pytest.mark.parametrize("task_id", [MAZE])
@@ -34,7 +32,7 @@ def files_of(out):
 def assert_replays(env, row):
     chat = vg.TextBatch(env)
     turn = chat.reset(init_states=[json.loads(row["init_state"])])[0]
-    assert not (env.bank is None and in_test_split(env.task, turn.state.task))
+    assert not (env.bank is None and env.sieve.is_for_test(turn.state.task))
     for reply in row["messages"][1::2]:
         turn = chat.step({0: reply["content"][0]["text"]})[0]
     assert turn.reward == 1 and [each.action for each in turn.trail()[1:]] == row["actions"]
@@ -114,7 +112,7 @@ def test_evaluated_instances_are_left_out_and_running_dry_is_said(task_id, tmp_p
 
 def test_photos_of_the_test_split_and_of_any_evaluated_task_are_left_out(tmp_path):
     photos = photo_folder(tmp_path / "photos", 12)
-    allowed = [path.name for path in sorted(photos.iterdir()) if split_of(path.name) == "train"]
+    allowed = resident_names(vg.make("jigsaw/easy", sample_dir=photos))
     (folder := tmp_path / "set/initial_states_easy/zoom_in_puzzle__easy/seed0_episode0").mkdir(parents=True)
     (folder / "initial_state.json").write_text(json.dumps({"image_name": f"elsewhere/{allowed[0]}"}))
     flags = ["--option", f"sample_dir={photos}", "--exclude", tmp_path / "set", "--strategy", "reorder"]

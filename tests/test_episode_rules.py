@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from pouring import Levels, Pouring, PouringSolver, gaps, pouring
 
 import visgym_jax as vg
-from visgym_jax.core.instances import in_test_split
 from visgym_jax.core.shaping import shaped_reward
 from visgym_jax.core.single import seed_words
 
@@ -89,7 +88,7 @@ def test_the_test_split_is_a_fifth():
     train, test, either = (
         fresh(pouring(height=4000, split=x, filter_instances=False), 1024) for x in ("train", "test", None)
     )
-    is_test = jax.vmap(lambda levels: in_test_split(Pouring(), levels))
+    is_test = jax.vmap(pouring(height=4000).sieve.is_for_test)
     assert is_test(test.task).all() and not is_test(train.task).any()
     assert_share(is_test(either.task), 1e6, 5e6)
 
@@ -160,6 +159,13 @@ def test_a_batch_of_one_has_the_first_slot_of_any_other():
 def test_any_path_to_the_goal_earns_the_whole_weight_of_shaping_whatever_the_unit(first, detour):
     path = np.array([first, *detour, 0])
     assert shaped_reward(0, 0.5, path[:-1], path[1:], first).sum() == pytest.approx(0.5)
+
+
+@given(st.floats(0, 50), st.lists(st.floats(0, 1e6), min_size=1, max_size=5))
+def test_no_path_earns_less_than_giving_up_or_more_than_the_weight(first, way):
+    path = np.array([first, *way])
+    earned = shaped_reward(0, 0.5, path[:-1], path[1:], first).cumsum()
+    assert (earned >= -1e-9).all() and (earned <= 0.5 + 1e-9).all()
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(0, 2**32 - 1), st.integers(0, 3))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, make, run
+from helpers import ROOT, make, run, unsplit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -150,10 +150,10 @@ def test_url_is_refused_wherever_a_local_folder_is_needed(tmp_path, monkeypatch)
     with pytest.raises(ValueError, match="is a URL"):
         vg.load_policy(url)
     with pytest.raises(ValueError, match="is a URL"):
-        vg.make("jigsaw/easy", sample_dir=url)
+        unsplit("jigsaw/easy", sample_dir=url)
     monkeypatch.setenv("VISGYM_JAX_CACHE", url)
     with pytest.raises(ValueError, match="is a URL"):
-        vg.make("jigsaw/easy", sample_dir=ROOT / "tests/formats/second_set/photos")
+        unsplit("jigsaw/easy", sample_dir=ROOT / "tests/formats/second_set/photos")
     assert not list(tmp_path.iterdir())
     assert run(*COMMANDS["report"], "--out", (tmp_path / "my report").as_uri()).exit_code == 0
     assert (tmp_path / "my report/report.html").exists()

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from every_task import each_preset
-from helpers import ROOT, assert_same, keys, make, noise_photo, one, resident_names, run
+from helpers import ROOT, assert_holds, assert_same, keys, make, noise_photo, one, resident_names, run
 from PIL import Image
 from samples import (
     BEGUN,
     COMMANDS,
     REVISED,
+    SHAPED_TRAINING,
     TRAINING_ON_DATA,
     WITH_DATA,
     data_batch,
@@ -25,13 +26,15 @@ from samples import (
     pins,
     revised_pictures,
 )
-from visgym_jax.legacy.first_release import as_it_was
 
 import visgym_jax as vg
 from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.hashing import split_of
+from visgym_jax.legacy.revisions import as_it_was
 
-V1, V2, V3, MENDED, SECOND = (ROOT / "tests/formats" / name for name in ("v1", "v2", "v3", "mended", "second_set"))
+V1, V2, V3, MENDED, SECOND, HELD_OUT = (
+    ROOT / "tests/formats" / name for name in ("v1", "v2", "v3", "mended", "second_set", "held_out")
+)
 OLD_EPISODES, MENDED_EPISODES, SECOND_EPISODES, NEW_EPISODES = (
     list(map(json.loads, (folder / "init_states.jsonl").read_text().splitlines()))
     for folder in (V1, MENDED, SECOND, V3)
@@ -41,18 +44,6 @@ EPISODES = OLD_EPISODES + MENDED_EPISODES + SECOND_EPISODES + NEW_EPISODES
 
 def read(path):
     return json.loads(path.read_text())
-
-
-def assert_holds(new, old, tolerance=1e-4):
-    """That `new` has all that `old` has. A later release may add fields."""
-    if isinstance(old, dict):
-        for name, value in old.items():
-            assert_holds(new[name], value, tolerance)
-    elif isinstance(old, list):
-        for pair in zip(new, old, strict=True):
-            assert_holds(*pair, tolerance)
-    else:
-        assert new == (pytest.approx(old, abs=tolerance, rel=tolerance) if isinstance(old, float) else old)
 
 
 def assert_drawn_as(frames, path):
@@ -68,7 +59,8 @@ def resumed(name, tmp_path):
 
 @each_preset
 def test_keys_give_the_pinned_instances(task_id):
-    assert pins(task_id) == (read(V1 / "seeds.json") | read(MENDED / "seeds.json") | read(V3 / "seeds.json"))[task_id]
+    stored = (read(folder / "seeds.json") for folder in (HELD_OUT, V3, MENDED, V1))
+    assert pins(task_id) == next(each[task_id] for each in stored if task_id in each)
 
 
 @pytest.mark.parametrize(
@@ -186,7 +178,7 @@ def test_run_on_photos_goes_on_with_the_split_the_copies_and_the_blanks_that_it_
         noise_photo(tmp_path / name, number // 2)
     Image.new("RGB", (64, 48)).save(tmp_path / "blank.png")
     with pytest.warns(SkippedItemWarning):
-        env = as_it_was(vg.make("mental_rotation_2d/easy", sample_dir=tmp_path, split="train"))
+        env = as_it_was(vg.make("mental_rotation_2d/easy", sample_dir=tmp_path, split="train"), 1)
     drawn = set(resident_names(env))
     assert drawn == {name for name in [*names, "blank.png"] if split_of(name) == "train"} and "blank.png" in drawn
 
@@ -255,8 +247,9 @@ def test_checkpoint_with_difficulties_is_restored():
         (V1 / "training", COMMANDS["training"]),
         (V2 / "training", [*COMMANDS["training"], "--set=memory=1", "--curriculum"]),
         (SECOND / "training", TRAINING_ON_DATA),
+        (HELD_OUT / "training", SHAPED_TRAINING),
     ],
-    ids=["v1", "v2", "second"],
+    ids=["v1", "v2", "second", "v3"],
 )
 def test_training_run_resumes_is_extended_and_gives_its_policy(stored, command, tmp_path):
     folder, curve = shutil.copytree(stored, tmp_path / "run"), read(stored / "curve.json")

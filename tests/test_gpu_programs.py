@@ -42,7 +42,7 @@ def for_cuda(function, *arguments):
 
 @functools.cache
 def programs(task_id, **options):
-    batch, key = vg.Batch(make(task_id, resolution=RESOLUTION, **options), SLOTS), jax.random.key(0)
+    batch, key = vg.Batch(make(task_id, resolution=RESOLUTION, split="train", **options), SLOTS), jax.random.key(0)
     state, _ = jax.eval_shape(vg.Batch.reset, batch, key)
     actions = jax.eval_shape(vg.Batch.sample_actions, batch, key, state)
     return for_cuda(vg.Batch.reset, batch, key), for_cuda(vg.Batch.step, batch, state, actions)

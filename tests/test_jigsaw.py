@@ -12,10 +12,10 @@ from helpers import (
     play,
     reference_file,
     reference_frame,
+    unsplit,
 )
 from PIL import Image
 
-import visgym_jax as vg
 from visgym_jax.data.banks.dataset import SkippedItemWarning
 
 
@@ -54,7 +54,7 @@ def test_oracle_reorders_when_swaps_would_not_fit():
 @pytest.mark.parametrize(("rows", "cols", "border"), [(2, 3, 1), (4, 1, 0), (1, 2, 5)])
 def test_each_cell_shows_its_part_of_the_central_square(tmp_path, rows, cols, border):
     photo = np.asarray(Image.open(noise_photo(tmp_path / "wide.png", 0, (400, 336))))[:, 32:368]
-    env = vg.make("jigsaw/easy", sample_dir=tmp_path, num_rows=rows, num_cols=cols, border_width=border)
+    env = unsplit("jigsaw/easy", sample_dir=tmp_path, num_rows=rows, num_cols=cols, border_width=border)
     state = env.reset(jax.random.key(0))
     parts = [part for band in np.split(photo, rows) for part in np.split(band, cols, axis=1)]
     framed = [
@@ -70,14 +70,14 @@ def test_photos_with_identical_pieces_are_left_out(tmp_path):
     noise_photo(tmp_path / "good.png", 0)
     Image.new("RGB", (64, 64), "white").save(tmp_path / "blank.png")
     with pytest.warns(SkippedItemWarning, match="'blank.png'.*identical"):
-        env = vg.make("jigsaw/easy", sample_dir=tmp_path)
+        env = unsplit("jigsaw/easy", sample_dir=tmp_path)
     assert env.bank.num_choices == 1
     assert env.to_init_state(env.reset(jax.random.key(0)))["image_name"] == "good.png"
 
 
 def test_picture_matches_the_references():
     frame = reference_frame("jigsaw")
-    env = vg.make("jigsaw/hard", sample_dir=reference_file("data/images"))
+    env = unsplit("jigsaw/hard", sample_dir=reference_file("data/images"))
     stored = {"image_name": "astronaut.png", "current_state": list(range(9)), "target_state": list(range(9))}
     whole = np.asarray(env.render(env.from_init_state(stored)))
     ours, theirs = ([cell for band in np.split(x, 3) for cell in np.split(band, 3, axis=1)] for x in (whole, frame))

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import ROOT, assert_same, difference, fresh, is_magenta, keys, make, one, rows
+from helpers import ROOT, assert_same, difference, fresh, is_magenta, keys, make, one, rows, unsplit
 from PIL import Image
 
 import visgym_jax as vg
@@ -106,7 +106,7 @@ def test_pieces_are_distinct(count, least):
 
 
 def test_closest_zoom_finds_detail():
-    env = vg.make("zoom_in_puzzle/hard")
+    env = unsplit("zoom_in_puzzle/hard")
     states = fresh(env, 128)
     frames = np.asarray(jax.jit(jax.vmap(env.render))(states))
     views = frames.reshape(128, 224, 6, 224, 3)[np.arange(128), :176, 1 + np.argmax(states.task.order, axis=1)]
@@ -116,7 +116,7 @@ def test_closest_zoom_finds_detail():
 
 @functools.cache
 def colour_instances(level="hard", **options):
-    task = vg.make(f"colorization/{level}", resolution=80, **options).task
+    task = unsplit(f"colorization/{level}", resolution=80, **options).task
     return task, jax.device_get(jax.jit(jax.vmap(task.generate))(keys(2048)))
 
 
@@ -166,7 +166,7 @@ def released(monkeypatch):
 
 
 def test_released_example_is_endless_and_draws_as_the_present_one(released, monkeypatch):
-    batch = vg.Batch(vg.make("upright/easy", resolution=32), 64)
+    batch = vg.Batch(unsplit("upright/easy", resolution=32), 64)
 
     @jax.jit
     def play(batch):
@@ -181,7 +181,7 @@ def test_released_example_is_endless_and_draws_as_the_present_one(released, monk
     assert len(set(rows(frames[-1]))) == 64 and not any(map(is_magenta, frames[-1]))
     forget_tasks(monkeypatch)
     runpy.run_path(str(ROOT / "examples/photo_task.py"))
-    env = vg.make("upright/easy", resolution=32)
+    env = unsplit("upright/easy", resolution=32)
     assert_same(env.render(env.from_init_state(batch.env.to_init_state(one(state.episodes, 0)))), frames[-1, 0])
 
 
@@ -189,7 +189,7 @@ def fitted(released, view, **fit):
     task = dataclasses.dataclass(frozen=True)(type("Fitted", (released["Upright"],), {"fit": vg.PhotoFit(**fit)}))
     renderer = type("FittedRenderer", (released["UprightRenderer"],), {"bank_view": view})
     vg.register("fitted", task, renderer, released["UprightSolver"], released["UprightNarrator"], easy={})
-    return vg.make("fitted/easy").task
+    return unsplit("fitted/easy").task
 
 
 @pytest.mark.parametrize(

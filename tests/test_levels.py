@@ -12,7 +12,6 @@ from pouring import Levels, Pouring, PouringSolver, gaps, pouring
 
 import visgym_jax as vg
 from visgym_jax.captions import CAPTION_BYTES, caption_table
-from visgym_jax.core.instances import in_test_split
 from visgym_jax.tasks.equations import BLANK
 
 KEY, MAZE = jax.random.key(0), "maze_2d/easy"
@@ -72,7 +71,7 @@ def test_a_mazes_mutant_has_one_door_moved_and_stays_in_its_split(task_id):
     env = make(task_id, split="test")
     parents = fresh(env, 64)
     mutants = jax.jit(jax.vmap(env.mutate))(keys(64, 1), parents)
-    assert jax.vmap(lambda state: in_test_split(env.task, state))(mutants.task).all()
+    assert jax.vmap(lambda state: env.sieve.is_for_test(state))(mutants.task).all()
     changes = []
     for slot in range(64):
         before, after = (env.to_init_state(one(states, slot)) for states in (parents, mutants))

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from helpers import assert_same, assert_share, assert_uniform, difference, fresh, make, one, play, reference_frame
 
-from visgym_jax.core.instances import in_test_split
-
 EASY = "matchstick_rotation/easy"
 FIRST = {
     "scale": 2.6812706941008084,
@@ -84,7 +82,7 @@ def test_picture_matches_the_references():
 
 def test_split_does_not_hang_on_the_last_bit_of_a_real_number():
     env = make(EASY)
-    sticks, is_test = fresh(env, 20_000).task, jax.jit(jax.vmap(lambda sticks: in_test_split(env.task, sticks)))
+    sticks, is_test = fresh(env, 20_000).task, jax.jit(jax.vmap(lambda sticks: env.sieve.is_for_test(sticks)))
     nudged = jax.tree.map(lambda leaf: np.nextafter(leaf, np.float32(np.inf)), sticks)
     assert (is_test(sticks) != is_test(nudged)).mean() < 0.001
     assert abs(is_test(sticks).mean() - 0.2) < 0.01

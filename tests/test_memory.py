@@ -12,7 +12,7 @@ from unittest import mock
 import jax
 import psutil
 import pytest
-from helpers import make, photo_folder
+from helpers import make, photo_folder, unsplit
 from hypothesis import given
 from hypothesis import strategies as st
 from proclimits import _cgroup, clear_cache
@@ -89,7 +89,7 @@ def test_a_container_refuses_what_the_machine_could_hold(tmp_path):
             with pytest.raises(ValueError, match="1,000 needs 304 MB, but this container's memory is 200 MB"):
                 batch.reset(key)
         with pytest.raises(ValueError, match=r"container's memory is 200 MB\. Pass window=46 to make"):
-            vg.make("mental_rotation_2d/easy", sample_dir=photo_folder(tmp_path, 70), image_size=1000)
+            unsplit("mental_rotation_2d/easy", sample_dir=photo_folder(tmp_path, 70), image_size=1000)
 
 
 def gpu(size):
@@ -125,4 +125,4 @@ def test_a_gpu_must_hold_the_bank_two_steps_and_what_drawing_needs(monkeypatch):
 def test_a_window_must_fit_the_gpu_too(monkeypatch, tmp_path):
     monkeypatch.setattr(opening, "default_device", lambda: gpu(10 * MB))
     with pytest.raises(ValueError, match=r"60 items needs 20 MB, but JAX's share .* is 10 MB\. Lower the option"):
-        vg.make("jigsaw/easy", sample_dir=photo_folder(tmp_path, 70), window=60)
+        unsplit("jigsaw/easy", sample_dir=photo_folder(tmp_path, 70), window=60)

@@ -12,12 +12,11 @@ from helpers import (
     reference_file,
     reference_frame,
     resident_names,
+    unsplit,
 )
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-
-import visgym_jax as vg
 
 
 def dial(env, secret, angle=0, name="scene-0"):
@@ -63,7 +62,7 @@ def test_right_panel_starts_turned_anticlockwise_by_the_secret():
 
 def test_picture_matches_the_references():
     frame, folder = reference_frame("mental_rotation_2d"), reference_file("data/images")
-    env = vg.make("mental_rotation_2d/easy", sample_dir=folder)
+    env = unsplit("mental_rotation_2d/easy", sample_dir=folder)
     name = min(
         resident_names(env),
         key=lambda name: difference(env.render(dial(env, 0, name=name))[:, :128], frame[:, :128]),

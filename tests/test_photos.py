@@ -8,7 +8,7 @@ import gymnasium
 import jax
 import numpy as np
 import pytest
-from helpers import assert_same, difference, fresh, make, noise_photo, one, photo_folder, reference_file
+from helpers import assert_same, difference, fresh, make, noise_photo, one, photo_folder, reference_file, unsplit
 from PIL import Image
 
 import visgym_jax as vg
@@ -22,7 +22,7 @@ TASK = "mental_rotation_2d/easy"
 
 
 def pixels(folder, **options):
-    return np.asarray(vg.make(TASK, sample_dir=folder, **options).bank.arrays["pixels"])
+    return np.asarray(unsplit(TASK, sample_dir=folder, **options).bank.arrays["pixels"])
 
 
 @pytest.mark.parametrize(
@@ -54,9 +54,9 @@ def test_the_other_awkward_files():
     assert difference(rgba[:, 200:], plain[:, 200:] / 2 + 127.5) < 1
     assert_same(np.asarray(read_image(folder / "Portrait_8.jpg")), np.rot90(Image.open(folder / "Portrait_8.jpg")))
     with pytest.warns(SkippedItemWarning, match="grey"):
-        assert sorted(vg.make("colorization/easy", sample_dir=folder).bank.skipped) == ["grey.jpg", "grey16.png"]
+        assert sorted(unsplit("colorization/easy", sample_dir=folder).bank.skipped) == ["grey.jpg", "grey16.png"]
     for task_id in (TASK, "jigsaw/hard", "zoom_in_puzzle/hard"):
-        assert len(set(fresh(vg.make(task_id, sample_dir=folder), 1024).task.photo.tolist())) == 14
+        assert len(set(fresh(unsplit(task_id, sample_dir=folder), 1024).task.photo.tolist())) == 14
 
 
 def test_orientation_depth_and_transparency(tmp_path):
@@ -132,7 +132,7 @@ def test_corrupt_and_oversized_photos_are_skipped_by_name(tmp_path):
         (tmp_path / name).write_bytes(content)
     (tmp_path / "gone.png").symlink_to(tmp_path / "nothing")
     with pytest.warns(UserWarning) as caught:
-        env = vg.make(TASK, sample_dir=tmp_path)
+        env = unsplit(TASK, sample_dir=tmp_path)
     skipped = {str(w.message).split("'")[1]: str(w.message) for w in caught if w.category is SkippedItemWarning}
     assert sorted(skipped) == sorted([*bad, "gone.png"]) and "80,000,000" in skipped["large.png"]
     assert {env.task.item_name(one(fresh(env, 16).task, index)) for index in range(16)} == {"good.png"}
@@ -145,7 +145,7 @@ def test_a_bare_name_must_be_unique(tmp_path):
     for name in ("a/same.png", "b/same.png", "b/only.png"):
         noise_photo(tmp_path / name, 0)
     (tmp_path / "link.png").symlink_to(noise_photo(tmp_path / ".hidden/photo.png", 0))
-    data = vg.make(TASK, sample_dir=tmp_path).bank.data
+    data = unsplit(TASK, sample_dir=tmp_path).bank.data
     assert data.find(str(tmp_path / "link.png")) == data.find("link.png") != data.find("only.png")
     assert data.find("only.png") == data.find("b/only.png")
     for name, message in [("same.png", "give the relative path"), ("../a/same.png", "there is no photo")]:
@@ -196,7 +196,7 @@ def test_a_flood_of_bad_photos_is_counted(tmp_path):
     for index in range(60):
         (photo_folder(tmp_path, 1) / f"bad{index}.png").touch()
     with pytest.warns(SkippedItemWarning) as caught:
-        assert len(vg.make(TASK, sample_dir=tmp_path).bank.skipped) == 60
+        assert len(unsplit(TASK, sample_dir=tmp_path).bank.skipped) == 60
     assert len(caught) == 51 and "Skipped 10 of the items" in str(caught[-1].message)
 
 
@@ -211,11 +211,11 @@ def test_an_unwritable_cache_only_warns_and_only_once(tmp_path, monkeypatch):
 def test_folder_comes_from_the_environment_by_default(tmp_path, monkeypatch):
     assert make(TASK).bank.source == "generated"
     monkeypatch.setenv("VIS_GYM_IMAGE_DIR", str(photo_folder(tmp_path, 1)))
-    assert vg.make(TASK).bank.source == str(tmp_path.resolve())
+    assert unsplit(TASK).bank.source == str(tmp_path.resolve())
 
 
 def test_swapping_the_bank_does_not_recompile(tmp_path):
-    envs = [vg.make(TASK, sample_dir=photo_folder(tmp_path / str(seed), 2, seed)) for seed in (0, 9)]
+    envs = [unsplit(TASK, sample_dir=photo_folder(tmp_path / str(seed), 2, seed)) for seed in (0, 9)]
     traces = []
 
     @jax.jit
@@ -241,7 +241,7 @@ def test_gymnasium_draws_from_the_whole_set(tmp_path):
 
 
 def test_a_pickled_environment_finds_its_photos(tmp_path):
-    env = vg.make(TASK, sample_dir=photo_folder(tmp_path, 6), window=2)
+    env = unsplit(TASK, sample_dir=photo_folder(tmp_path, 6), window=2)
     state = env.reset(jax.random.key(0))
     batch, _ = vg.Batch(env, 1).refresh(vg.Batch(env, 1).blank(), jax.random.key(0))  # Its loader is now at work.
     assert_same(pickle.loads(pickle.dumps(batch.env)).holding(state).render(state), env.render(state))

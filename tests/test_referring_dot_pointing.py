@@ -5,7 +5,7 @@ import pickle
 import jax
 import numpy as np
 import pytest
-from helpers import assert_same, fresh, make, noise_photo, one, play, reference_file, reference_frame
+from helpers import assert_same, fresh, make, noise_photo, one, play, reference_file, reference_frame, unsplit
 
 import visgym_jax as vg
 from visgym_jax.data.banks.dataset import SkippedItemWarning
@@ -34,7 +34,7 @@ def open_set(folder, refs, **options):
     images = [{"id": 5, "file_name": "a.png", "width": 64, "height": 48}]
     (root / "instances.json").write_text(json.dumps({"images": images, "annotations": objects}))
     (root / "refs(unc).p").write_bytes(refs if isinstance(refs, bytes) else pickle.dumps(refs, 0))
-    return vg.make(EASY, sample_dir=folder, **options)
+    return unsplit(EASY, sample_dir=folder, **options)
 
 
 def winning_pixels(env, ref_id):
@@ -110,7 +110,7 @@ def test_dot_wins_on_the_mask_of_the_phrase_that_was_drawn(any_alike):
 
 def test_check_figures_and_oracle_on_real_data():
     folder = reference_file("data/refcoco")
-    env = vg.make(EASY, sample_dir=folder)
+    env = unsplit(EASY, sample_dir=folder)
     masks = [env.bank.data.mask(item, 0) for item in env.bank.data.pool]
     assert len(masks) == 27 and sum(mask.sum() for mask in masks) == 621_527
     assert sum(mask[(len(mask) - 1) // 2, (mask.shape[1] - 1) // 2] for mask in masks) == 4
@@ -119,12 +119,12 @@ def test_check_figures_and_oracle_on_real_data():
     for ref_id in env.bank.data.names:
         state = env.from_init_state({"ref_id": int(ref_id), "sentence_idx": 0})
         assert play(env, state, env.solve(state))[1].reward == 1
-    train, test = (vg.make(EASY, sample_dir=folder, split=split).bank.data for split in ("train", "test"))
+    train, test = (unsplit(EASY, sample_dir=folder, split=split).bank.data for split in ("train", "test"))
     assert not {train.files.paths[item] for item in train.pool} & {test.files.paths[item] for item in test.pool}
 
 
 def test_picture_is_the_references():
-    frame, env = reference_frame("referring_dot_pointing"), vg.make(EASY, sample_dir=reference_file("data/refcoco"))
+    frame, env = reference_frame("referring_dot_pointing"), unsplit(EASY, sample_dir=reference_file("data/refcoco"))
     state = env.from_init_state({"ref_id": 11, "sentence_idx": 0})
     state, _ = play(env, state, env.solve(state))
     assert np.abs(env.crop(state, env.render(state)).astype(int) - frame).max() <= 2

@@ -6,12 +6,11 @@ import shutil
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import ROOT, make, noise_photo, photo_folder, run
+from helpers import ROOT, assert_holds, make, noise_photo, photo_folder, resident_names, run
 from samples import COMMANDS
 
-from visgym_jax.core.instances import in_test_split
+import visgym_jax as vg
 from visgym_jax.evaluation import distinct
-from visgym_jax.hashing import split_of
 
 pytestmark = pytest.mark.xdist_group("maze_2d")
 
@@ -21,6 +20,10 @@ SMALL = ["--option", "maze_width=5", "--option", "maze_height=5"]
 
 def played(out):
     return [json.loads(path.read_text()) for path in sorted(out.glob("*/*/seed*.json"))]
+
+
+def names_in(split, folder):
+    return set(resident_names(vg.make("jigsaw/easy", sample_dir=folder, split=split, resolution=32)))
 
 
 def demonstrated(out):
@@ -36,7 +39,7 @@ def test_evaluation_counts_each_test_instance_once_and_says_when_it_runs_out(tmp
     assert {episode["name"] for episode in played(tmp_path)} == {f"seed{number}" for number in range(len(states))}
     env = make(MAZE, maze_width=5, maze_height=5)
     assert 0 < len(set(map(json.dumps, states))) == len(states) < 16
-    assert all(in_test_split(env.task, env.from_init_state(state).task) for state in states)
+    assert all(env.sieve.is_for_test(env.from_init_state(state).task) for state in states)
     assert run("report", tmp_path).exit_code == 0
     assert json.loads((tmp_path / "summary.json").read_text())["rows"][0]["missing"] == 0
 
@@ -46,13 +49,12 @@ def test_stored_evaluation_goes_on_with_the_seeds_that_it_began_with(tmp_path):
     before = played(folder)
     (folder / "maze_2d__easy/view=ascii/seed0.json").unlink()
     assert run(*COMMANDS["evaluation"], "--out", folder).exit_code == 0
-    assert [{name: new[name] for name in old} for new, old in zip(played(folder), before, strict=True)] == before
+    assert_holds(played(folder), before, 0)
 
 
 def test_folder_with_no_test_photo_names_the_flag(tmp_path):
-    for path in photo_folder(tmp_path / "photos", 3).iterdir():
-        if split_of(path.name) == "test":
-            path.unlink()
+    for name in names_in("test", photo_folder(tmp_path / "photos", 12)):
+        (tmp_path / "photos" / name).unlink()
     command = ["eval", "jigsaw/easy", "--option", f"sample_dir={tmp_path / 'photos'}", "--player", "random"]
     assert "--option split=none" in run(*command, "--out", tmp_path / "run").stdout
     assert not played(tmp_path / "run")
@@ -68,7 +70,7 @@ def test_folder_with_no_test_photo_names_the_flag(tmp_path):
 
 @pytest.mark.parametrize("lost", ["*/*/seed*.json", "*/**/*.json"], ids=["unplayed", "not begun"])
 def test_exclude_covers_what_an_evaluation_has_yet_to_play(lost, tmp_path):
-    data = ["jigsaw/easy", "--option", f"sample_dir={photo_folder(tmp_path / 'photos', 12)}"]
+    data = ["jigsaw/easy", "--option", f"sample_dir={photo_folder(tmp_path / 'photos', 30)}"]
     run("eval", *data, "--option", "split=train", "--player", "random", "--episodes", 4, "--out", tmp_path / "run")
     photos = {episode["item"] for episode in played(tmp_path / "run")}
     for path in list((tmp_path / "run").glob(lost)):
@@ -77,7 +79,7 @@ def test_exclude_covers_what_an_evaluation_has_yet_to_play(lost, tmp_path):
     assert run(*command, tmp_path / "demos").exit_code == 0
     assert len(photos) > 1 and not any(name in text for text in demonstrated(tmp_path / "demos") for name in photos)
     if (tmp_path / "run/jigsaw__easy/task.json").exists():
-        photo_folder(tmp_path / "photos", 13)
+        photo_folder(tmp_path / "photos", 31)
         assert "Cannot tell which episodes" in run(*command, tmp_path / "other").stderr
 
 
@@ -93,7 +95,7 @@ def test_exclude_knows_a_renamed_copy_in_another_folder(tmp_path):
     flags = ["--episodes", 20, "--exclude", evaluation, "--out", tmp_path / "demos"]
     run("demos", "jigsaw/easy", "--option", f"sample_dir={copies}", *flags)
     used = {json.loads(text)["image_name"] for text in demonstrated(tmp_path / "demos")}
-    assert used and not used & held and any(split_of(name) == "train" for name in held)
+    assert used and not used & held and held & names_in("train", copies)
 
 
 @pytest.mark.parametrize("command", [["eval", "--player", "random"], ["demos"]])

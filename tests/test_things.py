@@ -8,12 +8,11 @@ import zlib
 import jax
 import numpy as np
 import pytest
-from helpers import assert_same, assert_uniform, difference, fresh, make, one
+from helpers import assert_same, assert_uniform, difference, fresh, make, one, unsplit
 from PIL import Image
 from scipy import ndimage
 from test_shortcuts import assert_near_chance, commonest
 
-import visgym_jax as vg
 from visgym_jax.data.scenes.clips import Clips
 from visgym_jax.data.scenes.counting import CountingScenes
 from visgym_jax.data.scenes.pointing import THINGS, PointingScenes
@@ -157,7 +156,7 @@ def test_categories_limit_the_questions():
     state = one(states, 0)
     assert len(env.solve(state._replace(steps=np.int32(-20)))) == state.task.answer + 2
     with pytest.raises(ValueError, match="Unknown category 'cats'"):
-        vg.make("counting/easy", categories=["cats"])
+        unsplit("counting/easy", categories=["cats"])
 
 
 @functools.cache
@@ -295,11 +294,11 @@ def test_a_clip_is_drawn_at_the_stored_positions_and_has_the_wanted_label():
 
 def test_filters_that_named_an_earlier_releases_figures_still_open_its_episodes():
     with pytest.warns(UserWarning, match="earlier releases"):
-        env = vg.make("video_unshuffle/easy", resolution=64, video_label="bar fills")
+        env = unsplit("video_unshuffle/easy", resolution=64, video_label="bar fills")
     stored = {"video_id": "clip-3", "label": "", "shuffled_order": [2, 1, 3, 4], "frame_positions": [9, 70, 150, 200]}
     assert env.to_init_state(env.from_init_state(stored))["video_id"] == "clip-3"
     with pytest.warns(UserWarning, match="earlier releases"):
-        env = vg.make("counting/easy", resolution=96, categories=["white ring"])
+        env = unsplit("counting/easy", resolution=96, categories=["white ring"])
     stored = {"file_name": "kinds-2-to-20-5c441ccc-1", "category_name": "white ring", "true_count": 4}
     state = env.from_init_state(stored)
     assert '"white ring"' in env.text.prompt(state) and len(env.solve(state)) == 4 + 2

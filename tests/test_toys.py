@@ -6,11 +6,10 @@ import hashlib
 import jax
 import numpy as np
 import pytest
-from helpers import assert_alike, assert_uniform, keys
+from helpers import assert_alike, assert_uniform, keys, unsplit
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
-import visgym_jax as vg
 from visgym_jax.data.scenes.recipe import NUM_ITEMS
 from visgym_jax.data.scenes.toys import KINDS, Toys
 from visgym_jax.kernels.colours import MISSING
@@ -24,7 +23,7 @@ TURNS = Rotation.random(BATCH, rng=0)
 
 @functools.cache
 def drawer(**options):
-    env = vg.make(TASK, **options)
+    env = unsplit(TASK, **options)
     state = env.reset(jax.random.key(0))
     return jax.jit(jax.vmap(lambda number, turn: env.render(state._replace(task=Exhibit(number, turn)))))
 
@@ -173,7 +172,7 @@ def test_the_turned_view_alone_does_not_tell_the_goal():
 
 
 def test_a_stored_toy_is_found_by_its_name():
-    env = vg.make(TASK)
+    env = unsplit(TASK)
     state = env.reset(keys(1)[0])
     stored = env.to_init_state(state)
     assert stored["object_path"] == f"toy-v3-{state.task.mesh}"

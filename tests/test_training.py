@@ -21,6 +21,7 @@ import visgym_jax as vg
 from visgym_jax.checkpoints import latest_arrays
 from visgym_jax.registry import describe
 from visgym_jax.training.demonstrations import demonstrate, require_strategy
+from visgym_jax.training.experience import shaped_rewards
 from visgym_jax.training.heads import Head, head_size, two_hot
 from visgym_jax.training.policy import Policy
 from visgym_jax.training.ppo import gae
@@ -254,3 +255,26 @@ def test_four_devices_and_two_processes_play_the_episodes_of_one():
     processes = [subprocess.Popen([*script, *flags], stdout=subprocess.PIPE, text=True) for flags in layouts]
     found = [re.search(r"(\d) devices (won [1-9].*)", each.communicate(timeout=300)[0]) for each in processes]
     assert [match[1] for match in found] == ["1", "4", "2", "2"] and len({match[2] for match in found}) == 1
+
+
+def test_training_pays_each_episode_the_shaped_rewards_of_a_chat():
+    batch = vg.MixedBatch([make("maze_2d/easy", max_steps=16)], [6], pixels=False)
+    state, _ = batch.reset(jax.random.key(0))
+
+    def random_policy(carry, key, state, _):
+        return carry, batch.sample_actions(key, state)
+
+    first, paid, parts = jnp.zeros(6), [], []
+    for seed in range(2):  # Episodes go on from one rollout into the next.
+        state, _, trajectory = vg.rollout(batch, random_policy, state, jax.random.key(seed), 12)
+        rewards, first = shaped_rewards(batch, trajectory, 0.5, first)
+        paid.append(rewards), parts.append((trajectory.states[0], trajectory.actions))
+    states, actions = jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+    env, chat = batch.envs[0], vg.TextBatch(batch.envs[0], shaping=0.5)
+    for slot, rewards in enumerate(np.concatenate(paid).T):
+        for step, reward in enumerate(rewards):
+            if states.steps[step, slot] == 0:
+                chat.reset(init_states=[env.to_init_state(one(states, (step, slot)))])
+            turn = chat.step({0: env.text.format(one(actions, (step, slot)))})[0]
+            assert reward == pytest.approx(turn.shaped_reward, abs=1e-6)
+    assert np.min(paid) < 0 < np.max(paid)

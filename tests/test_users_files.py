@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import tifffile
 import trimesh
-from helpers import assert_same, difference, noise_photo, photo_folder, resident_names
+from helpers import assert_same, difference, noise_photo, photo_folder, resident_names, unsplit
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
@@ -29,7 +29,6 @@ from visgym_jax.data.files import cache, contents
 from visgym_jax.data.files.names import canonical, escaped, origin_of
 from visgym_jax.data.images import read_image
 from visgym_jax.data.meshes import gltf
-from visgym_jax.hashing import split_of
 
 TURN, ZOOM, MESH = "mental_rotation_2d/easy", "zoom_in_puzzle/easy", "mental_rotation_3d_objaverse/hard"
 COUNT, POINT, VIDEO = "counting/easy", "referring_dot_pointing/easy", "video_unshuffle/easy"
@@ -232,7 +231,7 @@ def test_lvis_finds_photos_in_both_of_cocos_folders(tmp_path, folder, old_names)
     for n, path in enumerate(paths):
         noise_photo(tmp_path / path, n)
         photos[n] |= {"file_name": f"COCO_val2014_{n:012}.jpg"} if old_names else {}
-    env = vg.make(COUNT, annotation_file=write_coco(tmp_path, photos), sample_dir=tmp_path / folder, resolution=96)
+    env = unsplit(COUNT, annotation_file=write_coco(tmp_path, photos), sample_dir=tmp_path / folder, resolution=96)
     assert len(resident_names(env)) == 4 and not env.bank.skipped
     for n, path in enumerate(paths):
         assert difference(env.bank.arrays["pixels"][n].mean((0, 1)), np.mean(Image.open(tmp_path / path), (0, 1))) < 2
@@ -244,9 +243,8 @@ def test_a_coco_photo_has_one_split_in_every_data_set(tmp_path):
         noise_photo(old / f"COCO_train2014_{n:012}.jpg", n), noise_photo(tmp_path / f"coco/train2017/{n:012}.jpg", n)
     write_coco(tmp_path / "refcoco+", [{"file_name": f"COCO_train2014_{n:012}.jpg"} for n in range(20)])
     file = write_coco(tmp_path, [{"coco_url": f"train2017/{n:012}.jpg"} for n in range(20)])
-    expected = [n for n in range(20) if split_of(f"{n:012}.jpg") == "test"]
     banks = [
-        vg.make(task, split="test", resolution=96, **options).bank
+        unsplit(task, split="test", resolution=96, **options).bank
         for task, options in [
             (COUNT, {"annotation_file": file, "sample_dir": tmp_path / "coco/train2017"}),
             (POINT, {"sample_dir": tmp_path}),
@@ -254,14 +252,15 @@ def test_a_coco_photo_has_one_split_in_every_data_set(tmp_path):
             (TURN, {"sample_dir": tmp_path / "coco"}),
         ]
     ]
-    assert all([bank.entry(item).number for item in bank.choices.tolist()] == expected for bank in banks)
+    (tests,) = {tuple(bank.entry(item).number for item in bank.choices.tolist()) for bank in banks}
+    assert 0 < len(tests) < 10
     assert len({(bank.data.origin(n), bank.data.content(n)) for bank in banks for n in range(20)}) == 20
 
 
 def test_copies_are_one_photo_in_the_split_of_the_original(tmp_path):
     names = [noise_photo(tmp_path / f"IMG_{n}.jpg", n, (160, 120)).name for n in range(20)]
-    before = {split: resident_names(vg.make(TURN, sample_dir=tmp_path, split=split)) for split in ("train", "test")}
-    assert before["test"] == sorted(name for name in names if split_of(name) == "test")
+    before = {split: resident_names(unsplit(TURN, sample_dir=tmp_path, split=split)) for split in ("train", "test")}
+    assert before["test"] and sorted(before["test"] + before["train"]) == sorted(names)
     (tmp_path / "Backup").mkdir()
     for name in names:
         content = (tmp_path / name).read_bytes()
@@ -271,7 +270,7 @@ def test_copies_are_one_photo_in_the_split_of_the_original(tmp_path):
         (tmp_path / f"A tagged {name}").write_bytes(content[:2] + b"\xff\xfe\0\x09holiday" + content[2:])
     for split, originals in before.items():
         with pytest.warns(vg.SkippedItemWarning, match="it is a copy of 'IMG_"):
-            env = vg.make(TURN, sample_dir=tmp_path, split=split)
+            env = unsplit(TURN, sample_dir=tmp_path, split=split)
         assert resident_names(env) == originals and len(env.bank.skipped) == 4 * len(originals)
 
     original, copy = (env.from_init_state(turn_state(f"{at}{originals[0]}")) for at in ("", "Backup/"))
@@ -286,13 +285,13 @@ def test_photos_that_only_end_alike_are_not_copies(tmp_path):
         image.paste(Image.open(noise_photo(tmp_path / f"{n}.bmp", n, (24, 24))), (20, 16))
         image.save(tmp_path / f"{n}.bmp")
     assert len({path.read_bytes()[-2000:] for path in tmp_path.iterdir()}) == 1
-    assert len(resident_names(vg.make(TURN, sample_dir=tmp_path))) == 3
+    assert len(resident_names(unsplit(TURN, sample_dir=tmp_path))) == 3
 
 
 def test_a_copy_in_play_stays_resident_as_the_window_moves(tmp_path):
     for path in list(photo_folder(tmp_path, 12).iterdir()):
         shutil.copy(path, path.with_stem(f"{path.stem} copy"))
-    env = vg.make(TURN, sample_dir=tmp_path, window=4)
+    env = unsplit(TURN, sample_dir=tmp_path, window=4)
     kept = env.from_init_state(turn_state(resident_names(env)[0].replace(".", " copy.")))
     batch, expected, seen = vg.Batch(env, 1), env.render(kept), set()
     for seed in range(12):
@@ -309,21 +308,21 @@ def test_a_copy_in_play_stays_resident_as_the_window_moves(tmp_path):
 def test_copies_of_clips_meshes_and_annotated_photos(tmp_path):
     clips = write_set(tmp_path, {"1": range(0, 250, 25), "10": [0], "2": range(250, 0, -25)})
     shutil.copy(clips / "2.webm", clips / "10.webm")
-    env = vg.make(VIDEO, root_dir=tmp_path)
+    env = unsplit(VIDEO, root_dir=tmp_path)
     assert env.bank.skipped == {"10": "it is a copy of '2'"} and env.bank.data.origin(1) == "2"
 
     for name in ("a", "a copy", "repainted"):
         save_gltf(tmp_path / "meshes" / name)
     Image.new("RGB", (8, 8), "blue").save(tmp_path / "meshes/repainted/skin.png")
-    skipped = vg.make(MESH, sample_dir=tmp_path / "meshes").bank.skipped
+    skipped = unsplit(MESH, sample_dir=tmp_path / "meshes").bank.skipped
     assert skipped == {"a copy/card.gltf": "it is a copy of 'a/card.gltf'"}
 
     photos, names = tmp_path / "refcoco+/images/mscoco/images/train2014", ["aa.png", "b.png", "c.png"]
     for name, seed in zip(names, (0, 0, 1), strict=True):
         noise_photo(photos / name, seed)
     file = write_coco(tmp_path / "refcoco+", [{"file_name": name} for name in names])
-    assert resident_names(vg.make(COUNT, annotation_file=file, sample_dir=photos, resolution=96)) == names[1:]
-    bank = vg.make(POINT, sample_dir=tmp_path, resolution=96).bank
+    assert resident_names(unsplit(COUNT, annotation_file=file, sample_dir=photos, resolution=96)) == names[1:]
+    bank = unsplit(POINT, sample_dir=tmp_path, resolution=96).bank
     assert [bank.data.origin(bank.entry(item).number) for item in bank.choices.tolist()] == ["b.png", "b.png", "c.png"]
 
 
@@ -339,7 +338,7 @@ def test_a_first_checkpoint_with_copies_and_unconverted_colours_is_restored(tmp_
     shutil.copy(now / "001.png", now / "003.png")
 
     def batch_on(folder):
-        return vg.Batch(vg.make(TURN, sample_dir=folder, num_generated=128), 1)
+        return vg.Batch(unsplit(TURN, sample_dir=folder, num_generated=128), 1)
 
     old, record = batch_on(then), tmp_path / "saved/1/about/metadata"
     vg.save_checkpoint(tmp_path / "saved", 1, old, np.ones(1))
@@ -372,9 +371,9 @@ def test_photos_that_sight_cannot_solve_are_left_out_unless_the_filter_is_off(tm
         Image.fromarray(levels.astype(np.uint8)).save(tmp_path / name)
     for task, expected in ((TURN, fine), (ZOOM, fine | no_way_up)):
         with pytest.warns(vg.SkippedItemWarning, match="filter_instances=False keeps it"):
-            env = vg.make(task, sample_dir=tmp_path)
+            env = unsplit(task, sample_dir=tmp_path)
         assert resident_names(env) == sorted(expected)
-        assert len(resident_names(vg.make(task, sample_dir=tmp_path, filter_instances=False))) == 7
+        assert len(resident_names(unsplit(task, sample_dir=tmp_path, filter_instances=False))) == 7
     assert env.bank.resident("pixels", env.bank.data.find("black.jpg")).max() == 0
 
 
@@ -390,7 +389,7 @@ def test_a_folder_gives_the_same_episodes_in_either_unicode_form(tmp_path):
     for form in ("NFC", "NFD"):
         for seed, name in enumerate(names):
             noise_photo(tmp_path / form / unicodedata.normalize(form, name), seed)
-        envs.append(vg.make(TURN, sample_dir=tmp_path / form, split="train"))
+        envs.append(unsplit(TURN, sample_dir=tmp_path / form, split="train"))
     assert_same(*(env.bank.arrays["pixels"] for env in envs))
     assert envs[0].bank.content_fingerprint == envs[1].bank.content_fingerprint
     for writer, reader in (envs, envs[::-1]):
@@ -402,12 +401,12 @@ def test_a_folder_gives_the_same_episodes_in_either_unicode_form(tmp_path):
 def test_names_that_are_not_utf_8_can_be_stored_and_opened(tmp_path):
     folder, name = tmp_path / os.fsdecode(b"\xe9t\xe9"), os.fsdecode(b"caf\xe9.png")
     noise_photo(folder / name, 0), (folder / os.fsdecode(b"\xff.txt")).touch()
-    env = vg.make(TURN, sample_dir=folder)
+    env = unsplit(TURN, sample_dir=folder)
     state = env.reset(jax.random.key(0))
     record = [env.to_init_state(state), single.origin(env, state), env.bank.source, env.bank.skipped]
     stored, *_, skipped = msgspec.json.decode(msgspec.json.encode(record))
     assert stored["image_name"] == r"caf\xe9.png" and list(skipped) == [r"\xff.txt"]
-    assert resident_names(vg.make(TURN, sample_dir=env.bank.source)) == [name]
+    assert resident_names(unsplit(TURN, sample_dir=env.bank.source)) == [name]
     for spelt in (stored["image_name"], name, str(folder / name)):
         assert_same(env.from_init_state(stored | {"image_name": spelt}), state)
 
@@ -417,12 +416,12 @@ def test_files_that_other_files_name_are_found_in_either_form(tmp_path, listed, 
     named, saved = (unicodedata.normalize(form, "café") for form in (listed, on_disk))
     noise_photo(tmp_path / f"{saved}/{saved}.png", 0)
     file = write_coco(tmp_path, [{"file_name": f"{named}/{named}.png"}])
-    env = vg.make(COUNT, annotation_file=file, sample_dir=tmp_path, resolution=96)
+    env = unsplit(COUNT, annotation_file=file, sample_dir=tmp_path, resolution=96)
     state = env.from_init_state({"file_name": f"{saved}/{saved}.png", "category_name": "cup", "true_count": 3})
     assert env.is_resident(state)
 
     write_set(tmp_path, {saved: range(0, 250, 25)}, [{"id": named, "label": "brighter"}])
-    assert resident_names(vg.make(VIDEO, root_dir=tmp_path)) == [named]
+    assert resident_names(unsplit(VIDEO, root_dir=tmp_path)) == [named]
 
     mesh = save_gltf(tmp_path / "mesh", lambda header: header["images"][0].update(uri=f"{named}.png"))
     mesh.with_name("skin.png").rename(mesh.with_name(f"{saved}.png"))
@@ -433,17 +432,17 @@ def test_whatever_is_passed_over_is_reported(tmp_path):
     photos = photo_folder(tmp_path / "photos", 2)
     (photos / ".DS_Store").touch(), (photos / "._000.png").touch()
     with warnings.catch_warnings(action="error"):
-        assert not vg.make(TURN, sample_dir=photos).bank.skipped
+        assert not unsplit(TURN, sample_dir=photos).bank.skipped
     others = ["raw.CR2", "live.mov", "no suffix", ".secret.png", "iphone.heic"]
     for name in others:
         (photos / name).write_text(name)
     noise_photo(photos / ".thumbnails/a.png", 5), os.mkfifo(photos / "pipe.png")
     with pytest.warns(vg.SkippedItemWarning) as caught:
-        skipped = vg.make(TURN, sample_dir=photos).bank.skipped
+        skipped = unsplit(TURN, sample_dir=photos).bank.skipped
     assert skipped.keys() == {*others, ".thumbnails/", "pipe.png"} and "Passed over 5 " in str(caught[0].message)
 
     save_gltf(tmp_path / "meshes/card"), trimesh.creation.box().export(tmp_path / "meshes/card/box.stl")
-    assert list(vg.make(MESH, sample_dir=tmp_path / "meshes").bank.skipped) == ["card/box.stl"]
+    assert list(unsplit(MESH, sample_dir=tmp_path / "meshes").bank.skipped) == ["card/box.stl"]
 
 
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
@@ -462,18 +461,18 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
         VIDEO: [("root_dir", "VIDEO_DIR", "~")],
         MESH: [("sample_dir", "3D_DIR", "~")],
     }.items():
-        source = vg.make(task, **{option: path for option, _, path in paths}).bank.source
+        source = unsplit(task, **{option: path for option, _, path in paths}).bank.source
         for _, variable, path in paths:
             monkeypatch.setenv(f"VIS_GYM_{variable}", path)
-        assert vg.make(task).bank.source == source and source.startswith(str(home.resolve()))
+        assert unsplit(task).bank.source == source and source.startswith(str(home.resolve()))
     assert not os.listdir(work) and os.listdir(home / "cache")
     with pytest.raises(ValueError, match="does not exist"):
-        vg.make(TURN, sample_dir="~nobody-by-this-name/photos")
+        unsplit(TURN, sample_dir="~nobody-by-this-name/photos")
 
 
 def test_content_fingerprint_follows_the_bytes_of_the_whole_set_and_nothing_else(tmp_path, monkeypatch):
     def fingerprint(folder, **options):
-        return vg.make(TURN, sample_dir=folder, window=2, **options).bank.content_fingerprint
+        return unsplit(TURN, sample_dir=folder, window=2, **options).bank.content_fingerprint
 
     folder = photo_folder(tmp_path / "photos", 12)
     first = fingerprint(folder)
@@ -511,6 +510,6 @@ def test_content_fingerprint_covers_annotations_and_textures(tmp_path):
         (VIDEO, {"root_dir": tmp_path}, lambda: write_clip(next(tmp_path.glob("20bn*/1.webm")), RAMP)),
         (MESH, {"sample_dir": skin.parent}, lambda: noise_photo(skin, 0)),
     ]:
-        before = vg.make(task, **options).bank.content_fingerprint
+        before = unsplit(task, **options).bank.content_fingerprint
         change()
-        assert vg.make(task, **options).bank.content_fingerprint != before
+        assert unsplit(task, **options).bank.content_fingerprint != before

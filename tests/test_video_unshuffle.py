@@ -5,9 +5,8 @@ import av
 import jax
 import numpy as np
 import pytest
-from helpers import assert_share, assert_uniform, difference, fresh, make, reference_file, reference_frame
+from helpers import assert_share, assert_uniform, difference, fresh, make, reference_file, reference_frame, unsplit
 
-import visgym_jax as vg
 from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.data.clips.something import choose_frames
 
@@ -49,7 +48,7 @@ def test_choice_of_frames(levels, strategy, expected):
 
 def test_slots_show_the_chosen_or_the_stored_frames(tmp_path):
     write_set(tmp_path, {"1": range(0, 250, 25)})
-    env = vg.make(EASY, root_dir=tmp_path)
+    env = unsplit(EASY, root_dir=tmp_path)
     state = env.reset(jax.random.key(0))
     frame = np.asarray(env.render(state), int)
     assert np.abs(frame[9, 9::224, 0] - 50 * state.task.order).max() <= 2 and '"clip 1"' in env.text.prompt(state)
@@ -69,7 +68,7 @@ def test_broken_clips_are_skipped_and_counted(tmp_path):
     (folder / "5.webm").write_bytes((folder / "1.webm").read_bytes()[:90])
     (folder / "6.webm").write_text("ffconcat version 1.0\nfile 1.webm\n")
     with pytest.warns(SkippedItemWarning):
-        env = vg.make(EASY, root_dir=tmp_path, min_distinctness=0.1)
+        env = unsplit(EASY, root_dir=tmp_path, min_distinctness=0.1)
     assert sorted(env.bank.skipped) == list("234567") and env.bank.num_choices == 1
     assert [
         word in env.bank.skipped[name]
@@ -81,15 +80,15 @@ def test_clip_in_an_unknown_codec_is_skipped_for_that_reason(tmp_path):
     clip = write_set(tmp_path, dict.fromkeys("12", range(0, 250, 25))) / "2.webm"
     clip.write_bytes(clip.read_bytes().replace(b"V_VP9", b"V_XYZ"))
     with pytest.warns(SkippedItemWarning):
-        skipped = vg.make(EASY, root_dir=tmp_path).bank.skipped
+        skipped = unsplit(EASY, root_dir=tmp_path).bank.skipped
     assert list(skipped) == ["2"] and "known codec" in skipped["2"]
 
 
 def test_long_clip_is_used_only_if_few_of_its_frames_are_read(tmp_path):
     write_set(tmp_path, {"1": [2 * (number % 100) for number in range(1001)]})
-    assert not vg.make(EASY, root_dir=tmp_path).bank.skipped
+    assert not unsplit(EASY, root_dir=tmp_path).bank.skipped
     with pytest.warns(SkippedItemWarning, match="first 1,000 frames"), pytest.raises(ValueError):
-        vg.make(EASY, root_dir=tmp_path, max_frames_to_analyze=1001)
+        unsplit(EASY, root_dir=tmp_path, max_frames_to_analyze=1001)
 
 
 @pytest.mark.parametrize(
@@ -104,13 +103,13 @@ def test_long_clip_is_used_only_if_few_of_its_frames_are_read(tmp_path):
 def test_bad_lists_name_themselves_and_the_cause(tmp_path, labels, message):
     write_set(tmp_path, {}, labels)
     with pytest.raises(ValueError, match=rf"train\.json .*{message}"):
-        vg.make(EASY, root_dir=tmp_path)
+        unsplit(EASY, root_dir=tmp_path)
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     with pytest.raises(ImportError, match=r"\[video\]"):
-        vg.make(EASY, root_dir=tmp_path)
+        unsplit(EASY, root_dir=tmp_path)
 
 
 def test_orders_are_uniform():
@@ -123,8 +122,8 @@ def test_orders_are_uniform():
 def test_check_figures_oracle_and_picture_on_real_data():
     root = reference_file("data/videos")
     with pytest.warns(UserWarning, match="In 9 of the 12 clips"):
-        env = vg.make(EASY, root_dir=root)
-    catalog, distinct = env.bank.data, vg.make(EASY, root_dir=root, sampling_strategy="distinct").bank.data
+        env = unsplit(EASY, root_dir=root)
+    catalog, distinct = env.bank.data, unsplit(EASY, root_dir=root, sampling_strategy="distinct").bank.data
     chosen = [
         source.decode(source.names.index(name))["positions"].tolist()
         for source, name in [(catalog, "7"), (distinct, "7"), (catalog, "45890")]

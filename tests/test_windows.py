@@ -5,7 +5,7 @@ import threading
 import jax
 import numpy as np
 import pytest
-from helpers import assert_same, is_magenta, keys, noise_photo, one, photo_folder, resident_names
+from helpers import assert_same, is_magenta, keys, noise_photo, one, photo_folder, resident_names, unsplit
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,7 +24,7 @@ def folder(tmp_path_factory):
 
 
 def jigsaws(folder, num_envs=4, **options):
-    return vg.Batch(vg.make(TASK, sample_dir=folder, resolution=64, **{"window": 8} | options), num_envs)
+    return vg.Batch(unsplit(TASK, sample_dir=folder, resolution=64, **{"window": 8} | options), num_envs)
 
 
 def names(env, states):

@@ -1,10 +1,19 @@
 import jax
 import numpy as np
 import pytest
-from helpers import assert_share, assert_uniform, difference, fresh, keys, make, noise_photo, one, reference_file
+from helpers import (
+    assert_share,
+    assert_uniform,
+    difference,
+    fresh,
+    keys,
+    make,
+    noise_photo,
+    one,
+    reference_file,
+    unsplit,
+)
 from PIL import Image
-
-import visgym_jax as vg
 
 
 @pytest.mark.parametrize(("level", "solved", "alike", "swaps"), [("easy", 45, 37, 1.93), ("hard", 10, 66, 2.70)])
@@ -26,7 +35,7 @@ def test_draws_match_the_reference(level, solved, alike, swaps):
 @pytest.mark.parametrize("nested", [True, False])
 def test_boxes_keep_the_photos_shape_and_reach_every_edge(tmp_path, nested):
     noise_photo(tmp_path / "wide.png", 0, (300, 120))
-    tasks = jax.device_get(fresh(vg.make("zoom_in_puzzle/easy", sample_dir=tmp_path, nested=nested), 4000).task)
+    tasks = jax.device_get(fresh(unsplit("zoom_in_puzzle/easy", sample_dir=tmp_path, nested=nested), 4000).task)
     sizes = tasks.boxes[..., 2:] - tasks.boxes[..., :2]
     assert np.abs(sizes + 0.5 - np.array([300, 120]) / tasks.levels[..., None]).max() <= 0.5001
     inside = np.diff(tasks.boxes, axis=1) * [1, 1, -1, -1]
@@ -45,13 +54,13 @@ def assert_tiles_are_the_crops(env, state, path, tolerance):
 
 def test_each_slot_shows_its_box(tmp_path):
     path = noise_photo(tmp_path / "wide.png", 0, (600, 400))
-    env = vg.make("zoom_in_puzzle/hard", sample_dir=tmp_path)
+    env = unsplit("zoom_in_puzzle/hard", sample_dir=tmp_path)
     assert_tiles_are_the_crops(env, env.reset(jax.random.key(0)), path, 0.6)
 
 
 def test_a_real_photo_is_drawn_as_the_reference_draws_it():
     folder = reference_file("data/images")
-    env = vg.make("zoom_in_puzzle/easy", sample_dir=folder)
+    env = unsplit("zoom_in_puzzle/easy", sample_dir=folder)
     stored = env.to_init_state(env.reset(jax.random.key(0))) | {"image_name": "coffee.jpg"}
     stored["crop_boxes"] = [[100, 50, 500, 316], [180, 90, 446, 267], [200, 100, 400, 233], [220, 110, 380, 216]]
     assert_tiles_are_the_crops(env, env.from_init_state(stored), folder / "coffee.jpg", 3)
@@ -69,3 +78,21 @@ def test_swaps_go_from_left_to_right():
         env.from_init_state(stored | {"crop_boxes": [[0, 0, 900, 10]] * 4})
     with pytest.raises(ValueError, match="Did you mean 'swap'"):
         env.solve(state, strategy="swaps")
+
+
+def product_photo(path, seed):
+    """A small thing on a white ground."""
+    image = Image.new("RGB", (240, 180), "white")
+    image.paste(Image.open(noise_photo(path, seed, (50, 50))), (10 + seed % 8 * 20, 10))
+    image.save(path)
+
+
+@pytest.mark.parametrize("is_filtered", [True, False])
+def test_filter_rejects_views_that_look_alike(tmp_path, is_filtered):
+    product_photo(tmp_path / "thing.png", 0)
+    env = unsplit("zoom_in_puzzle/easy", sample_dir=tmp_path, filter_instances=is_filtered)
+    photo, least = Image.open(tmp_path / "thing.png"), []
+    for boxes in np.asarray(fresh(env, 64).task.boxes):
+        views = np.stack([photo.resize((48, 36), box=tuple(box)) for box in boxes.tolist()]).astype(int)
+        least.append(min(abs(views[n] - views[:n]).max(axis=(1, 2, 3)).min() for n in range(1, len(views))))
+    assert (min(least) > 4) == is_filtered
