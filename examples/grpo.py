@@ -17,8 +17,8 @@ parser.add_argument("--steps", type=int, default=500)
 parser.add_argument("--out", default="out/grpo")
 args = parser.parse_args()
 
-# A maze small enough for a beginner to win now and then.
-options = {"maze_width": 5, "maze_height": 3, "max_steps": 4} if args.task.startswith("maze") else {"split": "train"}
+# A maze small enough for a beginner to win now and then. It has one map, and so no splits.
+options = {"maze_width": 5, "maze_height": 3, "max_steps": 4, "split": None} if args.task.startswith("maze") else {}
 factory = environment_factory(args.task, view=args.view, shaping=args.shaping, **options)
 rows = [{"prompt": [{"role": "user", "content": ""}], "seed": seed} for seed in range(10_000)]
 

@@ -82,7 +82,7 @@ class PouringNarrator(vg.Narrator):
 vg.register("pouring", Pouring, PouringRenderer, PouringSolver, PouringNarrator, easy={}, hard={"height": 16})
 
 if __name__ == "__main__":
-    batch = vg.Batch(vg.make("pouring/hard", split="train"), num_envs=32)
+    batch = vg.Batch(vg.make("pouring/hard"), num_envs=32)
     state, step = batch.reset(jax.random.key(0))
     state, step = batch.step(state, batch.oracle(state))
 
