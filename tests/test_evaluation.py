@@ -9,7 +9,9 @@ import pytest
 from helpers import TASKS, bank_flags, make, photo_folder, run
 from scripted_server import completion, rehearsed, serving
 
+from visgym_jax.evaluation import runner
 from visgym_jax.evaluation.estimates import paired_difference
+from visgym_jax.hashing import EmptySplitError
 
 MAZE = "maze_2d/easy"
 on_maze = pytest.mark.parametrize("task_id", [MAZE])
@@ -95,6 +97,15 @@ def test_passing_trouble_is_waited_out_and_lasting_trouble_ends_the_run(task_id,
         evaluate(good, tmp_path / "c", "--max-tokens", 0).exit_code == 0
     )  # Nothing was scored, so settings may change.
     assert len(stored(tmp_path / "c")) == 3
+
+
+def test_run_with_nothing_to_score_fails(tmp_path, monkeypatch):
+    def no_test_photo(*_):
+        raise EmptySplitError
+
+    monkeypatch.setattr(runner, "open_task", no_test_photo)
+    result = run("eval", "jigsaw/easy", "--player", "oracle", "--out", tmp_path)
+    assert result.exit_code == 1 and "nothing in the test split" in result.stdout and "Won" not in result.stdout
 
 
 @on_maze

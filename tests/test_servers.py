@@ -6,11 +6,15 @@ import shutil
 
 import pytest
 from helpers import ROOT, make, run
+from hypothesis import given
+from hypothesis import strategies as st
 from scripted_server import completion, oracle, rehearsed, serving
 
-from visgym_jax.evaluation.server import NO_REPLY, NoReplyError, Server, TooLargeError
+from visgym_jax.evaluation import refusals
+from visgym_jax.evaluation.server import NO_REPLY, NoReplyError, Reply, Server, TooLargeError
+from visgym_jax.evaluation.truncation import require_whole_prompt
 
-pytestmark = pytest.mark.xdist_group("maze_2d")
+pytestmark = [pytest.mark.xdist_group("maze_2d"), pytest.mark.filterwarnings("ignore:Waiting to try|A reply held")]
 MAZE, GO = "maze_2d/easy", [{"role": "user", "content": "Go."}]
 
 
@@ -18,6 +22,7 @@ def refusal(message, status=400, **fields):
     return status, {"error": {"message": message, **fields}}
 
 
+PER_MINUTE = "Request too large on tokens per minute (TPM): Limit 8000, Requested 8592. Please reduce your message."
 TOO_LARGE = {
     "OpenAI": ("context", refusal("Input tokens exceed the configured limit.", code="context_length_exceeded")),
     "OpenAI pictures": ("pictures", refusal("Exceeded maximum number of images (50) allowed in the request.")),
@@ -74,6 +79,8 @@ def test_request_that_is_too_large_is_known_and_not_repeated(server):
         refusal("Request too large for this model on tokens per min", 429),
         refusal("This model does not support images."),
         refusal("Context size has been exceeded.", 500),  # llama.cpp, when other requests fill the cache.
+        refusal(PER_MINUTE, 413, code="rate_limit_exceeded"),  # Groq.
+        refusal("You may send at most 10 images per minute."),
     ],
 )
 def test_other_refusals_are_not_taken_for_that(answer):
@@ -93,6 +100,8 @@ def test_other_refusals_are_not_taken_for_that(answer):
         completion("Let me", "content_filter: RECITATION"),
         completion("Let me", "abort"),
         refusal("Overloaded", 529),
+        refusal("Rate limit reached. Try again in 2s.", 413),
+        refusal("ThrottlingException: slow down."),
     ],
 )
 def test_passing_trouble_is_tried_again(trouble):
@@ -117,6 +126,73 @@ def test_passing_trouble_is_tried_again(trouble):
 )
 def test_what_the_model_did_is_its_reply_however_poor(answer, text):
     assert ask(in_turn(answer))[0].text == text
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        (400, [refusal("API key not valid. Please pass a valid API key.", status="INVALID_ARGUMENT")[1]]),
+        (400, {"code": "Client specified an invalid argument", "error": "Incorrect API key provided: xa***yz."}),
+        refusal("Authentication Error, the API key has expired.", 500),
+        refusal("Invalid API key", 200, code=401),
+    ],
+)
+def test_bad_key_is_the_users_whatever_its_status(answer):
+    with pytest.raises(ValueError, match=r"Check .* the key\. HTTP \d+: .*API key"):
+        ask(in_turn(answer))
+
+
+WRAPPERS = [
+    lambda x: {"error": x},
+    lambda x: {"message": x, "type": "invalid_request_error"},
+    lambda x: {"detail": [{"msg": x, "loc": ["body"]}]},
+    lambda x: {"errors": {"why": x}},
+    lambda x: {"error": {"message": "Provider returned error", "metadata": {"raw": json.dumps(x)}}},
+    lambda x: [x],
+]
+
+
+@given(st.lists(st.sampled_from(WRAPPERS), max_size=4))
+def test_servers_words_are_found_however_they_are_wrapped(wrappers):
+    body = words = 'No field is named "top_k" \u2014 see the manual.'
+    for wrap in wrappers:
+        body = wrap(body)
+    assert words in refusals.words_of(json.dumps(body))
+
+
+@given(
+    st.sampled_from([400, 413, 422, 500]),
+    st.sampled_from([json.dumps(body) for _, (_, body) in TOO_LARGE.values() if not isinstance(body, bytes)]),
+    st.sampled_from(["Rate limit exceeded", "(TPD)", "6000 tokens/min", "Over your quota", "5 requests per hour"]),
+)
+def test_no_limit_on_the_rate_is_a_limit_on_the_size(status, body, rate):
+    assert refusals.limit_met(status, f"{refusals.words_of(body)} {rate}") is None
+
+
+def first_truncated(counts, providers="a"):
+    replies = [Reply("", prompt_tokens=x, provider=providers[n % len(providers)]) for n, x in enumerate(counts)]
+    for number, reply in enumerate(replies):
+        try:
+            require_whole_prompt(replies[:number], reply)
+        except NoReplyError:
+            return number
+
+
+@given(st.integers(300, 1500), st.integers(100, 900), st.sampled_from([4096, 8192]))
+def test_truncation_is_known_by_the_counts_of_tokens(first, turn, context):
+    whole = list(range(first, 3 * context, turn))
+    fitting = sum(count <= context for count in whole)
+    assert first_truncated(whole) is None
+    assert first_truncated([min(count, context) for count in whole]) in (fitting, fitting + 1)
+    assert first_truncated([*whole[:fitting], turn]) == fitting
+    assert first_truncated([count * (1 + number % 2) for number, count in enumerate(whole)], "ab") is None
+
+
+@pytest.mark.parametrize(
+    "counts", [[None] * 5, [2000] * 5, [1500, 400, 400, 410], [300, 400, 400, 400], [500, 900, 1300, None]]
+)
+def test_counts_that_are_absent_constant_or_without_the_cache_show_no_truncation(counts):
+    assert first_truncated(counts) is None
 
 
 def test_limit_on_the_reply_goes_in_the_field_that_the_server_takes():
@@ -163,6 +239,68 @@ def test_small_context_does_not_raise_the_score(tmp_path):
         rows.append(row_of(tmp_path / name))
     assert result.exit_code == 0 and "--history" in result.stdout.splitlines()[-1]
     assert 0 < rows[0]["success"] == rows[1]["success"] < 1 and rows[1]["outgrew"] == 12 - rows[1]["won"]
+
+
+def evaluate(script, out, *flags):
+    with serving(script) as server:
+        return run("eval", MAZE, *server, "--episodes", 2, "--retries", 0, "--out", out, *flags)
+
+
+@pytest.mark.parametrize(
+    ("turn", "answer", "words"),
+    [
+        (0, TOO_LARGE["vLLM pictures"][1], "At most 4 image(s)"),
+        (0, (413, b"<html><h1>Entity &amp; more</h1></html>"), "HTTP 413: Entity & more"),
+        (0, (400, [refusal("No field is named top_k.")[1]]), "No field is named top_k."),
+        (2, refusal(PER_MINUTE, 413), PER_MINUTE),
+    ],
+)
+def test_refusal_that_is_none_of_the_models_doing_loses_no_episode(turn, answer, words, tmp_path):
+    result = evaluate(lambda x: answer if len(x["messages"]) > 2 * turn else "Hm.", tmp_path)
+    assert result.exit_code == 1 and "No episode was scored" in result.stdout and words in result.stdout
+    assert result.stderr.count(words) == 1  # A warning, which is given when it happens.
+    row = row_of(tmp_path)
+    assert (row["success"], row["outgrew"], row["errors"]) == (None, 0, 2)
+    assert evaluate(lambda _: "stop", tmp_path).exit_code == 0
+
+
+def test_condition_whose_first_request_is_too_large_bars_no_other(tmp_path):
+    def script(request):
+        return "stop" if "'#'" in str(request) else TOO_LARGE["a proxy"][1]
+
+    flags = ["--episodes", 12, "--concurrency", 1, "--feedback", "on,off", "--view", "ascii,picture"]
+    assert "Won 0 of 48 episodes" in (result := evaluate(script, tmp_path, *flags)).stdout
+    assert "24 are not scored" in result.stdout and len(list(tmp_path.glob("*/*/seed*.json"))) == 48
+
+
+def test_truncated_conversation_is_unscored_until_the_context_is_longer(tmp_path):
+    def server(context):
+        def script(request):
+            status, body = completion("Hm." if (length := len(request["messages"])) < 13 else "stop")
+            return status, body | {"usage": {"prompt_tokens": min(300 * length, context)}}
+
+        return script
+
+    result = evaluate(server(2048), tmp_path / "all")
+    assert result.exit_code == 1 and "2 are not scored" in result.stdout and "longer context" in result.stderr
+    assert evaluate(server(8192), tmp_path / "all").exit_code == 0
+    assert evaluate(server(2048), tmp_path / "few", "--history", 3, "--option", "max_steps=20").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "outgrew"),
+    [
+        ({"refusal": "Error code: 400"}, 1),
+        ({"refusal": "Error code: 400", "exchanges": []}, 0),
+        ({"refusal": f"Error code: 413 - {PER_MINUTE}"}, 0),
+    ],
+)
+def test_loss_that_the_second_release_stored_stands_only_if_it_was_the_models(fields, outgrew, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/formats/v1/evaluation", tmp_path / "run")
+    path = folder / "maze_2d__easy/view=picture/seed0.json"
+    path.write_text(text := json.dumps(json.loads(path.read_text()) | {"outgrew": "bytes"} | fields))
+    row = row_of(folder)
+    assert (row["outgrew"], row["errors"]) == (outgrew, 1 - outgrew) and path.read_text() == text
 
 
 def test_overflow_that_the_first_release_stored_as_an_error_is_lost(tmp_path):

@@ -94,16 +94,21 @@ def evaluate(
         few = f"only {count:,} distinct instances to play, and each counts once"
         none = "nothing in the test split, and was left out. To play all its instances, add --option split=none"
         print(f"{task_id} has {few if count else none}.")
-    counts = evaluation.counts
-    undone = evaluation.total - counts["won"] - counts["lost"]
-    print(f"Won {counts['won']:,} of {evaluation.total:,} episodes. Next: visgym-jax report {out}")
+    counts, scored = evaluation.counts, evaluation.scored
+    undone = evaluation.total - scored
+    won = f"Won {counts['won']:,} of {evaluation.total:,} episodes. Next: visgym-jax report {out}"
+    print(won if scored else "No episode was scored.")
+    if server and server.unanswered:
+        print(f"{server.unanswered:,} of {server.replies:,} replies held reasoning alone, and no answer.")
     if counts["outgrew"]:
         print(
             f"{counts['outgrew']:,} outgrew the server's limits, and count as lost. It said: {evaluation.last_refusal}"
         )
         print("To send fewer turns in each request, begin a new run with --history, such as --history 4.")
     if undone:
-        print(f"{undone:,} are not scored; run this again to go on with them. The last error: {evaluation.last_error}")
+        print(f"{undone:,} are not scored. The last error: {evaluation.last_error}")
+        print("Once its cause is gone, run this again to go on with them.")
+    if undone or not scored:
         raise typer.Exit(1)
 
 

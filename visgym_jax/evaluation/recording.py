@@ -1,6 +1,7 @@
 """Plays one episode, and writes down what happened."""
 
 import itertools
+import math
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from visgym_jax.evaluation.instances import Instance
 from visgym_jax.evaluation.players import Player
 from visgym_jax.evaluation.records import VERSION, Episode, Exchange, read_episode
 from visgym_jax.evaluation.server import NoReplyError, Reply, TooLargeError
+from visgym_jax.evaluation.truncation import require_whole_prompt
 from visgym_jax.files import read_json, write_json
 
 
@@ -50,14 +52,18 @@ async def play(
     try:
         while not turn.done:
             if turn.steps == len(replies):
-                replies.append(await player(turn, instance.seed))
+                reply = await player(turn, instance.seed)
+                if turn.steps < (chat.protocol.history or math.inf):  # Later requests need not grow.
+                    require_whole_prompt(replies, reply)
+                replies.append(reply)
                 if is_costly:
                     write_json(progress_path(path), _Progress(VERSION, replies))
             turn = await pool.step(number, replies[turn.steps].text)
-    except TooLargeError as error:
-        episode.outgrew, episode.refusal = error.limit, str(error)
     except NoReplyError as error:
-        episode.error, failure = str(error), error
+        if isinstance(error, TooLargeError) and replies:  # The size of the first request is none of the model's doing.
+            episode.outgrew, episode.refusal = error.limit, str(error)
+        else:
+            episode.error, failure = str(error), error
     chat.drop(number)
     _fill(episode, turn, replies[: turn.steps])
     write_json(path, episode)
@@ -73,7 +79,7 @@ def _earlier_replies(chat: TextBatch, path: Path) -> list[Reply]:
     kept = itertools.takewhile(
         lambda x: chat.read(chat.env, x.reply) == x.action, read_episode(path).exchanges if path.exists() else []
     )
-    return [Reply(x.reply, x.finish_reason, x.prompt_tokens, x.completion_tokens) for x in kept]
+    return [Reply(x.reply, *(getattr(x, name) for name in Reply._fields[1:])) for x in kept]
 
 
 def _fill(episode: Episode, last: Turn, replies: list[Reply]) -> None:

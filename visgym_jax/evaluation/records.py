@@ -9,9 +9,11 @@ from msgspec import Struct
 from visgym_jax.chat.protocol import Protocol
 from visgym_jax.core.settings import SCENES_SINCE
 from visgym_jax.data.files.sources import GENERATED
-from visgym_jax.evaluation.refusals import Limit, limit_in
+from visgym_jax.evaluation.refusals import Limit, is_rate_limit, limit_met
 from visgym_jax.files import read_json
 from visgym_jax.folders import Outputs
+from visgym_jax.legacy.refused_episodes import blame_rightly
+from visgym_jax.text import reasoning
 
 VERSION = 1
 
@@ -76,6 +78,13 @@ class Exchange(Struct, kw_only=True):
     finish_reason: str | None = None
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    reasoning: str | None = None  # What the server sent apart from the reply. It is "" if it was encrypted.
+    provider: str | None = None  # Who served the request, if a gateway says so.
+
+    def reasoning_and_answer(self) -> tuple[str, str]:
+        """All the reasoning, whether it came apart or between marks in the reply, and the rest of the reply."""
+        marked, answer = reasoning.split(self.reply)
+        return "\n\n".join(dict.fromkeys(filter(None, [self.reasoning, marked]))), answer.strip()
 
 
 class Episode(Struct, kw_only=True):
@@ -84,7 +93,7 @@ class Episode(Struct, kw_only=True):
     name: str
     protocol: Protocol
     error: str | None = None  # If set, the episode is unscored, and a resumed run continues it from its last turn.
-    outgrew: Limit | None = None  # The server limit that a request exceeded. The episode counts as lost.
+    outgrew: Limit | None = None  # The server limit that a later request than the first exceeded. It counts as lost.
     refusal: str | None = None  # The server's error message for that request.
     reward: float = 0
     terminated: bool = False
@@ -124,8 +133,7 @@ def read_run(folder: Path) -> Run:
 
 def read_episode(path: Path) -> Episode:
     episode = read_json(path, Episode, VERSION)
-    if episode.error and (limit := limit_in(episode.error)):  # The first release stored these as errors.
-        episode.outgrew, episode.refusal, episode.error = limit, episode.error, None
+    blame_rightly(episode, limit_met, is_rate_limit)
     return episode
 
 

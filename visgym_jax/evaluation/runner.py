@@ -2,6 +2,8 @@
 
 import asyncio
 import collections
+import re
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -34,12 +36,13 @@ from visgym_jax.evaluation.records import (
     slug,
     started_tasks,
 )
-from visgym_jax.evaluation.server import NoReplyError, OutageError, Server
+from visgym_jax.evaluation.server import NoReplyError, OutageError, Server, TooLargeError
 from visgym_jax.files import require_same, write_json
 from visgym_jax.folders import claimed
 from visgym_jax.registry import describe
 
 _OUTAGES_IN_A_ROW = 10  # The run gives up after this many consecutive outages, plus one for each concurrent episode.
+_MOST_WARNINGS = 5
 
 
 class Evaluation:
@@ -54,6 +57,7 @@ class Evaluation:
         self.counts = collections.Counter[str]()  # Of "won", "lost" and "error", and of "outgrew" among the lost.
         self.last_error: str | None = None
         self.last_refusal: str | None = None
+        self._told: set[str] = set()
         self.left_out: list[str] = []
         self.short: dict[str, int] = {}  # The tasks found to have too few distinct instances, and how many.
         self._work: dict[str, tuple[list[Protocol], int]] = {}
@@ -72,6 +76,10 @@ class Evaluation:
             raise ValueError(f"There is nothing to play: {self.left_out[0]}.")
         self.total = sum(len(protocols) * count for protocols, count in self._work.values())
 
+    @property
+    def scored(self) -> int:
+        return self.counts["won"] + self.counts["lost"]
+
     async def play(self, server: Server | None, concurrency: int, advance: Callable[[int], object]) -> None:
         """`advance` gets the number of episodes done since its last call. It gives up if the server stays down."""
         jobs, outages = self._jobs(server, advance), 0
@@ -81,8 +89,11 @@ class Evaluation:
             while outages < _OUTAGES_IN_A_ROW + concurrency and (job := next(jobs, None)):
                 episode, failure = await play(*job, is_costly=server is not None)
                 is_down = isinstance(failure, NoReplyError if not episode.exchanges else OutageError)
+                if isinstance(failure, TooLargeError) and self.scored:  # Another task's first request may be smaller.
+                    is_down = False
                 outages = outages + 1 if is_down else 0
                 self._count(episode)
+                self._tell(episode)
                 advance(1)
 
         try:
@@ -97,6 +108,14 @@ class Evaluation:
         self.last_error, self.last_refusal = episode.error or self.last_error, episode.refusal or self.last_refusal
         self.counts["error" if episode.error else "won" if episode.reward else "lost"] += 1
         self.counts["outgrew"] += bool(episode.outgrew)
+
+    def _tell(self, episode: Episode) -> None:
+        """Says at once why an episode was cut short, unless that has been said."""
+        cause = episode.error or episode.refusal
+        if cause and (kind := re.sub(r"\w*\d\w*", "", cause)) not in self._told and len(self._told) < _MOST_WARNINGS:
+            self._told.add(kind)
+            fate = "is not scored" if episode.error else "outgrew the server's limits, and is lost"
+            warnings.warn(f"{episode.name} of {episode.task} {fate}. {cause}", stacklevel=1)
 
     def _jobs(
         self, server: Server | None, advance: Callable[[int], object]

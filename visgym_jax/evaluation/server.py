@@ -1,25 +1,28 @@
 """A model behind an OpenAI-compatible server."""
 
-import contextlib
 import json
 import re
+import urllib.parse
+import warnings
 from typing import Any, NamedTuple
 
 import msgspec
 
 from visgym_jax.chat.turns import Message
-from visgym_jax.evaluation.refusals import Limit, limit_met
-from visgym_jax.validation import import_extra, printable
+from visgym_jax.evaluation import refusals
+from visgym_jax.evaluation.completions import Choice, Completion, Usage, text_and_reasoning
+from visgym_jax.text import reasoning
+from visgym_jax.validation import abridged, import_extra, printable
 
 NO_REPLY = "(no reply)"
 """What stands for an empty reply in later requests, since strict servers refuse an empty turn."""
 
 _EMPTY_TRIES = 3
 _BROKEN_OFF = ("error", "abort", "content_filter")
+_OUT_OF_TOKENS = ("length", "max_tokens")
 _OUT_OF_CONTEXT = "model_context_window_exceeded"
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
-# The words of Gemini, of Groq and of llama.cpp for a tool call that they could not read.
-_MALFORMED_CALL = re.compile("malformed_function_call|tool_use_failed|failed to parse tool call", re.IGNORECASE)
+_SHORTEST_SECRET = 12  # A shorter key, such as "EMPTY", may occur in a reply by chance.
 
 
 class NoReplyError(Exception):
@@ -30,10 +33,14 @@ class OutageError(NoReplyError):
     """A failure that other requests will meet too."""
 
 
-class TooLargeError(NoReplyError):
-    """The conversation has outgrown what the server takes. Asking again would not help."""
+class RefusedError(NoReplyError):
+    """The server will not take this request. Asking again would not help."""
 
-    def __init__(self, limit: Limit, message: str) -> None:
+
+class TooLargeError(RefusedError):
+    """The request exceeds a limit on its size."""
+
+    def __init__(self, limit: refusals.Limit, message: str) -> None:
         super().__init__(message)
         self.limit = limit
 
@@ -43,59 +50,8 @@ class Reply(NamedTuple):
     finish_reason: str | None = None
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
-
-
-class _Part(msgspec.Struct):
-    type: str = "text"
-    text: str | None = None
-    refusal: str | None = None
-
-
-class _Message(msgspec.Struct):
-    content: str | list[_Part | str] | None = None
-    refusal: str | None = None
-    reasoning: Any = None
-    reasoning_content: Any = None
-    reasoning_details: Any = None
-    tool_calls: list[Any] | None = None
-
-    @property
-    def parts(self) -> list[_Part]:
-        given = self.content if isinstance(self.content, list) else [self.content or ""]
-        return [_Part(text=part) if isinstance(part, str) else part for part in given]
-
-    @property
-    def text(self) -> str:
-        """What the model said, and its first tool call."""
-        said = "".join(part.text or part.refusal or "" for part in self.parts if not _is_thought(part))
-        functions = (call.get("function") if isinstance(call, dict) else call for call in self.tool_calls or ())
-        calls = [f"<tool_call>{json.dumps(function)}</tool_call>" for function in functions]
-        text = "\n".join(filter(None, [said or self.refusal, *calls[:1]]))
-        return text.encode(errors="replace").decode()  # Half of a surrogate pair could be neither stored nor sent back.
-
-    @property
-    def has_reasoned(self) -> bool:
-        return any([self.reasoning, self.reasoning_content, self.reasoning_details, *map(_is_thought, self.parts)])
-
-
-def _is_thought(part: _Part) -> bool:
-    return "thinking" in part.type or "reasoning" in part.type
-
-
-class _Choice(msgspec.Struct):
-    message: _Message | None = None
-    finish_reason: str | None = None  # Gemini appends a cause, as in "content_filter: RECITATION".
-    native_finish_reason: str | None = None  # From OpenRouter: the upstream provider's own finish reason.
-
-
-class _Usage(msgspec.Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-
-
-class _Completion(msgspec.Struct):
-    choices: list[_Choice] | None
-    usage: _Usage | None = None
+    reasoning: str | None = None  # What the server sent apart from the text.
+    provider: str | None = None  # Behind a gateway. Each counts tokens in its own way.
 
 
 class Server:
@@ -106,11 +62,12 @@ class Server:
             raise ValueError("The server's address must begin with http:// or https://, and usually ends in /v1.")
         if key and not (key.isascii() and key.isprintable()):
             raise ValueError("The key holds a line break, or another character that cannot be sent.")
-        self.model, self._key, self._openai = model, key, import_extra("openai", "eval")
-        self._refuses_max_tokens = False
-        connection = self._openai.DefaultAsyncHttpxClient(event_hooks={"response": [_set_true_status]})
+        self.model, self._key, self._openai = model, (key or "").strip(), import_extra("openai", "eval")
+        self.replies = self.unanswered = 0  # The second counts the replies that held reasoning alone.
+        self._refuses_max_tokens, self._retries, self._told = False, retries, set[object]()
+        connection = self._openai.DefaultAsyncHttpxClient(event_hooks={"response": [self._correct]})
         self._client = self._openai.AsyncOpenAI(
-            base_url=base_url, api_key=key or "none", max_retries=retries, timeout=timeout, http_client=connection
+            base_url=base_url, api_key=self._key or "none", max_retries=retries, timeout=timeout, http_client=connection
         )
 
     async def ask(self, messages: list[Message], **parameters: Any) -> Reply:
@@ -121,49 +78,61 @@ class Server:
         """
         messages = [message | {"content": NO_REPLY} if _is_blank(message) else message for message in messages]
         for _ in range(_EMPTY_TRIES):
-            completion = await self._complete(messages, parameters)
-            choice, usage = (completion.choices or [_Choice()])[0], completion.usage or _Usage()
-            message, reasons = choice.message or _Message(), f"{choice.finish_reason} {choice.native_finish_reason}"
-            reply = Reply(message.text, choice.finish_reason, usage.prompt_tokens, usage.completion_tokens)
-            finish = (choice.finish_reason or "").partition(":")[0].lower()
-            if _OUT_OF_CONTEXT in reasons and not reply.text.strip():
+            reply, reasons, body = await self._complete(messages, parameters)
+            finish = (reply.finish_reason or "").partition(":")[0].lower()
+            has_words = reply.text.strip() or reply.reasoning is not None
+            if _OUT_OF_CONTEXT in reasons and not has_words:
                 raise TooLargeError("context", _OUT_OF_CONTEXT)
-            is_whole = reply.text.strip() or finish in ("length", "max_tokens", "refusal") or message.has_reasoned
-            if _MALFORMED_CALL.search(reasons) or (is_whole and finish not in _BROKEN_OFF):
+            is_whole = has_words or finish in (*_OUT_OF_TOKENS, "refusal")
+            if refusals.MALFORMED_CALL.search(reasons) or (is_whole and finish not in _BROKEN_OFF):
+                self._count(reply, is_cut_off=finish in _OUT_OF_TOKENS)
                 return reply
-        cause = f" ({self._describe(choice.finish_reason)})" if choice.finish_reason else ""
-        raise NoReplyError(f"The server sent an empty reply, or broke it off{cause}.")
+        cause = self._describe(reply.finish_reason or refusals.words_of(body))
+        raise NoReplyError(f"The server sent an empty reply, or broke it off{f': {cause}' if cause else '.'}")
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def _complete(self, messages: list[Message], parameters: dict[str, Any]) -> _Completion:
+    async def _complete(self, messages: list[Message], parameters: dict[str, Any]) -> tuple[Reply, str, str]:
+        """One reply, every finish reason that came with it, and the body of the response."""
         if "max_tokens" in parameters and (self._refuses_max_tokens or "max_completion_tokens" in parameters):
             parameters = {"max_completion_tokens": parameters["max_tokens"], **parameters}
             del parameters["max_tokens"]
-        body = {"model": self.model, "messages": messages, **parameters}
+        request = {"model": self.model, "messages": messages, **parameters}
         try:
-            text = await self._client.post("/chat/completions", cast_to=str, body=body)
+            body = await self._client.post("/chat/completions", cast_to=str, body=request)
         except self._openai.APIStatusError as error:
-            return await self._refused(error, messages, parameters)
+            return await self._refused(error.response, messages, parameters)
         except self._openai.APIError as error:
-            raise OutageError(self._describe(error)) from None
+            raise OutageError(self._describe(f"{error} {error.__cause__ or ''}")) from None
         try:
-            return msgspec.convert(json.loads(text), _Completion)
+            completion = msgspec.convert(json.loads(body), Completion)
+            choice, usage = (completion.choices or [Choice()])[0], completion.usage or Usage()
+            text, thought = text_and_reasoning(choice.message or {})
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
-            raise OutageError(f"The server's answer is no chat completion: {self._describe(error)}") from None
+            said = self._describe(refusals.words_of(body)) or error
+            raise OutageError(f"The server's answer is no chat completion: {said}") from None
+        provider = completion.provider if isinstance(completion.provider, str) else None
+        finish, thought, provider = (x and self._storable(x) for x in (choice.finish_reason, thought, provider))
+        reply = Reply(self._storable(text), finish, usage.prompt_tokens, usage.completion_tokens, thought, provider)
+        return reply, f"{finish} {choice.native_finish_reason}", body
 
-    async def _refused(self, error: Any, messages: list[Message], parameters: dict[str, Any]) -> _Completion:
+    async def _refused(
+        self, response: Any, messages: list[Message], parameters: dict[str, Any]
+    ) -> tuple[Reply, str, str]:
         """Handles an HTTP error. It retries if the fault was in the limit on the reply's tokens, and otherwise raises.
 
-        A malformed tool call is the exception: it gives an empty completion.
+        A malformed tool call is the exception: it gives an empty reply.
         """
-        status, words, described = error.status_code, error.response.text, self._describe(error)
+        status, words, said = response.status_code, refusals.words_of(response.text), response.extensions["said"]
         if status in (401, 404):
-            raise ValueError(f"Check the address, the model's name and the key. {described}") from None
-        if status == 400 and _MALFORMED_CALL.search(words):
-            return _Completion([_Choice(finish_reason="malformed_function_call")])
-        limit, is_about_the_reply = limit_met(status, words), status == 400 and any(x in words for x in _TOKEN_LIMITS)
+            raise ValueError(f"Check the address, the model's name and the key. {said}") from None
+        if status in (402, 408, 429) or status >= 500:
+            raise OutageError(said) from None
+        if status == 400 and refusals.MALFORMED_CALL.search(words):
+            return Reply("", "malformed_function_call"), "malformed_function_call", response.text
+        limit = refusals.limit_met(status, words)
+        is_about_the_reply = status == 400 and any(x in words for x in _TOKEN_LIMITS)
         wants_less = limit == "context" or (is_about_the_reply and re.search("too large|greater than|>", words))
         if wants_less and parameters.keys() & set(_TOKEN_LIMITS):
             # Servers count the reply's token limit against the context. Without a limit, the reply gets whatever room
@@ -172,31 +141,48 @@ class Server:
         if is_about_the_reply and "max_completion_tokens" in words and "max_tokens" in parameters:
             self._refuses_max_tokens = True
             return await self._complete(messages, parameters)
-        if limit:
-            raise TooLargeError(limit, described) from None
-        raise (OutageError if status in (402, 408, 429) or status >= 500 else NoReplyError)(described) from None
+        raise (TooLargeError(limit, said) if limit else RefusedError(said)) from None
 
-    def _describe(self, error: object) -> str:
-        text = printable(str(error))
-        return " ".join((text.replace(self._key, "<key>") if self._key else text).split())[:500]
+    async def _correct(self, response: Any) -> None:
+        """Gives a refusal its true status, and keeps its words, which some releases of the client drop."""
+        await response.aread()
+        if (status := refusals.stated_status(response.status_code, response.text)) == 200:
+            return
+        words = refusals.words_of(response.text)
+        response.status_code = refusals.true_status(status, words)
+        response.extensions["said"] = said = self._describe(f"HTTP {status}: {words or response.reason_phrase}")
+        if self._retries and (response.status_code == 429 or response.status_code >= 500):
+            self._tell(response.status_code, f"Waiting to try again. The server said: {said}")
+
+    def _count(self, reply: Reply, *, is_cut_off: bool) -> None:
+        self.replies += 1
+        thought, answer = reasoning.split(reply.text)
+        if not answer.strip() and (thought or reply.reasoning is not None or is_cut_off):
+            self.unanswered += 1
+            cause = (
+                "It ran out of tokens: if many do, begin again with a higher limit (--max-tokens)."
+                if is_cut_off
+                else "If many do, the server's reasoning parser or chat template may not suit the model."
+            )
+            self._tell(cause, f"A reply held reasoning alone, and no answer. {cause}")
+
+    def _tell(self, kind: object, message: str) -> None:
+        if kind not in self._told:
+            self._told.add(kind)
+            warnings.warn(message, stacklevel=1)
+
+    def _storable(self, text: str) -> str:
+        text = text.encode(errors="replace").decode()  # Half of a surrogate pair could be neither stored nor sent back.
+        return self._without_key(text) if len(self._key) >= _SHORTEST_SECRET else text
+
+    def _describe(self, words: str) -> str:
+        return abridged(" ".join(printable(self._without_key(words)).split()))
+
+    def _without_key(self, text: str) -> str:
+        spellings = {self._key, json.dumps(self._key)[1:-1], urllib.parse.quote(self._key, safe="")}
+        pattern = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+        return re.sub(pattern, "<key>", text) if self._key else text
 
 
 def _is_blank(message: Message) -> bool:
     return message["role"] == "assistant" and not message["content"].strip()
-
-
-async def _set_true_status(response: Any) -> None:
-    """Corrects a misleading HTTP status, since the client decides by the status whether to retry.
-
-    OpenRouter sends an error in the body of a 200. Others send 500 for a request that can never succeed.
-    """
-    await response.aread()
-    if response.status_code == 200:
-        with contextlib.suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
-            body = response.json()
-            body = body[0] if isinstance(body, list) else body
-            if error := body.get("error") or (body if body.get("object") == "error" else body["choices"][0]["error"]):
-                code = str(error.get("code")) if isinstance(error, dict) else ""
-                response.status_code = int(code) if re.fullmatch(r"[45]\d\d", code) else 500
-    if response.status_code in (500, 502) and (limit_met(500, response.text) or _MALFORMED_CALL.search(response.text)):
-        response.status_code = 400
