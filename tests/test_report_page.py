@@ -4,7 +4,7 @@ import shutil
 import pytest
 from helpers import make, run
 from playwright.sync_api import expect, sync_playwright
-from scripted_server import oracle, rehearsed, serving
+from scripted_server import completion, oracle, rehearsed, serving
 
 from visgym_jax.evaluation import page as page_module
 
@@ -16,7 +16,11 @@ HOSTILE = "</script><!--<script><img src=x onerror=\"document.title='x'\"> & {{ 
 def report(tmp_path):
     env = make("maze_2d/easy")
     good = rehearsed(make(env.id, split="test"), 2, lambda turn: oracle(turn) if turn.steps else HOSTILE)
-    with serving(lambda request: "stop" if "'#'" in str(request) else good(request)) as (flag, url, *_):
+
+    def script(request):
+        return "stop" if "'#'" in str(request) else completion(good(request), reasoning_content=f"Hm. {HOSTILE}")
+
+    with serving(script) as (flag, url, *_):
         run(
             "eval", env.id, flag, url, "--model", HOSTILE, "--episodes", 2, "--view", "picture,ascii", "--out", tmp_path
         )
@@ -43,10 +47,13 @@ def test_viewer_steps_through_episodes_and_text_stays_text(report, page):
     expect(page.locator('td[data-column="Difference"]')).to_have_text("-100.0")
 
     expect(page.locator("#reply")).to_have_text(HOSTILE)
+    expect(page.locator("#reasoning")).to_have_text(f"Hm. {HOSTILE}")
     expect(page.locator("#view img")).to_have_js_property("naturalWidth", 225)
     first = page.locator("#view img").get_attribute("src")
     page.click("#forward")
     expect(page.locator("#feedback")).to_have_text("The action was carried out.")
+    expect(page.locator("#reasoning")).to_contain_text("too soon")
+    expect(page.locator("#reply")).not_to_contain_text("too soon")
     before, after = map(int, page.inner_text("#distance").split(" → "))
     assert after == before - 1 and page.locator("#view img").get_attribute("src") == first
     page.keyboard.press("ArrowRight")
@@ -56,6 +63,7 @@ def test_viewer_steps_through_episodes_and_text_stays_text(report, page):
     page.select_option("#tag", "early_termination")
     expect(page.locator("#episode option")).to_have_count(2)
     expect(page.locator("#view pre")).to_contain_text("#########")
+    expect(page.locator("#reasoning")).to_be_hidden()
     assert not problems and len([url for url in requests if not url.startswith("data:")]) == 1
 
 

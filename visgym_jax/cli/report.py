@@ -64,6 +64,10 @@ def report(
             console.print(f"{title}. {printable(note)}")
             _print_by_player(console, rows)
     print(f"Wrote summary.json and report.html in {out}")
+    total = {name: sum(row[name] for row in summary["rows"]) for name in ("episodes", "won", "judged")}
+    if judge_base_url and total["episodes"] > total["won"] and not total["judged"]:
+        print("The judge has labelled no episode.")
+        raise typer.Exit(1)
 
 
 def _print_by_player(console: Console, rows: list[dict[str, str]]) -> None:

@@ -67,8 +67,15 @@ def _parts(groups: Sequence[Group], judge: str | None, most: int | None) -> Iter
             for path, episode in episodes.items():
                 labels = (stored_labels(path, judge) if judge else None) or []
                 index.append([episode.name, *_result(episode), *failure_modes(episode), *labels])
-            yield f"{number}-{start // _PER_PART}", msgspec.to_builtins(list(episodes.values()))
+            yield f"{number}-{start // _PER_PART}", list(map(_shown, episodes.values()))
         yield f"{number}-index", index
+
+
+def _shown(episode: Episode) -> dict[str, Any]:
+    shown: dict[str, Any] = msgspec.to_builtins(episode)
+    for fields, exchange in zip(shown["exchanges"], episode.exchanges, strict=True):
+        fields["reasoning"], fields["reply"] = exchange.reasoning_and_answer()
+    return shown
 
 
 def _result(episode: Episode) -> list[str]:

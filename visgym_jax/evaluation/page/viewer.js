@@ -85,6 +85,8 @@ function show(wanted) {
   $("step").value = step;
   $("position").textContent = exchange ? `Step ${step + 1} of ${exchanges.length}` : "The end";
   $("view").replaceChildren(viewOf(exchanges[step - 1]?.view ?? 0));
+  $("reasoning").textContent = exchange?.reasoning ?? "";
+  $("reasoning").hidden = $("reasoning").previousElementSibling.hidden = !exchange?.reasoning;
   $("reply").textContent = exchange?.reply ?? "";
   $("action").textContent = exchange ? (exchange.action ?? "None was found.") : "";
   $("feedback").textContent = exchange ? exchange.feedback + (episode.protocol.feedback ? "" : " (Not shown.)") : "";
