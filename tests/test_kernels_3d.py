@@ -88,14 +88,14 @@ def test_a_sphere_is_lit_by_its_normals():
         np.testing.assert_allclose(frame[18, 7:38, 0], expected, atol=3)
 
 
-def mesh_of(corners, two_sided=1, count=16):
-    """Faces of one texel each, in reds that tell them apart."""
+def mesh_of(corners, two_sided=1, count=16, sides=1):
+    """Faces of one texel each, in reds that tell them apart. Their normals point along z, times `sides`."""
     corners = np.vstack([corners, np.tile(corners[:1, :1], (count - len(corners), 3, 1))])
-    colours = np.linspace([0.05, 0, 0], [1, 0, 0], count)
+    colours, normals = np.linspace([0.05, 0, 0], [1, 0, 0], count), np.outer(np.ones(count) * sides, [0, 0, 1])
     return {
         "corners": np.ascontiguousarray(corners.reshape(1, -1, 9).swapaxes(1, 2), np.float32),
         "patches": np.array([[np.arange(count), *[np.ones(count)] * 2, np.full(count, two_sided)]], np.float32),
-        "texels": triangles.pack_texels(colours, np.tile([0, 1], (count, 1)), np.tile([0, 0, 1], (count, 1)))[None],
+        "texels": triangles.pack_texels(colours, np.tile([0, 1], (count, 1)), normals)[None],
         "portrait": np.zeros((1, 60, 50, 3), np.uint8),
     }
 
@@ -106,7 +106,7 @@ def draw_faces(mesh):
 
 
 def trace(corners):
-    """The nearest face at each pixel of a 60 x 50 panel, or -1; and how far inside or outside of any edge that is."""
+    """The nearest face at each pixel of a 60 x 50 panel, or -1; how far it is from any edge; and each face's side."""
     low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
     focal = 25 / np.tan(np.radians([30, 22.5]))
     eye = np.append((low + high)[:2] / 2, high[2] + ((high - low)[:2] * focal / [50, 60]).max())
@@ -115,15 +115,15 @@ def trace(corners):
     weights = np.einsum("hwk,fkc->fhwc", rays, np.linalg.inv(corners - eye))
     nearness = np.where((weights >= 0).all(axis=-1), weights.sum(axis=-1), 0)
     margin = abs((weights / abs(weights).sum(axis=-1, keepdims=True)).min(axis=-1)).min(axis=0)
-    return np.where(nearness.any(axis=0), nearness.argmax(axis=0), -1), margin
+    return np.where(nearness.any(axis=0), nearness.argmax(axis=0), -1), margin, -np.sign(np.linalg.det(corners - eye))
 
 
 @given(seeds, st.sampled_from([1, 0.05, 0.005]))
 def test_long_thin_and_crossing_triangles_cover_their_pixels(seed, thickness):
     corners = np.random.default_rng(seed).uniform(-1, 1, (16, 3, 3))
     corners[:, 2] = corners[:, 1] + thickness * (corners[:, 2] - corners[:, 1])
-    expected, margin = trace(corners)
-    frames = np.asarray(draw_faces(mesh_of(corners)))
+    expected, margin, sides = trace(corners)
+    frames = np.asarray(draw_faces(mesh_of(corners, sides=sides)))
     assert_alike(*frames)
     reds = 255 * (np.linspace(0.05, 1, 16) * 0.84 + 0.04 / (2 * np.pi)) ** (1 / 2.2)
     for frame in frames:

@@ -17,7 +17,7 @@ RED, GREEN, BLUE, YELLOW = COLOURS = np.array([(255, 0, 0), (0, 255, 0), (0, 0, 
 
 
 def portraits(folder, **options):
-    bank = vg.make(TASK, sample_dir=folder, **options).bank
+    bank = vg.make(TASK, split=None, sample_dir=folder, **options).bank
     slots = {name: int(bank.slot(bank.data.item(number))) for number, name in enumerate(bank.data.names)}
     return {name: np.asarray(bank.arrays["portrait"][slot]) for name, slot in slots.items() if slot >= 0}
 
@@ -95,7 +95,7 @@ def test_a_mesh_of_200000_faces_keeps_its_outline_and_colours(tmp_path):
     ring.export(tmp_path / "ring.glb")
     assert len(ring.faces) == 200_000
     reduced, whole = (portraits(tmp_path, downsample_faces=faces)["ring.glb"] for faces in (0, 200_000))
-    assert vg.make(TASK, sample_dir=tmp_path).bank.arrays["corners"].shape[-1] == 912
+    assert vg.make(TASK, split=None, sample_dir=tmp_path).bank.arrays["corners"].shape[-1] == 912
     outlines = [(picture < 255).any(axis=-1) for picture in (reduced, whole)]
     assert (outlines[0] != outlines[1]).sum() < 0.05 * outlines[1].sum() and difference(reduced, whole) < 4
 
@@ -116,7 +116,7 @@ def test_bad_meshes_are_skipped_by_name(tmp_path):
     save_gltf(tmp_path / "lost").with_name("skin.png").unlink()
     save_gltf(tmp_path / "torn").with_name("skin.png").write_bytes(b"not a picture")
     with pytest.warns(SkippedItemWarning) as warnings:
-        skipped = vg.make(TASK, sample_dir=tmp_path).bank.skipped
+        skipped = vg.make(TASK, split=None, sample_dir=tmp_path).bank.skipped
     causes = {
         "empty.glb": "empty",
         "cut.glb": "damaged",

@@ -1,7 +1,7 @@
 """The triangle kernel: a rotated mesh, depth-buffered and lit, beside its portrait, a cached unrotated view.
 
-Each face has its own patch of texels, which hold colour, metalness, roughness and normal. So any mix of materials,
-textures and normals is drawn with one look-up for each pixel. The camera looks along -z, and stands as near as the
+Each face has its own patch of texels, which hold colour, metalness, roughness, normal and emitted light. So any mix of
+materials and textures is drawn with one look-up for each pixel. The camera looks along -z, and stands as near as the
 rotated mesh allows. The bodies agree to within two levels of 255, except where a pixel's centre lies on the edge of a
 face or of a texel.
 """
@@ -17,11 +17,11 @@ from jaxtyping import Array, Float32, Int32, UInt8
 
 from visgym_jax.kernels.overlays import Frame
 from visgym_jax.kernels.triangles import jax_body
-from visgym_jax.kernels.triangles.scene import BACKGROUND, FACE_MULTIPLE, Meshes, Pose, pack_texels
+from visgym_jax.kernels.triangles.scene import BACKGROUND, FACE_MULTIPLE, Meshes, Pose, lay_out, pack_glows, pack_texels
 from visgym_jax.runtime.dispatch import Kernels, dispatch, late
 from visgym_jax.runtime.entries import entry
 
-__all__ = ["BACKGROUND", "FACE_MULTIPLE", "draw_mesh", "pack_texels", "portrait"]
+__all__ = ["BACKGROUND", "FACE_MULTIPLE", "draw_mesh", "lay_out", "pack_glows", "pack_texels", "portrait"]
 
 
 def draw_mesh(

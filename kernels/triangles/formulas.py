@@ -1,9 +1,10 @@
-"""The arithmetic of one face and of one pixel, for both bodies. `pack_texels` describes a texel's two words."""
+"""The arithmetic of one face and of one pixel, for both bodies. `scene` describes a texel's words."""
 
 import math
 
 from visgym_jax.kernels.colours import pack
-from visgym_jax.runtime.elementwise import Values, floor, maximum, minimum, sqrt, to_float, where
+from visgym_jax.kernels.triangles.scene import FROM_BEHIND, GLOWING
+from visgym_jax.runtime.elementwise import Values, floor, maximum, minimum, sqrt, to_float, to_int, where
 
 _OVERLAP = 1e-4  # How far below 0 a barycentric coordinate may be, so that no crack opens between two faces.
 _SLACK = 0.05  # Pixels added round a face's bounding box, to take in that overlap.
@@ -75,6 +76,22 @@ def texel_at(patch: Values, inverse_depth: Values, second: Values, third: Values
     return row * cols + col + first_texel
 
 
+def side_flag(face: Values) -> Values:
+    """`FROM_BEHIND` as a float if the face, as `intersect_face` takes it, shows its back. Otherwise 0."""
+    return where(face[2] * face[5] > face[3] * face[4], to_float(FROM_BEHIND), to_float(0))
+
+
+def first_word(texel: Values) -> Values:
+    """Where a texel starts among the mesh's words, from its index with flags."""
+    index = texel & FROM_BEHIND - 1
+    return index + index + where(texel >= GLOWING, index, to_int(0))
+
+
+def as_seen(high: Values, texel: Values) -> Values:
+    """The high word, with its normal reversed if the texel is seen from behind: each of those bytes b is 256 - b."""
+    return where(texel & FROM_BEHIND > 0, (high & 255) - (high & -256) + 0x01010000, high)
+
+
 def gamma_encoded(light: Values) -> Values:
     """Gamma encoding: approximates 255 light^(1/2.2) to within three quarters of a level."""
     light = minimum(light, 1.0)
@@ -82,9 +99,9 @@ def gamma_encoded(light: Values) -> Values:
     return root * 249.97 + sqrt(root) * 21.2 - light * 16.58
 
 
-def shade(low: Values, high: Values, rotation: Values, across: Values, up: Values) -> Values:
+def shade(low: Values, high: Values, glow: Values, rotation: Values, across: Values, up: Values) -> Values:
     """The packed colour of a texel seen along (across, up, -1), under ambient light and a lamp at the camera."""
-    return tinted(low, *lighting(low, high, *cosines(high, rotation, across, up)))
+    return tinted(low, glow, *lighting(low, high, *cosines(high, rotation, across, up)))
 
 
 def cosines(high: Values, rotation: Values, across: Values, up: Values) -> tuple[Values, Values, Values]:
@@ -117,11 +134,12 @@ def lighting(
     return gain, 0.04 * (1.0 - metal) * highlight
 
 
-def tinted(low: Values, gain: Values, gloss: Values) -> Values:
-    """Applies the results of `lighting` to the texel's base colour, and returns it gamma-encoded and packed."""
+def tinted(low: Values, glow: Values, gain: Values, gloss: Values) -> Values:
+    """Applies the results of `lighting` to the texel's base colour, adds its glow, and encodes and packs the sum."""
     red, green, blue = to_float(low & 255), to_float(low >> 8 & 255), to_float(low >> 16 & 255)
+    own = to_float(glow & 255), to_float(glow >> 8 & 255), to_float(glow >> 16 & 255)
     return pack(
-        gamma_encoded(red * red * gain + gloss),
-        gamma_encoded(green * green * gain + gloss),
-        gamma_encoded(blue * blue * gain + gloss),
+        gamma_encoded(red * red * gain + (own[0] * own[0] * (1 / 255**2) + gloss)),
+        gamma_encoded(green * green * gain + (own[1] * own[1] * (1 / 255**2) + gloss)),
+        gamma_encoded(blue * blue * gain + (own[2] * own[2] * (1 / 255**2) + gloss)),
     )

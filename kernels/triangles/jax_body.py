@@ -17,7 +17,7 @@ from jaxtyping import Array, Float32, Int32, UInt32
 from visgym_jax.kernels.colours import MISSING, packed
 from visgym_jax.kernels.pixels import Frames, Picture, Pixels, colour_at
 from visgym_jax.kernels.triangles import formulas
-from visgym_jax.kernels.triangles.scene import BACKGROUND, Meshes, Pose, focal_lengths
+from visgym_jax.kernels.triangles.scene import BACKGROUND, GLOWING, Meshes, Pose, focal_lengths
 from visgym_jax.runtime.indexing import as_gathered, columns, coordinates, divided, take, window
 
 _TILE = 4  # Pixels along a side.
@@ -31,6 +31,7 @@ class _Faces(NamedTuple):
     """One scene's projected faces."""
 
     planes: list[Float32[Array, " faces"]]  # As `intersect_face` takes them.
+    patches: Float32[Array, "faces 3"]  # As `texel_at` takes them, with the flag of the side that is seen.
     boxes: Int32[Array, " faces"]  # Bounding boxes in tiles, with ten bits for each of left, top and width.
     ends: Int32[Array, " faces"]  # The cumulative sum of the faces' numbers of tests.
     depths: Float32[Array, " 2"]  # The least inverse depth, and the greatest.
@@ -51,7 +52,7 @@ def draw(frame_width: int, scenes: Pose, *shared: Array) -> Frames:
 
     most, blank = faces.ends[:, -1].max(), jnp.zeros((len(scenes.mesh), down * across, _TILE * _TILE), jnp.uint32)
     keys, _ = lax.while_loop(lambda carry: carry[1] < most, add_round, (blank, jnp.int32(0)))
-    panels = lax.optimization_barrier(_shade(meshes, scenes, planes, keys))
+    panels = lax.optimization_barrier(_shade(meshes, scenes, planes, faces.patches, keys))
 
     def compose(pixels: Pixels) -> Array:
         mesh, y, x, rotated_x = pixels.own(scenes.mesh), pixels.y, pixels.x, pixels.x - (frame_width - width)
@@ -77,8 +78,10 @@ def _project(meshes: Meshes, scene: Pose) -> _Faces:
     shown &= (left <= right) & (top <= bottom)
     left, top, right, bottom = (lax.div(side.astype(jnp.int32), np.int32(_TILE)) for side in (left, top, right, bottom))
     counts = jnp.where(shown, (right - left + 1) * (bottom - top + 1), 0)
+    planes, (first, cols, rows, _) = [a[0], a[1], *slopes, a[2], b[2], c[2]], meshes.patches[mesh]
     return _Faces(
-        planes=[a[0], a[1], *slopes, a[2], b[2], c[2]],
+        planes=planes,
+        patches=jnp.stack([first + formulas.side_flag(planes), cols, rows], axis=-1),
         boxes=left | top << 10 | (right - left + 1) << 20,
         ends=jnp.cumsum(counts),
         depths=1 / (eye[2] - jnp.stack([low[2], high[2]])),
@@ -117,7 +120,9 @@ def _rasterise(
     return keys.at[tile].max(found, mode="drop", wrap_negative_indices=False)
 
 
-def _shade(meshes: Meshes, scenes: Pose, planes: Array, keys: Array) -> Int32[Array, "batch height width"]:
+def _shade(
+    meshes: Meshes, scenes: Pose, planes: Array, patches: Array, keys: Array
+) -> Int32[Array, "batch height width"]:
     """Deferred shading: decodes each pixel's face from its key, finds the texel there, and lights it."""
     (_, height, width, _), count = meshes.portrait.shape, planes.shape[1]
     shape, across = (len(keys), height, width), -(-width // _TILE)
@@ -127,17 +132,18 @@ def _shade(meshes: Meshes, scenes: Pose, planes: Array, keys: Array) -> Int32[Ar
     mesh = jnp.broadcast_to(jnp.maximum(scenes.mesh, 0)[:, None, None], shape)
 
     _, y, x = as_gathered(coordinates(shape, jnp.float32))
-    plane = columns(planes, face)
-    patches = meshes.patches.reshape(len(meshes.patches), -1)
-    patch = as_gathered([window(patches, mesh, face + field * count, 1)[0] for field in range(3)])
+    plane, patch = columns(planes, face), columns(patches, face)
     texel = formulas.texel_at(patch, *formulas.intersect_face(plane, x, y)[1:]).astype(jnp.int32)
     texel = lax.optimization_barrier(jnp.where(as_gathered(keys) > 0, texel, -1).reshape(shape))
 
     texels = meshes.texels.reshape(len(meshes.texels), -1)
-    low, high = as_gathered([window(texels, mesh, 2 * texel + half, 1)[0] for half in range(2)])
+    first = formulas.first_word(jnp.maximum(texel, 0))
+    low, high, third = as_gathered([window(texels, mesh, first + word, 1)[0] for word in range(3)])
+    texel = as_gathered(texel)
+    words = low, formulas.as_seen(high, texel), jnp.where(texel >= GLOWING, third, 0)
     rotation = {
         at: as_gathered(jnp.broadcast_to(scenes.rotation[:, *at, None, None], shape)) for at in np.ndindex(3, 3)
     }
     focal = focal_lengths(width)
-    colours = formulas.shade(low, high, rotation, (x - (width - 1) / 2) / focal[0], ((height - 1) / 2 - y) / focal[1])
-    return jnp.where(as_gathered(texel) < 0, BACKGROUND, colours).reshape(shape)
+    colours = formulas.shade(*words, rotation, (x - (width - 1) / 2) / focal[0], ((height - 1) / 2 - y) / focal[1])
+    return jnp.where(texel < 0, BACKGROUND, colours).reshape(shape)

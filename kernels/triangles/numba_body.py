@@ -6,8 +6,10 @@ from jaxtyping import Float32, Int32, UInt8
 from visgym_jax.kernels.colours import MISSING, warn_of_missing
 from visgym_jax.kernels.colours_numba import write_rgb
 from visgym_jax.kernels.triangles.formulas import (
+    as_seen,
     bounding_box,
     cosines,
+    first_word,
     framing_eye,
     gamma_encoded,
     gradients,
@@ -15,10 +17,11 @@ from visgym_jax.kernels.triangles.formulas import (
     lighting,
     projected,
     rotated,
+    side_flag,
     texel_at,
     tinted,
 )
-from visgym_jax.kernels.triangles.scene import BACKGROUND, Meshes, Pose, focal_lengths
+from visgym_jax.kernels.triangles.scene import BACKGROUND, GLOWING, Meshes, Pose, focal_lengths
 from visgym_jax.runtime.compiling import compiled, inlined
 from visgym_jax.runtime.elementwise import Values, maximum, minimum, to_float, to_int, where
 from visgym_jax.runtime.lanes import LANES, bits_of, formula, gather, ramp, read, write
@@ -27,12 +30,12 @@ from visgym_jax.runtime.moves import address, copy, emit_row, finish_rows
 
 for _function in (bounding_box, gradients, intersect_face, projected, framing_eye, texel_at, rotated):
     formula(_function)
-for _stage in (cosines, gamma_encoded, lighting, tinted):
+for _stage in (side_flag, first_word, as_seen, cosines, gamma_encoded, lighting, tinted):
     formula(_stage)
 
 # The rows of `faces`, which has a lane for each of eight faces. The first nine are what `intersect_face` takes, and the
-# bounding box follows.
-_LEFT, _RIGHT, _TOP, _BOTTOM, _FACE_FIELDS = range(9, 14)
+# bounding box and `side_flag` follow.
+_LEFT, _RIGHT, _TOP, _BOTTOM, _SIDE, _FACE_FIELDS = range(9, 15)
 # The rows of `words`. For each vector of pixels that shows the mesh: its first column, and its texels' two words. The
 # last row has the finished colour of every pixel.
 _COLUMN, _LOW, _HIGH, _COLOUR = range(4)
@@ -89,7 +92,7 @@ def _fill(
     """Rasterises one of the eight `faces`: its inverse depths into `nearest`, and its texels' indices into `chosen`."""
     own = faces[:, lane]
     plane = own[0], own[1], own[2], own[3], own[4], own[5], own[6], own[7], own[8]
-    patch = patches[0, face], patches[1, face], patches[2, face]
+    patch = patches[0, face] + own[_SIDE], patches[1, face], patches[2, face]
     left, right = int(own[_LEFT]), int(own[_RIGHT])
     for row in range(int(own[_TOP]), int(own[_BOTTOM]) + 1):
         x, y = ramp() + left, to_float(row)
@@ -105,7 +108,7 @@ def _fill(
 def _rasterise(
     nearest: Float32[np.ndarray, "height _"],
     chosen: Float32[np.ndarray, "height _"],
-    faces: Float32[np.ndarray, "13 8"],
+    faces: Float32[np.ndarray, "14 8"],
     corners: np.ndarray,
     patches: np.ndarray,
     rotation: np.ndarray,
@@ -124,12 +127,19 @@ def _rasterise(
         shown, bx, by, cx, cy = gradients(a, b, c, read(patches[3], first))
         left, top, right, bottom = bounding_box(a, b, c, height, width)
         drawn = bits_of(shown & (left <= right) & (top <= bottom))
-        fields = (a[0], a[1], bx, by, cx, cy, a[2], b[2], c[2], left, right, top, bottom)
+        plane = a[0], a[1], bx, by, cx, cy, a[2], b[2], c[2]
+        fields = (*plane, left, right, top, bottom, side_flag(plane))
         for field in range(len(fields)):
             write(faces, field * LANES, fields[field])
         for lane in range(LANES):
             if drawn >> lane & 1:
                 _fill(nearest, chosen, faces, lane, patches, first + lane)
+
+
+@inlined
+def _texel(chosen: Float32[np.ndarray, " _"], col: int) -> Values:
+    """Indices with their flags. A lane that shows no face holds any float, which might not convert."""
+    return to_int(minimum(maximum(read(chosen, col), 0.0), 2 * GLOWING - 1))
 
 
 @inlined
@@ -155,11 +165,14 @@ def _light_row(
         words[_COLUMN, end] = col
         end += LANES * (bits_of(read(nearest, col) > 0.0) != 0)
         write(words[_COLOUR], col, BACKGROUND)
+    glowing, last = 0, texels.size - 1
     for at in range(0, end, LANES):
         # `gather` checks no bounds, and lanes that show no face hold stale indices. So each index is clamped.
-        texel = to_int(minimum(maximum(read(chosen, words[_COLUMN, at]), 0.0), len(texels) - 1)) << 1
-        write(words[_LOW], at, gather(texels, texel))
-        write(words[_HIGH], at, gather(texels, texel + 1))
+        texel = _texel(chosen, words[_COLUMN, at])
+        word = minimum(first_word(texel), last - 1)
+        write(words[_LOW], at, gather(texels, word))
+        write(words[_HIGH], at, as_seen(gather(texels, word + 1), texel))
+        glowing |= bits_of(texel >= GLOWING)
     for at in range(0, end, LANES):
         across = (ramp() + (words[_COLUMN, at] - (width - 1) / 2)) * (1 / focal)
         found = cosines(read(words[_HIGH], at), rotation, across, to_float(up))
@@ -171,7 +184,13 @@ def _light_row(
         write(reals[0], at, gain)
         write(reals[1], at, gloss)
     for at in range(0, end, LANES):
-        colours, col = tinted(read(words[_LOW], at), read(reals[0], at), read(reals[1], at)), words[_COLUMN, at]
+        low, gain, gloss, col = read(words[_LOW], at), read(reals[0], at), read(reals[1], at), words[_COLUMN, at]
+        if glowing:
+            texel = _texel(chosen, col)
+            glow = where(texel >= GLOWING, gather(texels, minimum(first_word(texel) + 2, last)), to_int(0))
+            colours = tinted(low, glow, gain, gloss)
+        else:
+            colours = tinted(low, to_int(0), gain, gloss)
         write(words[_COLOUR], col, where(read(nearest, col) > 0.0, colours, to_int(BACKGROUND)))
     for col in range(0, width, LANES):
         write_rgb(target + 3 * col, read(words[_COLOUR], col))

@@ -3,13 +3,14 @@
 import abc
 import dataclasses
 import os
+import warnings
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
 
-from visgym_jax.data.banks.dataset import Dataset
+from visgym_jax.data.banks.dataset import Dataset, SkippedItemWarning
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
@@ -22,6 +23,8 @@ from visgym_jax.runtime.dispatch import Kernels
 from visgym_jax.validation import import_extra
 
 MIN_FACES = 50
+
+_FLAW_BYTES = 128
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +51,7 @@ def _unused(folder: Path, meshes: list[str], others: dict[str, str]) -> dict[str
 
 
 class MeshDataset(Dataset):
-    """An item has the arrays of the triangle kernel's `Meshes`."""
+    """An item has the arrays of the triangle kernel's `Meshes`, and its surface's `flaw` as padded text."""
 
     kind = "mesh"
 
@@ -74,12 +77,22 @@ class MeshDataset(Dataset):
 
     def decode(self, item: int) -> Arrays:
         key, stamp = (self.source, self.name(item), self.form), (baking.VERSION, self.stamp(item))
-        mesh = cache.fetch(key, stamp, lambda: baking.bake(self.surface(item), self._max_faces, self._panel))
+        mesh = dict(cache.fetch(key, stamp, lambda: self._baked(self.surface(item))))
+        if mesh.pop("has_lines"):
+            message = f"Left out the lines and points of {self.name(item)!r} in {self.source}: only faces are drawn."
+            warnings.warn(message, SkippedItemWarning, stacklevel=1)
         spare = baking.capacities(self._max_faces, self._panel)[1] - len(mesh["texels"])
         mesh = mesh | {"texels": np.pad(mesh["texels"], ((0, spare), (0, 0)))}
         return mesh | {"portrait": np.asarray(portrait(mesh, self._panel, self._kernels))}
 
+    def _baked(self, surface: Surface) -> Arrays:
+        flaw = np.frombuffer(surface.flaw.encode(errors="replace")[:_FLAW_BYTES].ljust(_FLAW_BYTES), np.uint8)
+        notes = {"flaw": flaw, "has_lines": np.array(surface.has_lines)}
+        return baking.bake(surface, self._max_faces, self._panel) | notes
+
     def objection(self, arrays: Arrays) -> str | None:
+        if flaw := arrays["flaw"].tobytes().decode(errors="ignore").strip():
+            return flaw
         if (arrays["portrait"] == BACKGROUND & 0xFF).all():
             return "nothing of it can be seen from the front, so there would be no model to match"
         return None

@@ -11,10 +11,10 @@ from jaxtyping import Float, Int
 
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.meshes.surfaces import Surface, areas, blend, facing, unit
-from visgym_jax.kernels.triangles import FACE_MULTIPLE, pack_texels
+from visgym_jax.kernels.triangles import FACE_MULTIPLE, lay_out, pack_glows, pack_texels
 from visgym_jax.validation import import_extra
 
-VERSION = 1
+VERSION = 2
 
 _TEXELS_PER_PIXEL, _MAX_TEXELS = 6, 1 << 21  # The texel budget: per pixel of a panel, and in all.
 # On an untextured face, the most that the normal, or the square root of the colour, may change between texels.
@@ -29,7 +29,9 @@ Corners = Float[np.ndarray, "faces 3 3"]
 
 def capacities(max_faces: int, panel: tuple[int, int]) -> tuple[int, int]:
     """The numbers of faces and of texels to which a baked mesh's arrays are padded."""
-    return max_faces + -max_faces % FACE_MULTIPLE, min(_TEXELS_PER_PIXEL * panel[0] * panel[1], _MAX_TEXELS) + max_faces
+    texels = min(_TEXELS_PER_PIXEL * panel[0] * panel[1], _MAX_TEXELS) + max_faces
+    least = 3 * max_faces // 2 + 1  # Room for one glowing texel on each face.
+    return max_faces + -max_faces % FACE_MULTIPLE, max(texels, least)
 
 
 def bake(surface: Surface, max_faces: int, panel: tuple[int, int]) -> Arrays:
@@ -51,8 +53,14 @@ def bake(surface: Surface, max_faces: int, panel: tuple[int, int]) -> Arrays:
         plain = ~np.array([material.is_mapped for material in surface.materials])[surface.material]
         change = np.maximum(spans(unit(surface.normals)), 2 * spans(np.sqrt(surface.colours.clip(0, 1))))
         enough[plain] = change[plain] / _SMOOTH_STEP
+    glowing = np.array([material.glows for material in surface.materials])[surface.material]
+    room = 1 + (glowing if is_whole else glowing.any()) / 2  # A texel that glows has a third word.
     density, lengths = 0.8 * max(panel), spans(corners)  # Texels along a length of 1: about 1.5 for each pixel.
-    while (sizes := np.ceil(np.minimum(lengths * density, enough)).clip(1).astype(int)).prod(axis=1).sum() > num_texels:
+
+    def sizes_at(density: float) -> Int[np.ndarray, "faces 2"]:
+        return np.ceil(np.minimum(lengths * density, enough)).clip(1).astype(int)
+
+    while ((sizes := sizes_at(density)).prod(axis=1) * room).sum() > num_texels:
         density *= 0.95
 
     counts = sizes.prod(axis=1)
@@ -67,9 +75,13 @@ def bake(surface: Surface, max_faces: int, panel: tuple[int, int]) -> Arrays:
     origin = face
     if not is_whole:
         origin, weights = _nearest(surface, blend(corners[face], weights), unit(facing(corners))[face])
-    texels = np.zeros((len(used), 2), np.int32)
-    texels[used] = pack_texels(*surface.look(origin, weights, 1 / density))
+    look = surface.look(origin, weights, 1 / density)
     two_sided = np.array([material.two_sided for material in surface.materials])[surface.material[origin]]
+    if not is_whole:  # A simplified face may stand for the back of the original.
+        look.normals[two_sided & ((facing(surface.corners[origin]) * facing(corners)[face]).sum(axis=1) < 0)] *= -1
+    words = np.zeros((len(used), 3), np.int32)
+    words[used] = np.column_stack([pack_texels(look.colours, look.finishes, look.normals), pack_glows(look.glows)])
+    firsts, texels = lay_out(words, counts)
     patches = np.stack([firsts, *sizes.T, np.bincount(face, two_sided) > np.bincount(face) / 2]).astype(np.float32)
 
     ordered = np.take_along_axis(corners, order[..., None], axis=1).reshape(-1, 9).astype(np.float32)

@@ -78,6 +78,4 @@ def _part(shape: str, axes: Float[np.ndarray, "3 3"], centre: np.ndarray, colour
         points.append(swept(line[:, 0], line[:, 1], edges))
         normals.append(swept(upward, -outward, facing))
     turned = unit(np.vstack(normals) @ np.linalg.inv(axes).T)
-    return Surface.of(
-        np.vstack(faces), np.vstack(points) @ axes + centre, turned, colour, np.zeros(2), Material((0, 0.6))
-    )
+    return Surface.of(np.vstack(faces), np.vstack(points) @ axes + centre, turned, colour, Material((0, 0.6)))
