@@ -33,11 +33,13 @@ class MatchstickEquationNarrator(Narrator[MatchstickEquation, Matches]):
         budget = self.task.break_moves
         return (
             f"A false equation is {form}. Each symbol has its index below it, from 0. Carry matches from one symbol to "
-            f"another until the equation is true, and then stop. No more than {budget} "
-            f"{'move' if budget == 1 else 'moves'} may stand at a time.\n"
+            f"another until the equation is true, and then stop. You have {budget} "
+            f"{'move' if budget == 1 else 'moves'}, and an undo gives one back. * and / come before + and -, division "
+            "is exact, and a number like 08 makes an equation false.\n"
             "The places of matches in a symbol are numbered: 0 top, 1 upper right, 2 lower right, 3 bottom, 4 lower "
             "left, 5 upper left, 6 middle (also the bar of - and +), 7 the upright of +, 8 the falling diagonal of *, "
-            "9 the rising diagonal of * and /, 11 and 12 the upper and lower bars of =."
+            "9 the rising diagonal of * and /, 11 and 12 the upper and lower bars of =. The digit 1 is places "
+            "1 and 2, the digit 7 is 0, 1 and 2, and the digits 6 and 9 have six matches each."
         )
 
     def usage(self) -> dict[str, Usage]:
@@ -48,9 +50,13 @@ class MatchstickEquationNarrator(Narrator[MatchstickEquation, Matches]):
         return {"move": Usage(move, [0, 6, 2, 0]), "undo": Usage("Take back the latest move that still stands.")}
 
     def objection(self, reason: str, *args: Any) -> str:
+        if reason == "illegal_move":
+            return (
+                "That move is not possible. Symbol {} needs a match in place {}, and symbol {} must be another one, "
+                "with place {} free. Both must still be digits or operators afterwards."
+            ).format(*args)
         return {
             "budget_exhausted": "You have no move left. An undo frees one.",
-            "illegal_move": "That match cannot be moved there.",
             "nothing_to_undo": "There is no move to undo.",
         }[reason]
 

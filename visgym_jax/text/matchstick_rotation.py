@@ -15,5 +15,9 @@ class MatchstickRotationNarrator(Narrator[MatchstickRotation, Sticks]):
         )
 
     def usage(self) -> dict[str, Usage]:
-        meaning = "Shift by dx to the right and dy upward, and turn by da degrees anticlockwise. Each is any number."
+        meaning = (
+            "Shift by dx to the right and dy upward, and turn by da degrees anticlockwise. Each is any number. The "
+            "midpoint stops at the edge of the box, and only what is inside the box is drawn, so the stick can vanish "
+            "in a corner."
+        )
         return {"move": Usage(meaning, [2, -1.5, 30])}

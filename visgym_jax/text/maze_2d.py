@@ -14,7 +14,8 @@ class Maze2DNarrator(Narrator[Maze2D, Maze]):
 
     def introduction(self, state: Maze, ascii: bool) -> str:
         legend = (
-            "It is written in characters: '#' is wall, a space is floor, 'A' is you and 'T' is the target."
+            "It is written in characters, inside an extra border of '#': '#' is wall, a space is floor, 'A' is you and "
+            "'T' is the target."
             if ascii
             else "Grey cells are wall and white cells are floor. You are the blue dot; the target is the red square."
         )

@@ -9,9 +9,11 @@ from visgym_jax.text.narrator import Narrator, Usage
 class Maze3DNarrator(Narrator[Maze3D, Walker]):
     def introduction(self, state: Walker, ascii: bool) -> str:
         return (
-            f"You are inside a maze of {self.task.maze_height} by {self.task.maze_width} cells, and the picture is "
-            "what you see ahead of you. A red ball hangs in one of the cells. Walk into that cell, and stop there. "
-            "While you are in it, the ball is in front of you whichever way you face."
+            f"You are inside a maze of {self.task.maze_height} by {self.task.maze_width} cells, counting those that "
+            "are wall, the outer wall too. The picture is what you see ahead of you. The view is narrow: an opening at "
+            "your side shows only at its very edge, so count the cells as you near one. A red ball hangs in one of the "
+            "cells. Walk into that cell, and stop there. While you are in it, the ball is in front of you whichever "
+            "way you face, and over a third as wide as the picture."
         )
 
     def usage(self) -> dict[str, Usage]:

@@ -17,19 +17,20 @@ class PatchReassemblyNarrator(Narrator[PatchReassembly, Patches]):
             "On the board, a number is the piece on that cell and '.' is an empty cell. The pieces that are not on "
             "the board are listed below it, each with a '*' on its anchor cell."
             if ascii
-            else "Pieces that are not on the board are parked round it. A piece's anchor is the cell with its number."
+            else "Pieces that are not on the board are parked round it, each with its number on its anchor cell."
         )
         return (
             f"A board of {rows} rows by {cols} columns has been cut into {self.task.num_patches} pieces. {legend} "
-            "Place all the pieces so that they cover the board with no overlap, and then stop. They cannot be turned "
-            "or flipped."
+            "A piece's anchor is the leftmost cell of its top row. Place all the pieces so that they cover the board, "
+            "and then stop. They cannot be turned or flipped."
         )
 
     def usage(self) -> dict[str, Usage]:
         (rows, cols), last = self.task.grid_size, self.task.num_patches - 1
         place = (
             f"Lay a piece, 0 to {last}, with its anchor on the cell in that row (0 to {rows - 1}, from the top) and "
-            f"column (0 to {cols - 1}, from the left). A piece that is already on the board moves there."
+            f"column (0 to {cols - 1}, from the left). It must lie wholly on the board, and on no other piece. A "
+            "piece that is already on the board moves there."
         )
         remove = f"Take a piece, 0 to {last}, off the board."
         return {"place": Usage(place, [0, rows // 3, cols // 2]), "remove": Usage(remove, [0])}
@@ -37,7 +38,7 @@ class PatchReassemblyNarrator(Narrator[PatchReassembly, Patches]):
     def objection(self, reason: str, *args: Any) -> str:
         if reason == "not_on_board":
             return f"Piece {args[0]} is already parked."
-        return "Piece {} cannot go with its anchor at row {}, column {}.".format(*args)
+        return "With its anchor at row {1}, column {2}, piece {0} would leave the board or cover another.".format(*args)
 
     def characters(self, state: Patches) -> str:
         cols = self.task.grid_size[1]

@@ -36,6 +36,8 @@ class SlidingBlockNarrator(Narrator[SlidingBlock, Boards]):
 
     def objection(self, reason: str, *args: Any) -> str:
         block, way = args
+        if block == 0:  # The ASCII view's name for block 10, which an action does not share.
+            return "There is no block 0. In an action, the blocks are 1 to 10."
         return f"Block {block} cannot go {_WAYS[way]}."
 
     def characters(self, state: Boards) -> str:
