@@ -229,7 +229,7 @@ def test_demonstrations_resume_and_replay_and_new_ones_have_their_fields(form, t
     chat.reset(init_states=[json.loads(row["init_state"])])
     assert [chat.step({0: action})[0].reward for action in row["actions"]][-1] == 1
 
-    assert run(*COMMANDS[form], "--out", tmp_path / "new").exit_code == 0
+    assert run(*COMMANDS[form], "--option", "split=none", "--out", tmp_path / "new").exit_code == 0
     new = only_row(tmp_path / "new")
     assert all(type(new[name]) is type(value) for name, value in row.items()) and new["seed"] == row["seed"]
 
