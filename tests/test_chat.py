@@ -140,7 +140,7 @@ def test_bad_call_steps_nothing():
 
 
 def test_seeds_draw_from_the_whole_of_a_large_set_as_gymnasium_does(tmp_path):
-    options = {"sample_dir": photo_folder(tmp_path, 12), "window": 2}
+    options = {"sample_dir": photo_folder(tmp_path, 12), "window": 2, "split": None}
     chat, gym = vg.TextBatch("jigsaw/easy", **options), gymnasium.make("jigsaw/easy", **options)
     assert len({int(turn.state.task.photo) for turn in chat.reset(range(40)).values()}) > 8
     gym.reset(seed=9)

@@ -69,7 +69,7 @@ def test_option_values_are_read_as_typed():
 
 
 def test_person_plays_with_a_picture_or_characters(tmp_path):
-    env = make("maze_2d/easy")
+    env = make("maze_2d/easy", split="train")
     moves = [" ".join(map(str, move)) for move in env.solve(env.reset(jax.random.key(3)))]
     result = run("play", env.id, "--seed", 3, "--out", tmp_path, input="\n".join(["", "hint", *moves, ""]))
     assert result.stdout.endswith("You won.\n") and result.stdout.count("carried out") == len(moves)

@@ -50,7 +50,7 @@ def test_demonstrations_replay_from_their_init_state(task_id, tmp_path):
 
 @on_maze
 def test_padding_past_the_cap_is_dropped_and_made_up_for(task_id, tmp_path):
-    flags = ["--episodes", 30, "--shard-size", 8, "--workers", 1]
+    flags = ["--episodes", 30, "--shard-size", 8, "--workers", 1, "--option", "split=none"]
     assert run("demos", MAZE, *flags, "--num-steps", "14-26", "--out", tmp_path / "a").exit_code == 0
     counts, rows = counts_of(tmp_path / "a"), rows_of(tmp_path / "a")
     assert counts["written"] == len(rows) == 30 and counts["failed"] > 5 and counts["test_split"] > 2
@@ -111,7 +111,7 @@ def test_evaluated_instances_are_left_out_and_running_dry_is_said(task_id, tmp_p
 
 
 def test_photos_of_the_test_split_and_of_any_evaluated_task_are_left_out(tmp_path):
-    photos = photo_folder(tmp_path / "photos", 12)
+    photos = photo_folder(tmp_path / "photos", 12, first_seed=12)
     allowed = resident_names(vg.make("jigsaw/easy", sample_dir=photos))
     (folder := tmp_path / "set/initial_states_easy/zoom_in_puzzle__easy/seed0_episode0").mkdir(parents=True)
     (folder / "initial_state.json").write_text(json.dumps({"image_name": f"elsewhere/{allowed[0]}"}))
