@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import json
+import logging
 import os
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -26,6 +28,8 @@ from visgym_jax.steps import ABOUT, Steps, steps_in
 from visgym_jax.stored_trees import restored, storable
 
 VERSION = 3
+
+_OS_ERROR = re.compile(r"os_error_code='(\d+)'")
 
 T = TypeVar("T")
 B = TypeVar("B", Batch, MixedBatch)
@@ -69,7 +73,7 @@ def save_checkpoint(
                 raise ValueError(
                     f"{steps[step]} is not a checkpoint, and is in the way. Move it, or use another folder."
                 )
-        with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
+        with _raising_os_errors(), ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
             items = {"tree": ocp.args.StandardSave({"tree": arrays}), "about": ocp.args.JsonSave(about)}
             checkpointer.save(steps[step], args=ocp.args.Composite(**items))
         if is_first:
@@ -123,6 +127,25 @@ def latest_arrays(folder: str | os.PathLike[str]) -> Any:
         raise ValueError(f"There is no checkpoint in {folder}.")
     with _opened(steps[saved[-1]]) as (metadata, read):
         return read(jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), metadata))
+
+
+@contextlib.contextmanager
+def _raising_os_errors() -> Iterator[None]:
+    """TensorStore gives a failed write as a `ValueError` that fills a screen, and Orbax also logs its traceback."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        error = record.exc_info and record.exc_info[1]
+        return not (isinstance(error, OSError) or _OS_ERROR.search(str(error)))
+
+    (log := logging.getLogger("absl")).addFilter(is_news)
+    try:
+        yield
+    except ValueError as error:
+        if found := _OS_ERROR.search(str(error)):
+            raise OSError(int(found[1]), os.strerror(int(found[1]))) from error
+        raise
+    finally:
+        log.removeFilter(is_news)
 
 
 @contextlib.contextmanager

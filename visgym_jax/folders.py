@@ -1,6 +1,8 @@
 """Output folders: one writer at a time, and no file replaced that another program or command wrote."""
 
 import contextlib
+import errno
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +11,8 @@ import filelock
 import msgspec
 
 from visgym_jax.files import decode_json
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Outputs(NamedTuple):
@@ -41,7 +45,22 @@ def in_the_way(path: Path) -> ValueError:
 
 @contextlib.contextmanager
 def claimed(folder: Path, *outputs: Outputs, lock: str = ".visgym-jax.lock") -> Iterator[None]:
-    """Makes the folder, and holds it for this writer. The lock ends with the process, however that ends."""
+    """Makes the folder, and holds it for this writer. If the disk fills, the error names the folder."""
+    try:
+        with _held(folder, lock):
+            for each in outputs:
+                each.require_free(folder)
+            yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        advice = "What was saved so far is intact. Make room, and run it again"
+        raise OSError(error.errno, f"Cannot write to {folder}: {os.strerror(error.errno)}. {advice}.") from error
+
+
+@contextlib.contextmanager
+def _held(folder: Path, lock: str) -> Iterator[None]:
+    """The lock ends with the process, however that ends."""
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -50,8 +69,6 @@ def claimed(folder: Path, *outputs: Outputs, lock: str = ".visgym-jax.lock") -> 
         raise ValueError(f"Another run is writing to {folder}. Wait for it to end, or use another folder.") from None
     with held:
         try:
-            for each in outputs:
-                each.require_free(folder)
             yield
         finally:
             with contextlib.suppress(OSError):

@@ -1,7 +1,8 @@
 """`visgym-jax train`."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from msgspec import structs
@@ -19,6 +20,12 @@ from visgym_jax.training.settings import VERSION, Hyperparameters, Training, rea
 from visgym_jax.validation import convert, import_extra, require_known
 
 _NAMES = Hyperparameters.__struct_fields__
+
+
+def _report_unraisable(event: Any) -> None:
+    """When a checkpoint fails, Orbax closes its event loop, and each write that was still pending would complain."""
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
 
 
 def train(
@@ -62,6 +69,7 @@ def train(
             options={"resolution": 128} | read_options(option),
             hyperparameters=convert(given, Hyperparameters, "Invalid setting: "),
         )
+        sys.unraisablehook = _report_unraisable
         with progress_bar("Training", training.hyperparameters.updates(len(training.tasks))) as advance:
             loop.train(training, out, advance, lambda line: print(line, flush=True))
     print(f"Wrote curve.png, curve.json, policy.gif, checkpoints and tensorboard in {out}")

@@ -96,13 +96,13 @@ class Evaluation:
                 self._tell(episode)
                 advance(1)
 
-        try:
-            with claimed(self.folder, outputs(self.run)):
+        with claimed(self.folder, outputs(self.run)):
+            try:
                 async with asyncio.TaskGroup() as workers:
                     for _ in range(min(concurrency, self.total)):
                         workers.create_task(work())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
 
     def _count(self, episode: Episode) -> None:
         self.last_error, self.last_refusal = episode.error or self.last_error, episode.refusal or self.last_refusal

@@ -1,6 +1,7 @@
 """What a run writes about its progress: `curve.json`, `curve.png` and a log for TensorBoard."""
 
 import collections
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ import msgspec
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.summary import scalar
 
 from visgym_jax.files import replacing, write_json
 
@@ -53,20 +56,25 @@ class Tally:
 
 
 class Log:
-    """TensorBoard drops what an earlier process had logged after `steps`, since a resumed run does that again."""
+    """TensorBoard drops what an earlier process had logged after `steps`, since a resumed run does that again.
+
+    It writes in the caller's thread. `SummaryWriter` has its own, and waits for ever once an error has ended that one.
+    """
 
     def __init__(self, folder: Path, tasks: Sequence[str], steps: int) -> None:
-        self._folder, self._tasks = folder, tasks
-        self._writer = SummaryWriter(str(folder / "tensorboard"), purge_step=steps + 1 if steps else 0)
+        (folder / "tensorboard").mkdir(exist_ok=True)
+        self._tasks, self._writer = tasks, EventsWriter(str(folder / "tensorboard" / "events"))
+        start = SessionLog(status=SessionLog.START)
+        self._writer.write_event(Event(wall_time=time.time(), step=steps + 1 if steps else 0, session_log=start))
 
     def scalars(self, steps: int, values: Mapping[str, float]) -> None:
         for name, value in values.items():
-            self._writer.add_scalar(name, value, steps)
+            self._writer.write_event(Event(wall_time=time.time(), step=steps, summary=scalar(name, value)))
+        self._writer.flush()
 
     def scores(self, report: Report) -> None:
         for name, shares in (("test_success", report.likeliest), ("test_success_sampled", report.sampled)):
             self.scalars(report.steps, {f"{name}/{task}": x for task, x in zip(self._tasks, shares, strict=True)})
-        self._writer.flush()
 
     def close(self) -> None:
         self._writer.close()
