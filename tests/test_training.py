@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -14,17 +15,20 @@ from every_task import each_task
 from helpers import ROOT, TASK_IDS, assert_same, fresh, make, one, run
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 from PIL import Image
 from tensorboardX.proto.event_pb2 import Event
+from test_full_disk import room_for
 
 import visgym_jax as vg
 from visgym_jax.checkpoints import latest_arrays
 from visgym_jax.registry import describe
+from visgym_jax.training import loop
 from visgym_jax.training.demonstrations import demonstrate, require_strategy
 from visgym_jax.training.experience import shaped_rewards
 from visgym_jax.training.heads import Head, head_size, two_hot
 from visgym_jax.training.policy import Policy
-from visgym_jax.training.ppo import gae
+from visgym_jax.training.ppo import Learner, gae
 from visgym_jax.training.settings import Hyperparameters, Training
 
 PRESETS = tuple(describe(task_id).actions for task_id in TASK_IDS)
@@ -190,6 +194,8 @@ def test_a_finished_run_is_extended_and_any_other_change_is_refused(trained, tmp
         (f"--set=num_envs={2**28}", "Take fewer episodes"),
     ]:
         assert message in run(*flags, more).stderr
+    with room_for(10):
+        assert f"Cannot write to {tmp_path / 'run'}: " in run(*flags, "--steps", 9216).stderr
     assert run(*flags, "--steps", 9216).exit_code == 0
     assert json.loads((tmp_path / "run/curve.json").read_text())["steps"] == [0, 8192, 9216]
 
@@ -198,13 +204,33 @@ def test_a_finished_run_is_extended_and_any_other_change_is_refused(trained, tmp
     "flags, message",
     [
         ("--strategy=default --set=plan_steps=25", "would teach nothing"),
+        ("--set=width=65536 --set=memory=65536", "Lower width, memory"),
+        ("--set=channels=4096 --set=patch=1 --set=minibatches=1 --set=blocks=0", "raise patch or minibatches"),
+        ("--steps=1000000000000", "Lower steps or epochs"),
         ("--curriculum --strategy=default", "no success for a curriculum"),
         ("--curriculum --imitation=1 --set=guidance=1 --set=final_guidance=1", "no success for a curriculum"),
     ],
 )
 def test_a_run_that_could_learn_nothing_is_refused_before_it_writes(flags, message, tmp_path):
-    assert message in run("train", "maze_2d/easy", *flags.split(), "--steps=8", "--out", tmp_path / "run").stderr
+    assert message in run("train", "maze_2d/easy", "--steps=8", *flags.split(), "--out", tmp_path / "run").stderr
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("name", [x.name for x in structs.fields(Hyperparameters) if x.name != "strategy"])
+def test_an_absurd_setting_is_refused_by_name(name, tmp_path):
+    for value in ("-1", "1e13", str(10**400), "1e999", "nan", "[1]"):
+        result = run("train", "maze_2d/easy", f"--set={name}={value}", "--out", tmp_path / "run")
+        assert result.exit_code == 2 and name in result.stderr, value
+
+
+def test_a_loss_that_is_not_finite_ends_the_run():
+    training = Training(tasks=["maze_2d/easy"], options={}, hyperparameters=Hyperparameters())
+    learner = Learner(*[SimpleNamespace(groups=[])] * len(Learner._fields))
+    ppo = SimpleNamespace(
+        collect=lambda *_: (learner, None, {"void": []}), learn=lambda *_: (None, None, {"value_loss": np.nan})
+    )
+    with pytest.raises(ValueError, match="not finite in update 5"):
+        loop._update(training, ppo, SimpleNamespace(num_envs=128), learner, 4)
 
 
 def test_a_loaded_policy_plays_a_harder_preset_in_rollouts_and_evaluations(trained, tmp_path):

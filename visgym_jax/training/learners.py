@@ -12,6 +12,8 @@ from jax.sharding import NamedSharding
 from visgym_jax.checkpoints import latest_about, latest_arrays, restore_checkpoint
 from visgym_jax.core.mixed import MixedBatch, MixedState
 from visgym_jax.legacy.first_learner import restore_first_learner, stored_learner
+from visgym_jax.runtime.devices import default_device
+from visgym_jax.runtime.limits import memory_of
 from visgym_jax.training import curriculum
 from visgym_jax.training.history import Report, reports_from
 from visgym_jax.training.policy import Policy, groups_of
@@ -29,6 +31,8 @@ def minibatches_of(training: Training) -> int:
 def ppo_for(training: Training, batch: MixedBatch) -> PPO:
     own, policy = training.hyperparameters, Policy.of(training)
     count = own.updates(len(training.tasks)) * own.epochs * minibatches_of(training)
+    if count >= 1 << 31:  # optax counts them in 32 bits.
+        raise ValueError(f"The optimiser would take {count:,} steps, over its limit of 2^31. Lower steps or epochs.")
     falling = optax.linear_schedule(own.learning_rate, 0, count)
 
     def rate(step: Any) -> Any:
@@ -36,6 +40,19 @@ def ppo_for(training: Training, batch: MixedBatch) -> PPO:
 
     optimiser = optax.chain(optax.clip_by_global_norm(1), optax.adam(rate, eps=1e-6))
     return PPO(own, policy, policy.head(batch.envs), optimiser)
+
+
+def require_room_to_learn(training: Training, ppo: PPO, batch: MixedBatch) -> None:
+    """Counts the least that a device holds: Adam's arrays, a gradient, and the encoder's grids for one minibatch."""
+    own, params = training.hyperparameters, jax.eval_shape(functools.partial(_begin, ppo), batch).params
+    weights = sum(leaf.size for leaf in jax.tree.leaves(params))
+    frames = batch.num_envs // jax.device_count() // minibatches_of(training) * own.horizon
+    grids = frames * (ppo.policy.side // own.patch) ** 2 * own.channels * 2 * (1 + own.blocks)
+    memory_of(default_device()).require(
+        4 * (2 * 3 * weights + weights + grids),  # A step of the optimiser has the old arrays and the new at once.
+        f"Training a network of {weights:,} parameters on {frames:,} frames at a time",
+        "Lower width, memory, channels or blocks, or raise patch or minibatches.",
+    )
 
 
 def resume(

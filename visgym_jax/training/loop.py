@@ -26,7 +26,7 @@ from visgym_jax.legacy.revisions import as_it_was
 from visgym_jax.registry import make, options_for
 from visgym_jax.training.demonstrations import demonstrate, require_strategy
 from visgym_jax.training.history import Log, Report, Tally, write_curve
-from visgym_jax.training.learners import minibatches_of, ppo_for, resume
+from visgym_jax.training.learners import minibatches_of, ppo_for, require_room_to_learn, resume
 from visgym_jax.training.policy import Policy
 from visgym_jax.training.ppo import PPO, SHARDED, Learner
 from visgym_jax.training.scoring import Scorer
@@ -52,8 +52,9 @@ def train(training: Training, folder: Path, advance: Callable[[int], object], te
     batch = MixedBatch(envs, [own.num_envs] * len(envs))
     # A rollout keeps its frames, and they are copied once on the way to the optimiser.
     require_room(batch.groups * own.horizon, True, jax.random.key(0))
+    require_room_to_learn(training, ppo := ppo_for(training, batch), batch)
     with claimed(folder, OUTPUTS):
-        _run(_stored(training, folder), training, folder, batch, tests, advance, tell)
+        _run(_stored(training, folder), training, folder, ppo, batch, tests, advance, tell)
 
 
 def _stored(training: Training, folder: Path) -> Training:
@@ -71,12 +72,13 @@ def _run(
     stored: Training,
     training: Training,
     folder: Path,
+    ppo: PPO,
     batch: MixedBatch,
     tests: list[Env],
     advance: Callable[[int], object],
     tell: Callable[[str], object],
 ) -> None:
-    own, tasks, ppo = training.hyperparameters, training.tasks, ppo_for(training, batch)
+    own, tasks = training.hyperparameters, training.tasks
     started, steps_per_update = time.perf_counter(), batch.num_envs * own.horizon
     done, batch, learner, reports = resume(stored, ppo, batch, folder / "checkpoints")
     started -= reports[-1].seconds if reports else 0
@@ -140,8 +142,12 @@ def _update(training: Training, ppo: PPO, batch: MixedBatch, learner: Learner, n
     for picks in orders.reshape(own.epochs * minibatches_of(training), -1):
         params, optimiser, own_losses = ppo.learn(params, optimiser, samples, picks)
         losses.append(jax.device_get(own_losses) if jax.device_count() > 1 else own_losses)
-    totals |= jax.tree.map(lambda *values: np.mean(values), *jax.device_get(losses))
-    return learner._replace(params=params, optimiser=optimiser), totals
+    means = jax.tree.map(lambda *values: np.mean(values), *jax.device_get(losses))
+    if not np.isfinite(list(means.values())).all():
+        raise ValueError(
+            f"The loss is not finite in update {number + 1:,}. Lower learning_rate, or the losses' weights."
+        )
+    return learner._replace(params=params, optimiser=optimiser), totals | means
 
 
 def _publish(folder: Path, tasks: list[str], reports: list[Report], tell: Callable[[str], object]) -> None:

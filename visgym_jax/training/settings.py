@@ -15,18 +15,20 @@ learner's arrays, change."""
 
 RECORD = "train.json"
 
-Count = Annotated[int, Meta(ge=1)]
+Count = Annotated[int, Meta(ge=1, le=1 << 30)]
+Size = Annotated[int, Meta(ge=1, le=1 << 16)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
 
 
 class Hyperparameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    steps: Count = 2_000_000  # Of all episodes together.
+    steps: Annotated[int, Meta(ge=1, le=10**12)] = 2_000_000  # Of all episodes together.
     num_envs: Count = 128  # For each task.
-    horizon: Count = 8  # Steps of each slot in an update. Gradients flow back through the memory this far.
-    epochs: Count = 1
+    # Steps of each slot in an update. Gradients flow back through the memory this far.
+    horizon: Annotated[int, Meta(ge=1, le=10_000)] = 8
+    epochs: Annotated[int, Meta(ge=1, le=1000)] = 1
     minibatches: Count = 8  # Each takes whole slots, so this is rounded down to a number that divides a device's.
-    learning_rate: Weight = 3e-3  # It falls to 0.
+    learning_rate: Share = 3e-3  # It falls to 0.
     discount: Share = 0.9
     trace_decay: Share = 0.7  # The lambda of generalised advantage estimation.
     clip: Weight = 0.2
@@ -34,14 +36,14 @@ class Hyperparameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     exploration: Weight = 0.02
     shaping: Weight = 0  # The reward for covering an episode's whole first `distance`.
     imitation: Weight = 0  # Of the loss on the oracle's actions, in the states that the policy reaches.
-    patch: Count = 8  # Pixels.
-    channels: Count = 32
-    blocks: Annotated[int, Meta(ge=0)] = 2
-    width: Count = 128
-    reports: Count = 10  # Times that the policy is scored and saved.
-    test_episodes: Count = 512
+    patch: Size = 8  # Pixels.
+    channels: Size = 32
+    blocks: Annotated[int, Meta(ge=0, le=128)] = 2
+    width: Size = 128
+    reports: Annotated[int, Meta(ge=1, le=100_000)] = 10  # Times that the policy is scored and saved.
+    test_episodes: Annotated[int, Meta(ge=1, le=1_000_000)] = 512
     seed: Annotated[int, Meta(ge=0, lt=1 << 32)] = 0
-    memory: Count = 64  # The size of the recurrent state.
+    memory: Size = 64  # The size of the recurrent state.
     guidance: Share = 0.5  # With imitation: the share of slots that the oracle plays at first,
     final_guidance: Share = 0  # and from the middle of the run on. With 1 for both, it is plain behaviour cloning.
     strategy: str | None = None  # With one, the policy learns from that strategy's demonstrations alone.
