@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from visgym_jax.core.actions import Action
 from visgym_jax.core.episode import select
-from visgym_jax.core.interfaces import Move, Request, Solver
+from visgym_jax.core.interfaces import Move, NoSolutionError, Request, Solver
 from visgym_jax.tasks.equations import ADDED, REMOVED, moved
 from visgym_jax.tasks.matchstick_equation import Matches, MatchstickEquation
 
@@ -58,6 +58,8 @@ class MatchstickEquationSolver(Solver[MatchstickEquation, Matches]):
 
         equation, used, undos = np.asarray(state.equation), int(state.moves_used), 0
         while (repair := shortest_repair(equation, self.task.break_moves - used + undos)) is None:
+            if undos == used:
+                raise NoSolutionError(f"This equation cannot be made true within {self.task.break_moves} moves.")
             undos += 1
             equation = _after(equation, np.roll(state.played[used - undos], 2))
         budget, room = self.task.break_moves - used + undos, request.moves_left - undos

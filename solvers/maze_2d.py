@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Array
 
 from visgym_jax.core.actions import Action
-from visgym_jax.core.interfaces import Move, Request, Solver
+from visgym_jax.core.interfaces import Move, NoSolutionError, Request, Solver
 from visgym_jax.solvers.padding import Detour, with_detours
 from visgym_jax.tasks.maze_2d import Maze2D
 from visgym_jax.tasks.mazes import WALL, WAYS, Maze
@@ -13,6 +13,17 @@ from visgym_jax.tasks.mazes import WALL, WAYS, Maze
 
 def _downhill(maze: Maze) -> Array:
     return (maze.distance_at(maze.agent + WAYS) == maze.distance_at(maze.agent) - 1).argmax()
+
+
+def has_arrived(maze: Maze) -> bool:
+    """On the host: whether the agent is at the target. If not, a move must lead downhill, so that every walk ends."""
+    if not ((maze.agent > 0) & (maze.agent < np.subtract(maze.distances.shape, 1))).all():
+        raise NoSolutionError(f"The agent's cell {maze.agent.tolist()} is not inside the maze.")
+    if (maze.agent == maze.target).all():
+        return True
+    if (here := maze.distance_at(maze.agent)) > 0 and (maze.distance_at(maze.agent + WAYS) == here - 1).any():
+        return False
+    raise NoSolutionError(f"By this maze's distances, no way leads from {maze.agent.tolist()} to the target.")
 
 
 class Maze2DSolver(Solver[Maze2D, Maze]):
@@ -32,14 +43,12 @@ class Maze2DSolver(Solver[Maze2D, Maze]):
         path: list[Move] = []
         detours: list[Detour] = []
         while True:
+            is_last = has_arrived(state)
             open_ways = np.flatnonzero(state.distance_at(state.agent + WAYS) != WALL).tolist()
             detours += [(len(path), ("move", way), ("move", way ^ 2)) for way in open_ways]
-            if state.distance_at(state.agent) == 0:
-                return (
-                    with_detours(path, detours, request.num_steps and request.num_steps - 1, request.rng)
-                    if path
-                    else []
-                )
+            if is_last:
+                length = request.num_steps and request.num_steps - 1
+                return with_detours(path, detours, length, request.rng) if path else []
             way = int(_downhill(state))
             path.append(("move", way))
             state = state._replace(agent=state.agent + WAYS[way])

@@ -9,8 +9,10 @@ from visgym_jax.core.interfaces import Move, Request, Solver
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.dispatch import by_platform
 from visgym_jax.runtime.indexing import followed, take
+from visgym_jax.solvers.maze_2d import has_arrived
 from visgym_jax.solvers.padding import with_detours
 from visgym_jax.tasks.maze_3d import HEADINGS, TURNS, Maze3D, Walker
+from visgym_jax.tasks.mazes import CUT_OFF
 
 # The last jumps are taken from the agent's node alone, which is cheaper than more rounds of pointer jumping over every
 # node.
@@ -27,14 +29,17 @@ def _left_turns(state: Walker) -> Int32[Array, ""]:
 def _walked(state: Walker) -> tuple[Array, Array, Array]:
     """The cell and the heading in which the oracle ends, and the turns that it makes on the way."""
 
-    def walk(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        agent, heading, turns = carry
+    def walk(carry: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
+        agent, heading, turns, left = carry
         turn = _left_turns(Walker(state.maze._replace(agent=agent), heading))
         heading = (heading + turn) % 4
-        return agent + jnp.asarray(HEADINGS)[heading], heading, turns + (turn > 0)
+        return agent + jnp.asarray(HEADINGS)[heading], heading, turns + (turn > 0), left - 1
 
-    start = (state.maze.agent, state.heading, jnp.int32(0))
-    return varying.while_loop(lambda carry: state.maze.distance_at(carry[0]) > 0, walk, start, state)
+    # The moves are counted down, since on a hand-made map they may never arrive.
+    moves = state.maze.distance_at(state.maze.agent)
+    start = (state.maze.agent, state.heading, jnp.int32(0), jnp.where(moves == CUT_OFF, 0, moves))
+    agent, heading, turns, _ = varying.while_loop(lambda carry: carry[3] > 0, walk, start, state)
+    return agent, heading, turns
 
 
 def _jumped(state: Walker) -> tuple[Array, Array, Array]:
@@ -79,7 +84,7 @@ class Maze3DSolver(Solver[Maze3D, Walker]):
 
     def plan(self, state: Walker, request: Request) -> list[Move]:
         path: list[Move] = []
-        while state.maze.distance_at(state.maze.agent) > 0:
+        while not has_arrived(state.maze):
             turn = int(_left_turns(state))
             path += [("turn", TURNS[turn]), ("move", 0)] if turn else [("move", 0)]
             heading = (state.heading + turn) % 4

@@ -26,5 +26,5 @@ def with_detours(
 
 def in_parts(total: int, count: int, rng: np.random.Generator) -> list[int]:
     """`total` cut at distinct random points into `count` whole numbers of one sign; fewer if it is too small."""
-    cuts = np.sort(rng.choice(np.arange(1, abs(total)), max(0, min(count, abs(total)) - 1), replace=False))
+    cuts = np.sort(1 + rng.choice(max(0, abs(total) - 1), max(0, min(count, abs(total)) - 1), replace=False))
     return (np.sign(total) * np.diff([0, *cuts, abs(total)])).tolist()

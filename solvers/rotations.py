@@ -46,6 +46,8 @@ class RotationSolver(Solver[RotationTask[Any], Any]):
     def plan(self, state: Any, request: Request) -> list[Move]:
         tour, _, way = str(request.strategy).rpartition("_")
         wanted = np.asarray(state.rotation, float).T
+        if not (np.isfinite(wanted).all() and np.linalg.det(wanted) > 0):  # LAPACK never returns from an infinity.
+            raise ValueError(f"This state's matrix is not a rotation: {wanted.T.tolist()}.")
         if way == "axis-angle":
             turns = _TOURS[tour] + self._about_one_axis(wanted, request)
         elif tour == "pad3":

@@ -17,16 +17,17 @@ from visgym_jax.tasks.sliding_boards import SHIFTS, legal_moves
 FARTHEST = 199
 """No board is more moves than this from the start."""
 
+_ENDLESS = np.iinfo(np.int32).max
 _SEARCH_COST = 500_000  # A typical search takes as long as writing this many bytes.
 
 
 class SlidingBlockSolver(Solver[SlidingBlock, Boards]):
     """A loaded target may be out of reach. Then the distance is infinite, and the oracle stops."""
 
-    def _search(self, state: Boards) -> Int32[Array, " 2"]:
-        result, boards = jax.ShapeDtypeStruct((2,), jnp.int32), (state.current, state.target)
+    def _search(self, state: Boards, most: int = _ENDLESS) -> Int32[Array, " 2"]:
+        result, problem = jax.ShapeDtypeStruct((2,), jnp.int32), (state.current, state.target, jnp.int32(most))
         search = late("visgym_jax.solvers.sliding_search:shortest")
-        return dispatch(None, search, result, boards, kernels=self.task.kernels, cost=_SEARCH_COST)
+        return dispatch(None, search, result, problem, kernels=self.task.kernels, cost=_SEARCH_COST)
 
     def oracle(self, state: Boards, moves_left: Array) -> Action:
         (length, move), actions = self._search(state), self.task.actions
@@ -45,6 +46,10 @@ class SlidingBlockSolver(Solver[SlidingBlock, Boards]):
             return True
         return near_start(moves).holds(state.target)
 
+    def oracle_wins(self, state: Boards, moves: int) -> Bool[Array, ""]:
+        """The oracle takes a shortest way, so one search says, and it need look no further than `moves`."""
+        return self._search(state, moves)[0] >= 0
+
     def plan(self, state: Boards, request: Request) -> list[Move]:
         """The shortest solution that comes first in (id, direction) order."""
         from visgym_jax.solvers.sliding_search import UNREACHABLE, shortest
@@ -55,7 +60,7 @@ class SlidingBlockSolver(Solver[SlidingBlock, Boards]):
         while True:
             legal = np.flatnonzero(legal_moves(corners)).tolist()
             detours += [(len(path), _as_move(move), _as_move(move ^ 2)) for move in legal]
-            shortest(found, (corners[None], np.asarray(state.target)[None]))
+            shortest(found, (corners[None], np.asarray(state.target)[None], np.array([_ENDLESS])))
             length, move = found[0].tolist()
             if length == UNREACHABLE:
                 raise NoSolutionError("No sequence of moves leads from this board to its target.")

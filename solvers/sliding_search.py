@@ -29,12 +29,12 @@ def _place_of(table: Int64[np.ndarray, " size"], board: int) -> int:
 
 @inlined
 def _bidirectional_search(
-    start: int, target: int, table: np.ndarray, queues: np.ndarray, ends: np.ndarray
+    start: int, target: int, most: int, table: np.ndarray, queues: np.ndarray, ends: np.ndarray
 ) -> tuple[int, int]:
     """Searches breadth first from both boards, and returns a shortest solution's length and lowest first move.
 
     Each round expands a whole layer of the side with the smaller frontier, except that the start goes first. `ends`
-    holds the head and the tail of each side's queue.
+    holds the head and the tail of each side's queue. A target more than `most` moves away counts as UNREACHABLE.
     """
     for place in range(len(table)):
         table[place] = 0
@@ -46,7 +46,7 @@ def _bidirectional_search(
     while best == _FROM_TARGET:
         side = 1 if length and ends[1, _TAIL] - ends[1, _HEAD] < ends[0, _TAIL] - ends[0, _HEAD] else 0
         first, ends[side, _HEAD] = ends[side, _HEAD], ends[side, _TAIL]
-        if first == ends[side, _HEAD]:
+        if first == ends[side, _HEAD] or length >= most:
             return UNREACHABLE, 0
         for index in range(first, ends[side, _HEAD]):
             # A board has at most 40 moves, and nothing checks bounds. This test keeps both queues within their arrays.
@@ -70,10 +70,11 @@ def _bidirectional_search(
 
 
 @compiled
-def _search_open(out: np.ndarray, pairs: np.ndarray, table: np.ndarray, queues: np.ndarray, ends: np.ndarray) -> None:
+def _search_open(out: np.ndarray, goals: np.ndarray, table: np.ndarray, queues: np.ndarray, ends: np.ndarray) -> None:
     for slot in range(len(out)):
         if out[slot, 0] == _TABLE_FULL:
-            out[slot, 0], out[slot, 1] = _bidirectional_search(pairs[0, slot], pairs[1, slot], table, queues, ends)
+            start, target, most = goals[0, slot], goals[1, slot], goals[2, slot]
+            out[slot, 0], out[slot, 1] = _bidirectional_search(start, target, most, table, queues, ends)
 
 
 def _are_boards(corners: Int8[np.ndarray, "*batch 10"]) -> np.ndarray:
@@ -84,12 +85,12 @@ def _are_boards(corners: Int8[np.ndarray, "*batch 10"]) -> np.ndarray:
     return is_inside & (masks.sum(axis=-1) == np.bitwise_or.reduce(masks, axis=-1))
 
 
-def shortest(out: Int32[np.ndarray, "batch 2"], boards: tuple[Int8[np.ndarray, "batch 10"], ...]) -> None:
-    """For each start and target, writes a shortest solution's length (or UNREACHABLE) and its lowest first move."""
-    corners = np.stack(boards)
-    pairs = pack(corners)
-    out[:, 0], out[:, 1] = np.where(pairs[0] == pairs[1], 0, _TABLE_FULL), 0
+def shortest(out: Int32[np.ndarray, "batch 2"], problems: tuple[np.ndarray, ...]) -> None:
+    """For each start, target and most moves, writes the least length (or UNREACHABLE) and the lowest first move."""
+    corners = np.stack(problems[:2])
+    goals = np.vstack([pack(corners), problems[2]])
+    out[:, 0], out[:, 1] = np.where(goals[0] == goals[1], 0, _TABLE_FULL), 0
     out[~_are_boards(corners).all(axis=0), 0] = UNREACHABLE  # A search from an invalid board would fill the memory.
     for size in _TABLE_SIZES:  # Most searches are short, and a small table is quick to clear.
         if (out[:, 0] == _TABLE_FULL).any():
-            _search_open(out, pairs, *(np.empty(shape, np.int64) for shape in (size, (2, size // 2), (2, 2))))
+            _search_open(out, goals, *(np.empty(shape, np.int64) for shape in (size, (2, size // 2), (2, 2))))

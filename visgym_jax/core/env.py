@@ -360,7 +360,7 @@ class Env:
     def _oracle_moves(self, state: State) -> list[Move] | None:
         """The oracle's moves, if they win within the cap."""
         moves: list[Move] = []
-        while not state.done:
+        while not state.done and len(moves) < self.max_steps:
             action = self.oracle(state)
             spec, (state, step) = self.actions[int(action.name)], self.step(state, action)
             if step.reward:
