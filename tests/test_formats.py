@@ -266,6 +266,13 @@ def test_training_run_resumes_is_extended_and_gives_its_policy(stored, command, 
     assert 0 < abs(new - old).max() < 0.02
 
 
+def test_run_with_a_setting_past_a_later_limit_gives_its_policy(tmp_path):
+    folder, record = shutil.copytree(V2 / "training", tmp_path / "run"), read(V2 / "training/train.json")
+    record["hyperparameters"] |= {"steps": 10**15, "learning_rate": 2}
+    (folder / "train.json").write_text(json.dumps(record))
+    assert_same(vg.load_policy(folder).params, vg.load_policy(V2 / "training").params)
+
+
 def test_first_releases_policy_takes_the_actions_that_it_took():
     policy, env = vg.load_policy(MENDED / "policy"), make("colorization/easy", resolution=80, num_generated=4)
     stored = read(MENDED / "policy.json")

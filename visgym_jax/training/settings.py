@@ -1,10 +1,10 @@
 """What decides a training run. It is stored with the run, and but for `steps` must be the same on resuming."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, defstruct, structs
 
 from visgym_jax.core.env import MAX_PLAN_STEPS
 from visgym_jax.files import read_json
@@ -66,7 +66,17 @@ class Training(Struct, kw_only=True):
     hyperparameters: Hyperparameters
 
 
+# A run that was stored before a limit was set still opens.
+_Unbounded = defstruct(
+    "Hyperparameters",
+    [(name, kind, getattr(Hyperparameters(), name)) for name, kind in get_type_hints(Hyperparameters).items()],
+    forbid_unknown_fields=True,
+)
+_Stored: Any = defstruct("Training", [("hyperparameters", _Unbounded)], bases=(Training,), kw_only=True)
+
+
 def read_training(folder: Path) -> Training:
     if not (folder / RECORD).is_file():
         raise ValueError(f"{folder} has no {RECORD}, so it is not the --out folder of a training run.")
-    return read_json(folder / RECORD, Training, VERSION, oldest=1)
+    stored = structs.asdict(read_json(folder / RECORD, _Stored, VERSION, oldest=1))
+    return Training(**stored | {"hyperparameters": Hyperparameters(**structs.asdict(stored["hyperparameters"]))})
