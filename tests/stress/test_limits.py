@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 import trimesh
-from helpers import TASKS, one, play, small_bank
+from helpers import TASKS, one, play, small_bank, unsplit
 from PIL import Image
 
 import visgym_jax as vg
@@ -39,7 +39,7 @@ def refuses(words, job, *args):
 
 
 def draw_and_win(task_id, options):
-    env = vg.make(task_id, **options)
+    env = unsplit(task_id, **options)
     state, step = vg.Batch(env, 4).reset(jax.random.key(0))
     assert np.asarray(step.observation).std() > 1
     start = env.from_init_state(env.to_init_state(one(state.episodes, 0)))
