@@ -27,7 +27,7 @@ def best(turn):
 
 
 def blind(turn):
-    return stored_floors()[turn.env.id].actions[turn.steps]
+    return [*stored_floors()[turn.env.id].without_feedback.strategy.plain_moves(), "stop"][turn.steps]
 
 
 def looping(turn):

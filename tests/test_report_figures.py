@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from visgym_jax.chat.protocol import Protocol
+from visgym_jax.core.settings import REVISION
 from visgym_jax.evaluation.blind.floors import stored_floors
 from visgym_jax.evaluation.diagnosis import failure_modes
 from visgym_jax.evaluation.estimates import Tally, mean_success, paired_difference, success
@@ -124,7 +125,7 @@ def test_only_a_lost_episode_has_failure_modes(fields):
     assert failure_modes(played("aaa", distances=[5] * 4, **fields)) == []
 
 
-def stored(folder, episodes, count=None, *, player="model", protocol=None, data=None, **options):
+def stored(folder, episodes, count=None, *, player="model", protocol=None, data=None, revision=REVISION, **options):
     """A run's folder. `episodes` has a list for each task, in which episode i is instance i unless it has its own."""
 
     def write(path, value):
@@ -137,6 +138,7 @@ def stored(folder, episodes, count=None, *, player="model", protocol=None, data=
     for task, own in episodes.items():
         given = describe(task, **options).options
         facts = TaskFacts(task=task, options=given, source=None, data=data, episodes=count, conditions=["default"])
+        facts.revision = revision
         write(folder / slug(task) / "task.json", facts)
         for number, episode in enumerate(own):
             episode = msgspec.structs.replace(episode, init_state=episode.init_state or {"number": number})
@@ -190,7 +192,7 @@ def test_row_counts_what_happened(tmp_path):
 
 def test_mean_is_set_against_the_mean_of_the_floors(tmp_path):
     summary = summary_of(stored(tmp_path, {MAZE: results(*[1] * 8), CORRIDORS: results(1, 1, 1, *[0] * 5)}))
-    floors = [stored_floors()[task].won / stored_floors()[task].episodes for task in (MAZE, CORRIDORS)]
+    floors = [stored_floors()[task].with_feedback.share for task in (MAZE, CORRIDORS)]
     assert [(row["floor"], row["clears_floor"]) for row in summary["rows"]] == [(floors[0], True), (floors[1], False)]
     (mean,) = summary["means"]
     assert (mean["level"], mean["success"], mean["floor_from"]) == ("easy", 11 / 16, "tasks")
@@ -204,8 +206,33 @@ def test_mean_is_set_against_the_mean_of_the_floors(tmp_path):
 def test_other_options_take_their_floor_only_from_a_whole_blind_run_on_the_same_data(blind, data, origin, tmp_path):
     own = stored(tmp_path / "own", {MAZE: results(1, 1)}, maze_width=7)
     row = summary_of(own, stored(tmp_path / "blind", {MAZE: blind}, player="blind", data=data, maze_width=7))["rows"][0]
-    preset = stored_floors()[MAZE].won / stored_floors()[MAZE].episodes
+    preset = stored_floors()[MAZE].with_feedback.share
     assert (row["floor"], row["floor_from"]) == ((0.5, "run") if origin else (preset, "other options"))
+
+
+@pytest.mark.parametrize(
+    "knobs, is_told", [({}, True), ({"history": 2}, True), ({"feedback": False}, False), ({"history": 1}, False)]
+)
+def test_floor_is_that_of_the_runs_own_feedback(knobs, is_told, tmp_path):
+    (row,) = summary_of(stored(tmp_path, {MAZE: results(1, 0, 0, 0, 1)}, protocol=Protocol(**knobs)))["rows"]
+    assert (row["floor"], row["clears_floor"]) == (stored_floors()[MAZE][is_told].share, not is_told)
+
+
+@pytest.mark.parametrize(
+    "told, untold, revision, floors",
+    [
+        ((1, 1, 1, 0), (1, 0, 0, 0), REVISION, [0.75, 0.25]),
+        ((1, 0, 0, 0), (1, 1, 0, 0), REVISION, [0.5, 0.5]),  # Feedback can be ignored.
+        ((1, 1, 0, 0), (1, 0, 0, 0), 3, [None, 0.5]),  # That release's blind player did ignore it.
+    ],
+)
+def test_blind_runs_give_a_floor_for_each_setting_of_the_feedback(told, untold, revision, floors, tmp_path):
+    folders = []
+    for player in ("model", "blind"):
+        for feedback, won in ((True, told), (False, untold)):
+            given = {"player": player, "protocol": Protocol(feedback=feedback), "revision": revision, "maze_width": 7}
+            folders.append(stored(tmp_path / f"{player}{feedback}", {MAZE: results(*won)}, **given))
+    assert [row["floor"] if row["floor_from"] == "run" else None for row in summary_of(*folders)["rows"][:2]] == floors
 
 
 def test_ablation_leaves_room_for_the_unscored_episodes_of_both_runs(tmp_path):

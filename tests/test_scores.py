@@ -6,14 +6,14 @@ import statistics
 
 import msgspec
 import pytest
-from helpers import ROOT, TASK_IDS, make, run, small_bank
+from helpers import run
 from hypothesis import given
 from hypothesis import strategies as st
 
 from visgym_jax.chat.protocol import Protocol
-from visgym_jax.evaluation.blind import floors, search
+from visgym_jax.evaluation.blind import floors
+from visgym_jax.evaluation.blind.effort import Effort
 from visgym_jax.evaluation.groups import find_groups
-from visgym_jax.evaluation.instances import facts_of
 from visgym_jax.evaluation.records import Episode, Run, TaskFacts, slug
 from visgym_jax.evaluation.summary import summarise
 from visgym_jax.evaluation.tables import tables
@@ -73,35 +73,14 @@ def test_true_score_is_within_the_bounds_for_any_pattern_of_errors(tmp_path_fact
     assert all((" to " in cells["Success"]) == (row["success"] is None) for cells, row in shown)
 
 
-@pytest.mark.parametrize("task_id", TASK_IDS)
-def test_stored_floor_is_what_its_list_wins_and_is_on_the_tasks_page(task_id):
-    floor = floors.stored_floors()[task_id]
-    share, env = floor.won / floor.episodes, make(task_id)
-    facts = facts_of(env, 1, [])
-    assert floors.is_preset(task_id, facts.options, facts.source)
-    assert not floors.is_preset(task_id, facts.options | {"max_steps": 7}, facts.source)
-    count = 16 if "physics" in env.options else 1024
-    spread = (share * (1 - share) / (24 if small_bank(task_id) else count)) ** 0.5  # These tests have few photos.
-    assert search.wins(env, floor.actions, count) / count == pytest.approx(share, abs=4 * spread + 0.04)
-    page = (ROOT / f"docs/tasks/{task_id.split('/')[0]}.md").read_text()
-    assert f"{share:.1%} of {task_id.split('/')[1]}" in page
-
-
-def test_search_finds_the_list_that_needs_no_sight():
-    """One push to an end and one back fix the saturation. The hue is then right a third of the time."""
-    env = make("colorization/easy")
-    actions = search.search(env, search.Effort(12, 48, 256, 1024))
-    assert search.wins(env, actions, 1024) > 1.15 * search.wins(env, ["('rotate', 180)", actions[-1]], 1024) > 0
-
-
 @in_maze_group
 def test_report_marks_scores_that_do_not_clear_the_floor_and_compares_players(tmp_path):
     for player in ("blind", "oracle"):
         assert run("eval", MAZE, "--player", player, "--episodes", 20, "--out", tmp_path / player).exit_code == 0
-    result, floor = run("report", tmp_path / "blind", tmp_path / "oracle"), floors.stored_floors()[MAZE]
+    result, floor = run("report", tmp_path / "blind", tmp_path / "oracle"), floors.stored_floors()[MAZE][True]
     summary = json.loads((tmp_path / "blind/summary.json").read_text())
     blind, oracle = summary["rows"]
-    assert blind["floor"] == oracle["floor"] == floor.won / floor.episodes and result.stdout.count(" !") == 2
+    assert blind["floor"] == oracle["floor"] == floor.share and result.stdout.count(" !") == 2
     assert (blind["clears_floor"], oracle["clears_floor"]) == (False, True)
     (pair,) = summary["comparisons"]
     assert (pair["against"], pair["pairs"], pair["gained"], pair["lost"]) == ("blind", 20, 20 - blind["won"], 0)
@@ -109,15 +88,14 @@ def test_report_marks_scores_that_do_not_clear_the_floor_and_compares_players(tm
 
 @in_maze_group
 def test_other_options_get_a_search_and_a_floor_of_their_own(tmp_path, monkeypatch):
-    monkeypatch.setattr(floors, "effort_for", lambda _: search.Effort(5, 24, 128, 256))
+    monkeypatch.setattr(floors, "effort_for", lambda _: Effort(19, 5, 24, 512, 512, 512, 1))
     small = [MAZE, "--option", "maze_width=7", "--option", "maze_height=5", "--episodes", 8]
     for player in ("random", "blind"):
         assert run("eval", *small, "--player", player, "--out", tmp_path / player).exit_code == 0
     assert "~" in run("report", tmp_path / "random").stdout.split("Floor")[1]
     random, blind = summarise(*find_groups([tmp_path / "random", tmp_path / "blind"]))["rows"]
     assert (random["floor"], random["floor_from"]) == (blind["success"], "run")
-    played = json.loads(next((tmp_path / "blind").glob("*/*/seed0.json")).read_text())["exchanges"]
-    assert [x["reply"] for x in played] != floors.stored_floors()[MAZE].actions
+    assert blind["success"] > floors.stored_floors()[MAZE].with_feedback.share
     shutil.rmtree(tmp_path / "blind/maze_2d__easy/default")
     assert (
         summarise(*find_groups([tmp_path / "random", tmp_path / "blind"]))["rows"][0]["floor_from"] == "other options"

@@ -8,7 +8,8 @@ import numpy as np
 
 from visgym_jax.chat.turns import Turn
 from visgym_jax.core.env import Env
-from visgym_jax.evaluation.blind.floors import blind_actions
+from visgym_jax.evaluation.blind.floors import blind_strategies, gives_feedback
+from visgym_jax.evaluation.blind.strategy import Reading
 from visgym_jax.evaluation.instances import task_options
 from visgym_jax.evaluation.policies import STOP_ONE_IN, random_action
 from visgym_jax.evaluation.records import Run
@@ -42,9 +43,14 @@ async def random_player(turn: Turn, seed: int) -> Reply:
     return Reply(turn.env.text.format(random_action(turn.env.actions, Draws.from_key(key).seed, roll)))
 
 
-def blind_player(actions: list[str]) -> Player:
+def blind_player(run: Run, env: Env) -> Player:
+    strategies = blind_strategies(env, task_options(run, env.id), set(map(gives_feedback, run.protocols)))
+    readings = {is_told: Reading(env, strategy) for is_told, strategy in strategies.items()}
+
     async def reply(turn: Turn, seed: int) -> Reply:
-        return Reply(actions[turn.steps])
+        is_told = gives_feedback(turn.opening.protocol)
+        feedback = [each.feedback if is_told else None for each in turn.trail()[1:]]
+        return Reply(readings[is_told].answer(turn.opening.instructions, feedback))
 
     return reply
 
@@ -53,5 +59,5 @@ def player_for(run: Run, env: Env, server: Server | None) -> Player:
     if server is not None:
         return model_player(server, run)
     if run.player == BuiltIn.BLIND:
-        return blind_player(blind_actions(env, task_options(run, env.id)))
+        return blind_player(run, env)
     return oracle_player if run.player == BuiltIn.ORACLE else random_player

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from visgym_jax.evaluation import comparisons, paper
-from visgym_jax.evaluation.blind.floors import is_preset, stored_floors
+from visgym_jax.evaluation.blind.floors import gives_feedback, is_preset, stored_floors
 from visgym_jax.evaluation.comparisons import Results
 from visgym_jax.evaluation.diagnosis import MODES, failure_modes
 from visgym_jax.evaluation.estimates import Tally, mean_success, success
@@ -17,6 +17,7 @@ from visgym_jax.evaluation.records import read_episode
 from visgym_jax.hashing import digest
 
 VERSION = 1
+_BLIND_READS_SINCE = 4  # In a run of an earlier revision, the blind player read nothing.
 
 
 def summarise(groups: Sequence[Group], unbegun: Sequence[Unbegun] = (), judge: str | None = None) -> dict[str, Any]:
@@ -90,18 +91,22 @@ def _row(group: Group, judge: str | None) -> tuple[dict[str, Any], Results]:
 
 
 def _floor(group: Group, groups: Sequence[Group], rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The blind baseline: the preset's stored one or, under other options or data, that of a matching blind run.
+    """The blind floor under the group's feedback: the preset's or, with other options or data, that of a blind run.
 
     Without such a run, the preset's floor is given and marked as "other options".
     """
-    facts, stored = group.facts, stored_floors().get(group.facts.task)
+    facts, stored, is_told = group.facts, stored_floors().get(group.facts.task), gives_feedback(group.protocol)
+    preset = stored[is_told].share if stored else None
     if stored and is_preset(facts.task, facts.options, facts.source) and not facts.is_on_replaced_data:
-        return {"floor": stored.won / stored.episodes, "floor_from": "preset"}
+        return {"floor": preset, "floor_from": "preset"}
+    blind: dict[bool, list[float]] = {False: [], True: []}
     for other, row in zip(groups, rows, strict=True):
         is_alike = (other.facts.task, other.facts.options, other.facts.data) == (facts.task, facts.options, facts.data)
         if other.run.player == "blind" and is_alike and row["success"] is not None:
-            return {"floor": row["success"], "floor_from": "run"}
-    return {"floor": stored and stored.won / stored.episodes, "floor_from": stored and "other options"}
+            blind[gives_feedback(other.protocol) and other.facts.revision >= _BLIND_READS_SINCE].append(row["success"])
+    if blind[is_told]:  # A player that gets feedback is free to ignore it.
+        return {"floor": max(blind[is_told] + blind[False]), "floor_from": "run"}
+    return {"floor": preset, "floor_from": stored and "other options"}
 
 
 def _clears(row: dict[str, Any]) -> bool | None:

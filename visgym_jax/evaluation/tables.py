@@ -25,9 +25,10 @@ def tables(summary: dict[str, Any]) -> list[Table]:
         Table(
             "Success",
             "Per cent, with 95% intervals. While episodes are unscored, there are only bounds, which count them as "
-            "lost and as won. The floor is what the best fixed list of actions wins, seeing nothing, and ! marks a "
-            "score whose interval does not clear it. A floor with ~ was measured with the preset's own options and "
-            "data. Episodes that outgrew the server's limits are lost. Steps include the stop.",
+            "lost and as won. The floor is what the best player that we found wins from the same text, with no "
+            "picture, and ! marks a score whose interval does not clear it. A floor with ~ was measured with the "
+            "preset's own options and data. Episodes that outgrew the server's limits are lost. Steps include the "
+            "stop.",
             [names(row) | _success(row) for row in rows + summary["means"]],
         ),
         Table(

@@ -1,1 +1,1 @@
-"""The best player that sees nothing: one fixed list of actions. What it wins is the floor of a task's scores."""
+"""The best player that gets everything but the picture. What it wins is the floor of a task's scores."""
