@@ -164,5 +164,5 @@ def test_trl_and_vagen_pay_the_shaped_reward():
 
 
 def test_vagen_refuses_a_weight_at_which_a_loss_could_pass_for_a_win():
-    with pytest.raises(ValueError, match="Set shaping to 0.99 or less"):
+    with pytest.raises(ValueError, match=r"Set shaping to 0\.99 or less"):
         asyncio.run(VisGymEnv({"task": MAZE, "shaping": 1}).reset(0))

@@ -71,7 +71,7 @@ def test_a_folder_of_test_photos_opens_its_init_states_and_says_why_it_cannot_re
     assert_same(env.render(), np.asarray(test.render(state)))
     with pytest.raises(ValueError, match="split=None"):
         env.reset(seed=0)
-    with pytest.raises(ValueError, match="train split of .* is empty"):
+    with pytest.raises(ValueError, match=r"train split of .* is empty"):
         vg.make("jigsaw/easy", split="train", **options)
 
 
