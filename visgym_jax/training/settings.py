@@ -78,5 +78,5 @@ _Stored: Any = defstruct("Training", [("hyperparameters", _Unbounded)], bases=(T
 def read_training(folder: Path) -> Training:
     if not (folder / RECORD).is_file():
         raise ValueError(f"{folder} has no {RECORD}, so it is not the --out folder of a training run.")
-    stored = structs.asdict(read_json(folder / RECORD, _Stored, VERSION, oldest=1))
+    stored: Any = structs.asdict(read_json(folder / RECORD, _Stored, VERSION, oldest=1))
     return Training(**stored | {"hyperparameters": Hyperparameters(**structs.asdict(stored["hyperparameters"]))})
