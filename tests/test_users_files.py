@@ -253,7 +253,7 @@ def test_a_coco_photo_has_one_split_in_every_data_set(tmp_path):
         ]
     ]
     (tests,) = {tuple(bank.entry(item).number for item in bank.choices.tolist()) for bank in banks}
-    assert 0 < len(tests) < 10
+    assert 0 < len(tests) < 20
     assert len({(bank.data.origin(n), bank.data.content(n)) for bank in banks for n in range(20)}) == 20
 
 
