@@ -289,5 +289,6 @@ def test_first_releases_policy_takes_the_actions_that_it_took():
 def test_rollouts_summary_has_its_fields(tmp_path):
     stored = read(V1 / "rollout/summary.json")
     same = {name: value for name, value in stored.items() if not name.endswith(("second", "seconds"))}
+    same["options"] = same["options"] | {"split": "train"}  # The command names none, and the default has changed.
     assert_holds(summary := read(resumed("rollout", tmp_path) / "summary.json"), same)
     assert summary.keys() >= stored.keys()

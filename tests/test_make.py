@@ -90,7 +90,7 @@ def test_making_again_compiles_nothing(task_id, options, caplog):
 
 def test_options_may_be_numpy_values_or_lists():
     env = vg.make("patch_reassembly/easy", grid_size=[6, np.int64(6)], num_patches=np.int32(5))
-    assert env.options == make("patch_reassembly/easy").options
+    assert env.options == vg.make("patch_reassembly/easy").options
     assert env.options["grid_size"] == (6, 6) and env.options["filter_instances"] is True
 
 
@@ -109,7 +109,7 @@ def test_environment_variable_forces_the_jax_bodies(monkeypatch):
 
 
 def test_a_taken_or_malformed_name_is_refused():
-    parts = vars(make("maze_2d/easy").parts).values()
+    parts = list(vars(make("maze_2d/easy").parts).values())[:4]
     for name, message in [("maze_2d", "already registered"), ("a/b", "made of letters")]:
         with pytest.raises(ValueError, match=message):
             vg.register(name, *parts)

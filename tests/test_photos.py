@@ -231,7 +231,7 @@ def test_swapping_the_bank_does_not_recompile(tmp_path):
 
 
 def test_gymnasium_draws_from_the_whole_set(tmp_path):
-    env = gymnasium.make(TASK, sample_dir=photo_folder(tmp_path, 12), window=2)
+    env = gymnasium.make(TASK, sample_dir=photo_folder(tmp_path, 12), window=2, split=None)
     names = set()
     for seed in range(80):
         frame, _ = env.reset(seed=seed)

@@ -191,11 +191,11 @@ def test_row_counts_what_happened(tmp_path):
 
 
 def test_mean_is_set_against_the_mean_of_the_floors(tmp_path):
-    summary = summary_of(stored(tmp_path, {MAZE: results(*[1] * 8), CORRIDORS: results(1, 1, 1, *[0] * 5)}))
+    summary = summary_of(stored(tmp_path, {MAZE: results(*[1] * 8), CORRIDORS: results(*[1] * 7, 0)}))
     floors = [stored_floors()[task].with_feedback.share for task in (MAZE, CORRIDORS)]
     assert [(row["floor"], row["clears_floor"]) for row in summary["rows"]] == [(floors[0], True), (floors[1], False)]
     (mean,) = summary["means"]
-    assert (mean["level"], mean["success"], mean["floor_from"]) == ("easy", 11 / 16, "tasks")
+    assert (mean["level"], mean["success"], mean["floor_from"]) == ("easy", 15 / 16, "tasks")
     assert mean["floor"] == pytest.approx(np.mean(floors)) and mean["clears_floor"]
 
 

@@ -47,7 +47,7 @@ def test_evaluation_counts_each_test_instance_once_and_says_when_it_runs_out(tmp
 def test_stored_evaluation_goes_on_with_the_seeds_that_it_began_with(tmp_path):
     folder = shutil.copytree(ROOT / "tests/formats/v1/evaluation", tmp_path / "run")
     before = played(folder)
-    (folder / "maze_2d__easy/view=ascii/seed0.json").unlink()
+    (folder / "maze_2d__easy/view=picture/seed0.json").unlink()
     assert run(*COMMANDS["evaluation"], "--out", folder).exit_code == 0
     assert_holds(played(folder), before, 0)
 

@@ -47,7 +47,7 @@ def test_single_episodes_load_only_their_own_photo_and_nothing_is_loaded_by_flat
     assert len({turn.env.to_init_state(turn.state)["image_name"] for turn in turns}) > 9
     assert [chat.step({1: env.text.format(x)})[1].reward for x in env.solve(turns[1].state)][-1] == 1
     assert_same(env.render(turns[1].state), turns[1].env.render(turns[1].state))
-    alone = gymnasium.make(TASK, **photos)
+    alone = gymnasium.make(TASK, split=None, **photos)
     assert_same(alone.reset(seed=1)[0], np.asarray(env.render(turns[1].state)))
 
 
