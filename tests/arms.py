@@ -1,4 +1,4 @@
-"""Batches of arm episodes. The JAX engines are slow to compile, so every test shares one program for each."""
+"""Batches of arm episodes. MJX's engines are slow to compile, so every test shares one program for each."""
 
 import functools
 
@@ -15,8 +15,7 @@ SLOTS = 24
 def stepper(task, physics, substeps, /):
     """Steps `SLOTS` episodes, from NumPy arrays to NumPy arrays."""
     env = make(f"{task}/hard", physics=physics, substeps=substeps)
-    crawls = physics == "mjx" and jax.__version_info__ < (0, 11)  # The stress tests run without conftest.py's flag.
-    step = jax.jit(jax.vmap(env.step), compiler_options={"xla_cpu_use_fusion_emitters": False} if crawls else None)
+    step = jax.jit(jax.vmap(env.step))
     return lambda states, actions: jax.device_get(step(*jax.device_get((states, actions))))
 
 

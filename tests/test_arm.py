@@ -10,15 +10,12 @@ import numpy as np
 import pytest
 from helpers import assert_same, assert_share, assert_uniform, difference, fresh, keys, make, one, play, reference_frame
 
-import visgym_jax as vg
 from visgym_jax.physics import kinematics, model
 
 REACH, PICK = "fetch_reach/hard", "fetch_pick_and_place/hard"
 both = pytest.mark.parametrize("task_id", [REACH, PICK])
 pick = pytest.mark.parametrize("task_id", [PICK])
-engines = pytest.mark.parametrize(
-    "options", [{}, {"physics": "jax"}, {"physics": "jax", "substeps": 10}], ids=["c", "jax", "jax-10"]
-)
+substeps = pytest.mark.parametrize("options", [{}, {"substeps": 10}], ids=["20", "10"])
 START = np.array([1.3419, 0.7491, 0.5347])
 CUBE = [1.3419, 0.86, 0.4247]
 
@@ -84,7 +81,7 @@ def test_kinematics_agree_with_mujoco():
 
 
 @pytest.mark.parametrize("task_id", [REACH])
-@pytest.mark.parametrize("options", [{}, {"substeps": 10}, {"physics": "jax"}, {"physics": "jax", "substeps": 10}])
+@substeps
 def test_hand_speeds_up_coasts_and_stops_at_the_table(task_id, options):
     env = make(task_id, **options)
     state, places = start(env), [START[1]]
@@ -96,7 +93,7 @@ def test_hand_speeds_up_coasts_and_stops_at_the_table(task_id, options):
 
 
 @pick
-@engines
+@substeps
 def test_cube_is_held_by_friction_and_falls_when_let_go(task_id, options):
     env = make(task_id, **options)
     held, _ = play(env, lifted(env), [("move", 0, 0, 0)] * 5)
@@ -107,19 +104,19 @@ def test_cube_is_held_by_friction_and_falls_when_let_go(task_id, options):
 
 
 @pick
-@engines
+@substeps
 def test_cube_is_pushed_and_tips_off_the_table(task_id, options):
-    env = make(task_id, **options)
+    env = make(task_id, max_steps=40, **options)
     low, _ = play(env, start(env), [("move", 0, 0, -0.85)] * 4)
     pushed, _ = play(env, low, [("move", 0, 0.6, 0)] * 7)
     assert cube(pushed)[1] > CUBE[1] + 0.04 and cube(pushed)[2] > 0.42
     fallen, upright = pushed, []
-    for stride in [1] * 8 + [0] * 10:
+    for stride in [0.5] * 14 + [0] * 8:
         fallen, _ = play(env, fallen, [("move", 0, stride, 0)])
         upright.append(kinematics.quaternion_axes(np.asarray(fallen.task.bodies.positions[model.CUBE_TURN]))[2, 2])
     assert cube(fallen)[2] < 0.1 and min(upright) < 0.95
     with pytest.raises(ValueError, match="no way to win"):
-        make(task_id).solve(fallen)  # On the C engine, since `solve` compiles a program of its own.
+        env.solve(fallen)
 
 
 @pick
@@ -148,7 +145,7 @@ def test_no_actions_lead_to_a_state_that_is_not_finite(task_id):
 
 
 @pick
-@engines
+@substeps
 def test_engine_that_diverges_leaves_the_bodies_at_rest(task_id, options, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     env = make(task_id, **options)
@@ -176,11 +173,12 @@ def test_stored_episode_goes_on_as_it_would_have(task_id):
     assert_same(play(env, loaded, [("move", 1, 0, 1)])[0].task, play(env, state, [("move", 1, 0, 1)])[0].task)
 
 
-def test_slow_mjx_warns_and_names_the_remedy(monkeypatch):
-    monkeypatch.setenv("XLA_FLAGS", "")
-    monkeypatch.setattr(jax, "__version_info__", (0, 10, 2))
-    with pytest.warns(RuntimeWarning, match="xla_cpu_use_fusion_emitters=false"):
-        vg.make(REACH, physics="mjx")
+@both
+def test_places_do_not_depend_on_how_the_arithmetic_is_fused(task_id):
+    """Their last bit can decide the split."""
+    generate = jax.vmap(make(task_id).task.generate)
+    fused, plain = jax.jit(generate)(keys(512)), generate(keys(512))
+    assert_same((fused.goal, fused.bodies), (plain.goal, plain.bodies))
 
 
 @both

@@ -15,8 +15,7 @@ def stack(trees):
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
-@pytest.mark.filterwarnings("ignore:On CPU, MJX")
-@pytest.mark.parametrize("physics", ["mujoco", "mjx", "jax"])
+@pytest.mark.parametrize("physics", ["mujoco", "jax", "warp"])
 @pytest.mark.parametrize("task", ["fetch_reach", "fetch_pick_and_place"])
 def test_recorded_episodes_replay(task, physics):
     episodes = [json.loads(line) for line in (ROOT / f"tests/conformance/{task}.jsonl").read_text().splitlines()]
@@ -41,6 +40,6 @@ def test_recorded_episodes_replay(task, physics):
             away = np.linalg.norm(np.subtract(state.get("block", state["grip"]), states.task.goal[slot]))
             assert step.reward == (step.terminated and away < env.task.distance_threshold)
 
-    assert 0 < errors["grip"].max() <= (0.025 if physics == "mujoco" else 0.005)
-    assert (errors["block"] <= 0.02).mean() >= 0.9 and (errors["opening"] <= 0.03).mean() >= 0.9
-    assert (~same_reward).sum() <= (1 if task == "fetch_reach" else 2)
+    assert 0 < errors["grip"].max() <= 0.003
+    assert errors["block"].max() <= 0.02 and errors["opening"].max() <= 0.03
+    assert same_reward.all()

@@ -21,7 +21,7 @@ def strict():
 
 @each_task
 def test_a_gradient_through_the_gpus_code_is_lowered_under_strict_settings(task_id):
-    engine = {"physics": "mujoco"} if task_id.startswith(ARM) else {}  # Ours takes too long to trace.
+    engine = {"physics": "mujoco"} if task_id.startswith(ARM) else {}  # MJX takes too long to trace.
     batch = vg.Batch(make(task_id, resolution=128, kernels="jax", **engine), 2)
 
     def loss(scale, batch, state):

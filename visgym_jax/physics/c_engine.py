@@ -1,16 +1,23 @@
 """The step on MuJoCo's C engine, which releases the GIL. Each calling thread has simulations of its own."""
 
 import functools
+import math
 import threading
 
 import mujoco
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Float32, Float64
 from mujoco.batch import Batch
 
-from visgym_jax.physics.model import DOWN, FINGERS, Scene
+from visgym_jax.physics.coasting import aimed, place_path, product, turn_path, turned
+from visgym_jax.physics.model import LINKS, Drive, Scene
+from visgym_jax.runtime.compiling import compiled
+from visgym_jax.runtime.lanes import formula
 
 _CHUNK = 64
+
+for _function in (aimed, place_path, product, turn_path, turned):
+    formula(_function)
 
 
 @functools.cache
@@ -26,33 +33,46 @@ def _model(scene: Scene) -> mujoco.MjModel:
 
 
 @functools.lru_cache(maxsize=1024)
-def _simulations(scene: Scene, thread: int) -> Batch:
+def _simulations(scene: Scene, thread: int) -> tuple[Batch, list[np.ndarray]]:
     batch = Batch(_model(scene), _CHUNK, nthread=1)
-    batch.bind("xpos")
-    batch.bind("xquat")
-    return batch
+    return batch, [batch.bind(name) for name in ("qpos", "qvel", "qacc_warmstart", "mocap_pos", "mocap_quat", "ctrl")]
 
 
 def step(
-    scene: Scene,
-    out: Float32[np.ndarray, "batch row"],
-    inputs: tuple[Float32[np.ndarray, "batch row"], Float32[np.ndarray, "batch 4"]],
+    scene: Scene, out: Float32[np.ndarray, "batch row"], inputs: tuple[Float32[np.ndarray, "batch row"], Drive]
 ) -> None:
-    rows, controls = inputs
-    batch, cuts = _simulations(scene, threading.get_ident()), [scene.sizes[0], sum(scene.sizes)]
-    hand = batch.model.body("hand").id
+    (batch, fields), (rows, drive), spare = (
+        _simulations(scene, threading.get_ident()),
+        inputs,
+        np.empty((2, len(LINKS))),
+    )
     for start in range(0, len(rows), _CHUNK):
-        part, control = slice(start, start + _CHUNK), controls[start : start + _CHUNK]
-        used, ids = slice(len(control)), np.arange(len(control))
-        fields = [batch.bind(name)[used] for name in ("qpos", "qvel", "qacc_warmstart")]
-        for field, values in zip(fields, np.split(rows[part], cuts, axis=1), strict=True):
+        part, ids = slice(start, start + _CHUNK), np.arange(min(len(rows) - start, _CHUNK))
+        *bodies, places, turns, servos = (field[: len(ids)] for field in fields)
+        for field, values in zip([*bodies, servos], [*scene.bodies(rows[part]), drive.servos[part]], strict=True):
             field[:] = values
-        batch.forward(ids, mujoco.mjtStage.mjSTAGE_POS)
-        turn = batch.xquat[used, hand] + DOWN
-        batch.mocap_pos[used, 0] = batch.xpos[used, hand] + scene.stride * control[:, :3]
-        batch.mocap_quat[used, 0] = turn / np.linalg.norm(turn, axis=1, keepdims=True)
-        if scene.has_cube:
-            batch.ctrl[used] = fields[0][:, FINGERS] + control[:, 3:]
-        batch.step(ids, scene.substeps)
+        wanted = np.hstack([drive.target[part], drive.turn[part]], dtype=float)
+        for _ in range(scene.substeps):
+            _aim(places, turns, wanted, bodies[0], bodies[1], spare)
+            batch.step(ids)
         with np.errstate(over="ignore"):  # The caller looks for a simulation that has diverged.
-            out[part] = np.hstack(fields)
+            out[part] = np.hstack(bodies)
+
+
+@compiled
+def _aim(
+    places: Float64[np.ndarray, "batch 1 3"],
+    turns: Float64[np.ndarray, "batch 1 4"],
+    wanted: Float64[np.ndarray, "batch 7"],
+    angles: Float64[np.ndarray, "batch nq"],
+    rates: Float64[np.ndarray, "batch nv"],
+    spare: Float64[np.ndarray, "2 joints"],
+) -> None:
+    for slot in range(len(wanted)):
+        for joint in range(spare.shape[1]):
+            spare[0, joint], spare[1, joint] = math.sin(angles[slot, joint] / 2), math.cos(angles[slot, joint] / 2)
+        aim = aimed(wanted[slot, :3], wanted[slot, 3:], spare[0], spare[1], rates[slot])
+        for axis in range(3):
+            places[slot, 0, axis] = aim[axis]
+        for axis in range(4):
+            turns[slot, 0, axis] = aim[3 + axis]

@@ -1,28 +1,32 @@
-"""One step of the arm, on our own JAX engine, on MJX or on MuJoCo's C engine.
+"""One step of the arm, on MuJoCo's C engine or on one of MJX's two implementations.
 
 A step sets a target a stride away from the hand, to which a soft weld draws it, and sets each finger's servo to its
-position plus the gripper command. Every engine takes and returns the arrays of `Bodies` end to end, as one row.
+position plus the gripper command.
 """
 
 import functools
-import os
-import warnings
-from typing import Literal
+import pkgutil
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Float32
 
-from visgym_jax.physics.model import Bodies, Scene
+from visgym_jax.physics.coasting import turn_path
+from visgym_jax.physics.kinematics import link_poses
+from visgym_jax.physics.model import FINGERS, JOINTS, Bodies, Drive, Scene
 from visgym_jax.runtime.derivatives import with_estimated_slope
-from visgym_jax.runtime.devices import default_device
-from visgym_jax.runtime.dispatch import Kernels, dispatch, late
+from visgym_jax.runtime.dispatch import JaxBody, Kernels, dispatch, late
 
-Engine = Literal["auto", "jax", "mjx", "mujoco"]
-"""`auto` is the C engine on CPU, and `jax` elsewhere or when the task's `kernels` is `jax`."""
+Engine = Literal["auto", "mujoco", "warp", "jax", "mjx"]
+"""`auto` is the C engine on CPU, `warp` on NVIDIA's GPUs, and `jax` elsewhere or when the task's `kernels` is `jax`.
+
+`mjx` is the name that stored runs have for `jax`.
+"""
 
 MAX_SPEED = 1000.0  # A joint or a cube that moves faster than this means that the simulation has diverged.
-_REMEDY = "--xla_cpu_use_fusion_emitters=false"
+_DOWN = np.array([1, 0, 1, 0], np.float32)  # Added to the hand's quaternion, it draws the hand toward pointing down.
 _COST = 3 << 20  # A step takes as long as writing this many bytes.
 
 
@@ -35,38 +39,34 @@ def advance(
     command: Float[Array, ""],
 ) -> Bodies:
     """The bodies 0.04 seconds later. If the engine diverges, they stay where they were, at rest."""
-    row, control = jnp.concatenate(bodies), jnp.append(move, command).astype(jnp.float32)
-    result = jax.ShapeDtypeStruct(row.shape, jnp.float32)
-    jax_body = None if engine == "mujoco" else functools.partial(_mjx_step if engine == "mjx" else _jax_step, scene)
-    c_engine = late("visgym_jax.physics.c_engine:step", scene)
-    if engine != "auto":
-        kernels = "auto" if engine == "mujoco" else "jax"
-    step = functools.partial(dispatch, jax_body, c_engine, result, kernels=kernels, cost=_COST)
-    row = with_estimated_slope(step)((row, control))
+    angles = bodies.positions[JOINTS]
+    target = link_poses(angles)[-1].origin + scene.stride * move
+    turn = jnp.stack([path[0] for path in turn_path(jnp.sin(angles / 2), jnp.cos(angles / 2), 0 * angles)]) + _DOWN
+    drive = Drive(target, turn / jnp.linalg.norm(turn), bodies.positions[FINGERS] + command.astype(jnp.float32))
+    row = jnp.concatenate(bodies)
 
-    after = Bodies(*jnp.split(row, [scene.sizes[0], sum(scene.sizes)]))
+    plain, c_engine = _imported("mjx_engine", scene), late("visgym_jax.physics.c_engine:step", scene)
+    warp, warp_on_cuda = (_imported("warp_engine", scene, on_cuda) for on_cuda in (False, True))
+    chosen = "jax" if engine == "mjx" or (engine, kernels) == ("auto", "jax") else engine
+    elsewhere, on_cuda = {"auto": (plain, warp_on_cuda), "warp": (warp, warp_on_cuda), "jax": (plain, None)}.get(
+        chosen, (None, None)
+    )
+    step = functools.partial(
+        dispatch,
+        elsewhere,
+        c_engine,
+        jax.ShapeDtypeStruct(row.shape, jnp.float32),
+        kernels="auto" if chosen in ("auto", "mujoco") else "jax",
+        cost=_COST,
+        cuda_body=on_cuda,
+    )
+    row = with_estimated_slope(step)((row, drive))
+
+    after = scene.bodies(row)
     sane = jnp.isfinite(row).all() & (abs(after.velocities).max() < MAX_SPEED)
     return jax.tree.map(functools.partial(jnp.where, sane), after, bodies.resting_at(bodies.positions))
 
 
-def _jax_step(scene: Scene, inputs: tuple[Array, Array]) -> Array:
-    from visgym_jax.physics import jax_engine  # It imports MuJoCo, to compile the model.
-
-    return jax_engine.step(scene, inputs)
-
-
-def _mjx_step(scene: Scene, inputs: tuple[Array, Array]) -> Array:
-    from visgym_jax.physics import mjx_engine
-
-    return jax.vmap(functools.partial(mjx_engine.step, scene))(*inputs)
-
-
-def warn_if_slow(engine: Engine) -> None:
-    crawls = jax.__version_info__ < (0, 11) and _REMEDY not in os.environ.get("XLA_FLAGS", "")
-    if engine == "mjx" and crawls and default_device().platform == "cpu":
-        warnings.warn(
-            f"On CPU, MJX is hundreds of times slower than it should be with JAX {jax.__version__}. Set "
-            f"XLA_FLAGS={_REMEDY} before Python starts, or use JAX 0.11 or later, or physics='mujoco'.",
-            RuntimeWarning,
-            stacklevel=1,
-        )
+def _imported(module: str, *fixed: Any) -> JaxBody:
+    """An engine's step, which is imported only when a program that runs it is compiled."""
+    return lambda inputs: pkgutil.resolve_name(f"visgym_jax.physics.{module}:step")(*fixed, inputs)

@@ -1,7 +1,7 @@
 """A seven-joint Fetch arm at a table, without meshes. Its base, torso and head are fixed, and so are only drawn."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +10,11 @@ from jaxtyping import Array, Float32
 STEP_SECONDS = 0.04
 # How far from the hand a unit move puts the weld's target. The hand covers about two thirds of that in a step.
 STRIDE = 0.05
-DOWN = np.array([1, 0, 1, 0])  # Added to the hand's quaternion, it draws the hand toward pointing down.
+
+_WELD_SECONDS = 0.02
+_WELD_IMPEDANCE = 0.9, 0.95  # At the target, and from a millimetre away.
+WELD_STIFFNESS = 1 / (_WELD_IMPEDANCE[1] * _WELD_SECONDS**2)
+"""The acceleration that the weld asks of the hand, for each metre between it and the target."""
 
 
 class Link(NamedTuple):
@@ -59,6 +63,14 @@ class Bodies(NamedTuple):
         return Bodies(positions, jnp.zeros_like(self.velocities), jnp.zeros_like(self.warm_start))
 
 
+class Drive(NamedTuple):
+    """What is held through a step's substeps."""
+
+    target: Float32[Any, " 3"]  # Where the weld draws the hand.
+    turn: Float32[Any, " 4"]  # How it turns the hand, as a unit quaternion.
+    servos: Float32[Any, " fingers"]
+
+
 @dataclasses.dataclass(frozen=True)
 class Scene:
     has_cube: bool  # Without it, the fingers are fixed too.
@@ -72,6 +84,11 @@ class Scene:
     def sizes(self) -> tuple[int, int]:
         """MuJoCo's nq and nv: the lengths of the positions and of the velocities."""
         return (16, 15) if self.has_cube else (7, 7)
+
+    def bodies(self, rows: Float32[Any, "*batch row"]) -> Bodies:
+        """Engines take and return the arrays of `Bodies` end to end, as one row."""
+        nq, nv = self.sizes
+        return Bodies(rows[..., :nq], rows[..., nq : nq + nv], rows[..., nq + nv :])
 
     @property
     def mjcf(self) -> str:
@@ -91,7 +108,7 @@ class Scene:
   <compiler angle="radian"/>
   <size memory="256K"/>
   <option timestep="{STEP_SECONDS / self.substeps}" iterations="4" ls_iterations="8">
-    <flag island="disable" sensor="disable"/>
+    <flag island="disable" sensor="disable" nativeccd="disable"/>
   </option>
   <default><geom type="box" contype="0" conaffinity="0"/></default>
   <worldbody>
@@ -111,7 +128,8 @@ class Scene:
   </worldbody>
   <contact>{"".join(f'<pair geom1="{first}" geom2="{second}" {rest}/>' for first, second, rest in pairs)}</contact>
   <equality>
-    <weld body1="target" body2="hand" relpose="0 0 0 1 0 0 0" solref="0.02 1" solimp="0.9 0.95 0.001"/>
+    <weld body1="target" body2="hand" relpose="0 0 0 1 0 0 0"
+          solref="{_WELD_SECONDS} 1" solimp="{_text(_WELD_IMPEDANCE)} 0.001"/>
   </equality>
   <actuator>{servos}</actuator>
 </mujoco>"""

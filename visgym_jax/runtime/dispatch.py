@@ -51,6 +51,7 @@ def dispatch(
     kernels: Kernels,
     cost: int | None = None,
     to_host: Callable[[Any], Any] = lambda scene: scene,
+    cuda_body: JaxBody | None = None,
 ) -> jax.Array:
     """Computes one `result` from one `scene`.
 
@@ -67,10 +68,11 @@ def dispatch(
         cost: The work per scene, as the number of bytes that could be written in the same time. It decides how many
             threads run the host body. By default, it is the size of `result`.
         to_host: A JAX function that turns one scene into the form that the host body reads.
+        cuda_body: It replaces `jax_body` on NVIDIA's GPUs.
     """
     leaves, structure = jax.tree.flatten(scene)
     cost = cost or result.size * result.dtype.itemsize
-    call = _Call(jax_body, host_body, result, structure, kernels, cost, to_host)
+    call = _Call(jax_body, host_body, result, structure, kernels, cost, to_host, cuda_body)
     return varying.like(_dispatch.bind(*leaves, *shared, call=call, batch=()), (leaves, shared))
 
 
@@ -83,16 +85,18 @@ class _Call:
     kernels: Kernels
     cost: int
     to_host: Callable[[Any], Any]
+    cuda_body: JaxBody | None
 
-    def run(self, on_cpu: bool, batch: tuple[int, ...], *operands: jax.Array) -> jax.Array:
+    def run(self, platform: str | None, batch: tuple[int, ...], *operands: jax.Array) -> jax.Array:
         """The scene's leaves begin with the axes `batch`, and so does the result."""
         stacked = jax.ShapeDtypeStruct((*batch, *self.result.shape), self.result.dtype)
+        on_cpu, jax_body = platform == "cpu", (self.cuda_body if platform == "cuda" else None) or self.jax_body
         in_place, count = on_cpu and self.kernels == "auto", self.structure.num_leaves
         scenes = self.structure.unflatten(
             [x.reshape(math.prod(batch), *x.shape[len(batch) :]) for x in operands[:count]]
         )
-        if not in_place and self.jax_body is not None:
-            body = functools.partial(_in_parts, self.jax_body, self.result) if on_cpu else self.jax_body
+        if not in_place and jax_body is not None:
+            body = functools.partial(_in_parts, jax_body, self.result) if on_cpu else jax_body
             return body(scenes, *operands[count:]).reshape(stacked.shape)
         leaves, structure = jax.tree.flatten(jax.vmap(self.to_host)(scenes))
         job = Job(self.host_body(), structure, len(batch), self.cost)
@@ -147,9 +151,9 @@ def _jvp_rule(operands: Any, _: Any, *, call: _Call, batch: tuple[int, ...]) -> 
 
 
 @entry
-def _lower(on_cpu: bool, context: Any, *operands: Any, call: _Call, batch: tuple[int, ...]) -> Any:
+def _lower(platform: str | None, context: Any, *operands: Any, call: _Call, batch: tuple[int, ...]) -> Any:
     plain = [jax.core.ShapedArray(aval.shape, aval.dtype) for aval in context.avals_in]
-    lower = mlir.lower_fun(functools.partial(call.run, on_cpu, batch), multiple_results=False)
+    lower = mlir.lower_fun(functools.partial(call.run, platform, batch), multiple_results=False)
     return lower(context.replace(avals_in=plain), *operands)
 
 
@@ -159,5 +163,5 @@ _dispatch.def_abstract_eval(
 )
 batching.primitive_batchers[_dispatch] = _batching_rule
 ad.primitive_jvps[_dispatch] = _jvp_rule
-mlir.register_lowering(_dispatch, functools.partial(_lower, True), platform="cpu")
-mlir.register_lowering(_dispatch, functools.partial(_lower, False))
+for _platform in ("cpu", "cuda", None):
+    mlir.register_lowering(_dispatch, functools.partial(_lower, _platform), platform=_platform)

@@ -76,6 +76,14 @@ class _Ignored:
     reward_type: Literal["sparse", "dense"] = "sparse"  # In the reference too, only a stop earns a reward.
 
 
+def scaled(shares: Float32[Array, "*shape"], metres: float) -> Float32[Array, "*shape"]:
+    """The product, rounded to a quarter of a micrometre, so that a sum with it is the same on every device.
+
+    Otherwise a compiler might fuse the product into the sum, and the last bit of a place can decide its split.
+    """
+    return jnp.rint(shares * (metres * 2**22)) * 2**-22
+
+
 def require_in_workspace(name: str, point: Point, box: Float[np.ndarray, "2 3"] = WORKSPACE) -> None:
     if (abs(np.clip(point, *box) - point) > 1e-6).any():  # As float32, a point on its edge may be just past it.
         raise ValueError(f"{name} {list(point)} is outside the workspace, from {box[0].tolist()} to {box[1].tolist()}")
@@ -107,7 +115,6 @@ class ArmTask(Task[Arm]):
     def __post_init__(self) -> None:
         if self.jitter_camera_on_reset and self.camera_jitter_distance >= self.camera_default_distance:
             raise ValueError("camera_jitter_distance must be less than camera_default_distance")
-        engines.warn_if_slow(self.physics)
 
     @abc.abstractmethod
     def carried(self, state: Arm) -> Float[Any, " 3"]:

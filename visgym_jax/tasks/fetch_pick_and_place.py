@@ -12,7 +12,17 @@ from visgym_jax.core.actions import ActionSpec, Argument
 from visgym_jax.physics.kinematics import grip_velocity, quaternion_axes
 from visgym_jax.physics.model import CUBE_CENTRE, CUBE_TURN, FINGERS, JOINTS, STEP_SECONDS
 from visgym_jax.runtime.draws import Draws
-from visgym_jax.tasks.arm import SPREAD, START_ANGLES, WORKSPACE, Arm, ArmTask, Point, Spread, require_in_workspace
+from visgym_jax.tasks.arm import (
+    SPREAD,
+    START_ANGLES,
+    WORKSPACE,
+    Arm,
+    ArmTask,
+    Point,
+    Spread,
+    require_in_workspace,
+    scaled,
+)
 from visgym_jax.tasks.rotations import to_angles
 from visgym_jax.validation import convert
 
@@ -51,13 +61,13 @@ class FetchPickAndPlace(ArmTask):
 
     def generate(self, key: PRNGKeyArray) -> Arm:
         draws = Draws.from_key(key)
-        offsets = SPREAD * (2 * draws.uniform((16, 2)) - 1)
+        offsets = scaled(2 * draws.uniform((16, 2)) - 1, SPREAD)
         first = jnp.where((offsets**2).sum(axis=1) >= _CLEARANCE**2, np.arange(16, dtype=np.int32), 16).min()
         # Rejection sampling with 16 candidates. In the 5 cases in 10^8 where all are too near, the cube goes to a
         # corner.
         cube = START + offsets.at[first].get(mode="fill", fill_value=SPREAD)
-        height = ON_TABLE + draws.integers(2) * _HIGHEST_GOAL * draws.uniform()
-        goal = jnp.append(START + SPREAD * (2 * draws.uniform((2,)) - 1), height)
+        height = ON_TABLE + scaled(draws.integers(2) * draws.uniform(), _HIGHEST_GOAL)
+        goal = jnp.append(START + scaled(2 * draws.uniform((2,)) - 1, SPREAD), height)
         positions = jnp.hstack([START_ANGLES, np.zeros(2, np.float32), cube, np.float32(ON_TABLE), _UNTURNED])
         return self.at_rest(positions, goal, draws)
 

@@ -9,7 +9,7 @@ from jaxtyping import Float, PRNGKeyArray
 from visgym_jax.physics.kinematics import grip_velocity
 from visgym_jax.physics.model import STEP_SECONDS
 from visgym_jax.runtime.draws import Draws
-from visgym_jax.tasks.arm import SPREAD, START_ANGLES, Arm, ArmTask
+from visgym_jax.tasks.arm import SPREAD, START_ANGLES, Arm, ArmTask, scaled
 
 START = np.array([1.341835, 0.749101, 0.534724], np.float32)
 
@@ -26,7 +26,7 @@ class FetchReach(ArmTask):
 
     def generate(self, key: PRNGKeyArray) -> Arm:
         draws = Draws.from_key(key)
-        return self.at_rest(START_ANGLES, START + SPREAD * (2 * draws.uniform((3,)) - 1), draws)
+        return self.at_rest(START_ANGLES, START + scaled(2 * draws.uniform((3,)) - 1, SPREAD), draws)
 
     def readings(self, state: Arm) -> dict[str, np.ndarray]:
         velocity, fingers = grip_velocity(*map(np.asarray, state.bodies[:2])), np.zeros(2)

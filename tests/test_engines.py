@@ -1,7 +1,6 @@
-"""The arm's JAX engine: its parts against MuJoCo and geometry, and whole steps against MJX."""
+"""The arm's three engines give one result, and Warp works wherever a step can be put."""
 
 import functools
-import re
 import socket
 import subprocess
 import sys
@@ -11,24 +10,22 @@ import mujoco
 import numpy as np
 import pytest
 from arms import SLOTS, count_wins, moves, oracle, ram, started, stepper
-from helpers import make
+from helpers import assert_same, make
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import linprog
+from jax.sharding import PartitionSpec
 from scipy.spatial.transform import Rotation
 
-from visgym_jax.physics import jax_engine, model
-from visgym_jax.physics.jax_engine import algebra
-from visgym_jax.physics.jax_engine.collisions import collide
-from visgym_jax.physics.jax_engine.constants import constants
-from visgym_jax.physics.jax_engine.dynamics import dynamics
-from visgym_jax.physics.jax_engine.frames import hand_turn, locate
+import visgym_jax as vg
+from visgym_jax.physics import model, warp_engine
+from visgym_jax.physics.coasting import place_path, turn_path
 from visgym_jax.physics.kinematics import grip_pose
 from visgym_jax.tasks.arm import START_ANGLES
 
 REACH, PICK = "fetch_reach", "fetch_pick_and_place"
 SCENE = model.Scene(True, 20)
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
+on_mjx = pytest.mark.parametrize("physics", ["jax", "warp"])
 
 
 @functools.cache
@@ -48,65 +45,14 @@ def random_turns(rng, count=None):
     return Rotation.random(count, rng).as_quat(scalar_first=True)
 
 
-solve = jax.jit(algebra.solve)
-
-
-@pytest.mark.parametrize("size", [3, 11])
 @given(seeds)
-def test_solve_inverts_a_badly_scaled_matrix(size, rng):
-    root, scales = rng.normal(size=(size, 2 * size)), 10 ** rng.uniform(-2, 2, size)
-    matrix, expected = scales[:, None] * (root @ root.T) * scales, rng.normal(size=size)
-    found = solve(np.float32(matrix)[..., None], np.float32(matrix @ (expected / scales))[:, None])[:, 0]
-    np.testing.assert_allclose(found * scales, expected, atol=1e-4)
-
-
-@jax.jit
-def equations(positions, velocities):
-    found = dynamics(constants(SCENE), locate(constants(SCENE), positions[:, None]), velocities[:, None])
-    return found.mass_matrix[..., 0], found.bias[:, 0], list(hand_turn(positions[model.JOINTS, None]))
-
-
-@given(seeds)
-def test_equations_of_motion_are_mujocos(rng):
-    cube = rng.uniform(-1, 1, 3) * 10 ** rng.uniform(0, 4)  # However far off it is, it must cost the arm no precision.
-    positions = np.float32([*rng.uniform(-4, 4, 7), *rng.uniform(0, 0.05, 2), *cube, *random_turns(rng)])
-    velocities = np.float32(rng.normal(size=15) * 2)
-    data, (mass_matrix, bias, turn) = simulated(positions, velocities), equations(positions, velocities)
-    expected = np.zeros((15, 15))
-    for dof, unit in enumerate(np.eye(15)):
-        mujoco.mj_mulM(data.model, data, expected[dof], unit)
-    np.testing.assert_allclose(mass_matrix[:9], expected[:9], atol=1e-4)
-    np.testing.assert_allclose(mass_matrix[9:], expected[9:], atol=1e-8)
-    np.testing.assert_allclose(bias, data.qfrc_bias, atol=2e-3)
-    np.testing.assert_allclose(np.ravel(turn), data.body("hand").xquat, atol=1e-5)
-
-
-@jax.jit
-def cube_on_table(positions):
-    pairs, contacts = constants(SCENE).pairs, collide(constants(SCENE), locate(constants(SCENE), positions[:, None]))
-    pair = np.flatnonzero((pairs.first.body == 0) & (pairs.second.body == physical(SCENE).nbody - 1))[0]
-    normal, points, depths = algebra.index(contacts, np.s_[..., pair, 0])
-    return list(normal), list(points), depths
-
-
-@given(seeds)
-def test_contacts_are_where_the_cube_and_the_table_overlap(rng):
-    """The cube is at any angle, at a face, an edge or a corner of the table."""
-    (table, half_sizes), turn = np.array(model.TABLE), random_turns(rng)
-    side = rng.permutation([rng.choice([-1, 1]), *rng.integers(-1, 2, 2)])
-    centre = table + side * (half_sizes + rng.uniform(0.01, 0.035, 3) / np.sqrt(abs(side).sum()))
-    normal, points, depths = map(np.array, cube_on_table(np.float32([*START_ANGLES, 0, 0, *centre, *turn])))
-
-    # A linear program finds the largest ball that fits in both. Its radius is negative if they are apart.
-    axes = np.vstack([np.eye(3), Rotation.from_quat(turn, scalar_first=True).as_matrix().T])
-    middles, halves = np.hstack([table, axes[3:] @ centre]), np.hstack([half_sizes, [model.CUBE] * 3])
-    planes, bounds = np.vstack([axes, -axes]), np.hstack([halves + middles, halves - middles])
-    radius = -linprog([0, 0, 0, -1], np.column_stack([planes, np.ones(12)]), bounds, bounds=(None, None)).fun
-    if abs(radius) > 1e-4:
-        assert depths.any() == (radius > 0)
-    if depths.any():
-        assert np.linalg.norm(normal) == pytest.approx(1, abs=1e-5) and normal @ (centre - table) > 0
-        assert (planes @ points - bounds[:, None] < depths + 1e-5)[:, depths > 0].all()
+def test_hands_path_is_mujocos(rng):
+    angles, rates, moment = rng.uniform(-4, 4, 7), 2 * rng.normal(size=7), 1e-4
+    hands = [simulated(angles + time * rates).body("hand") for time in (-moment, 0, moment)]
+    before, now, after = (np.hstack([hand.xpos - model.TORSO, hand.xquat]) for hand in hands)
+    expected = [now, (after - before) / (2 * moment), (after - 2 * now + before) / moment**2]
+    joints = np.sin(angles / 2), np.cos(angles / 2), rates
+    np.testing.assert_allclose(np.transpose([*place_path(*joints), *turn_path(*joints)]), expected, atol=1e-4)
 
 
 def with_bodies(states, positions, velocities):
@@ -183,61 +129,120 @@ SIGNS = {
 SITUATIONS = [(REACH, name) for name in list(SIGNS)[:3]] + [(PICK, name) for name in SIGNS]
 
 
-def assert_agrees_with_mjx(task, name, substeps, seed):
-    """In most slots the two differ by rounding alone, and in none are the grip or the cube 5 mm apart.
+def assert_agrees_with_c_engine(task, name, physics, substeps, seed):
+    """In no slot are the grip or the cube 5 mm apart, and on Warp most slots differ by rounding alone.
 
-    In two situations most slots differ by more. A tipping cube has only two or three contacts, and rounding decides
-    which of them count twice. Where a cube strikes the palm, MJX's four iterations do not converge.
+    MJX's JAX implementation finds other contact points, and its four iterations end elsewhere.
     """
     rng = np.random.default_rng(seed)
     states = situation(task, name, rng)
     assert np.mean([SIGNS[name](simulated(*bodies[:2])) for bodies in zip(*states.task.bodies, strict=True)]) >= 0.5
     actions = moves(rng.uniform(-1, 1, (SLOTS, 3)))
-    ours, theirs = (stepper(task, physics, substeps)(states, actions)[0].task.bodies for physics in ("jax", "mjx"))
+    ours, theirs = (stepper(task, own, substeps)(states, actions)[0].task.bodies for own in (physics, "mujoco"))
     assert ours.velocities.any(axis=1).all()  # A slot that had diverged would be at rest.
     points = [
         np.hstack([grip_pose(bodies.positions[:, model.JOINTS].T).origin.T, bodies.positions[:, model.CUBE_CENTRE]])
         for bodies in (ours, theirs)
     ]
     typical = np.median(abs(ours.positions - theirs.positions).max(axis=1))
-    assert typical < (0.002 if name in ("tipping", "palming") else 1e-5)
+    assert typical < {"warp": 1e-5, "jax": 0.01}[physics]
     assert abs(points[0] - points[1]).max() < 0.005
 
 
-@pytest.mark.filterwarnings("ignore:On CPU, MJX")
+@on_mjx
 @pytest.mark.parametrize(("task", "name"), SITUATIONS)
-def test_a_step_agrees_with_mjx(task, name):
-    assert_agrees_with_mjx(task, name, substeps=20, seed=0)
+def test_a_step_agrees_with_the_c_engine(task, name, physics):
+    assert_agrees_with_c_engine(task, name, physics, substeps=20, seed=0)
 
 
+@on_mjx
 @pytest.mark.parametrize("task", [PICK])
-def test_oracle_wins(task):
-    assert count_wins(task, stepper(task, "jax", 20), seed=0) == SLOTS
+def test_oracle_wins(task, physics):
+    assert count_wins(task, stepper(task, physics, 20), seed=0) == SLOTS
 
 
+@on_mjx
 @pytest.mark.parametrize("task", [REACH, PICK])
-def test_extreme_actions_never_make_it_diverge(task):
-    for states in ram(task, stepper(task, "jax", 20), count=24, seed=0):
+def test_extreme_actions_never_make_it_diverge_or_overflow(task, physics):
+    for states in ram(task, stepper(task, physics, 20), count=24, seed=0):
         assert states.task.bodies.velocities.any(axis=1).all()  # A slot that had diverged would be at rest.
 
 
-@pytest.mark.parametrize("has_cube", [False, True])
-def test_program_has_fixed_loops_and_float32_only_even_with_x64(has_cube):
-    scene = model.Scene(has_cube, 20)
-    inputs = np.zeros((2, sum(scene.sizes) + scene.sizes[1]), np.float32), np.zeros((2, 4), np.float32)
-    with jax.enable_x64(True):
-        program = jax.make_jaxpr(functools.partial(jax_engine.step, scene))(inputs)
-    assert program.out_avals[0].dtype == np.float32
-    assert not re.search(r"\b(while|cond|dot_general|cholesky|triangular_solve)\[|f64\[\d", str(program))
+@on_mjx
+@pytest.mark.parametrize("task", [PICK])
+def test_a_slot_that_diverges_is_left_at_rest_and_harms_no_other(task, physics):
+    states, step = started(task), stepper(task, physics, 20)
+    positions, velocities, _ = map(np.array, states.task.bodies)
+    velocities[0] = 1e30
+    after, usual = (step(own, moves(1))[0].task.bodies for own in (with_bodies(states, positions, velocities), states))
+    assert_same([x[0] for x in after], [x[0] for x in states.task.bodies])
+    assert_same([x[1:] for x in after], [x[1:] for x in usual])
 
 
+@pytest.mark.parametrize("task", [REACH])
+def test_a_slot_whose_constraints_overflow_warps_buffer_is_left_at_rest(task, monkeypatch):
+    """There is room for the weld alone, and half of the hands press on the table."""
+    monkeypatch.setattr(warp_engine, "ROWS", {False: 8})
+    monkeypatch.setattr(warp_engine, "_model", warp_engine._model.__wrapped__)
+    presses = np.arange(SLOTS) % 2 == 0
+    states = played(task, started(task), lambda _: moves([0, 0, -1]), np.where(presses, 6, 0))
+    env = make(f"{task}/hard", physics="warp", max_steps=19)  # No other test has compiled this one.
+    after, usual = (
+        step(states, moves([0, 0, -1]))[0].task.bodies for step in (jax.vmap(env.step), stepper(task, "mujoco", 20))
+    )
+    assert_same(after.positions[presses], states.task.bodies.positions[presses])
+    assert not after.velocities[presses].any()
+    np.testing.assert_allclose(after.positions[~presses], usual.positions[~presses], atol=1e-4)
+
+
+@pytest.mark.parametrize("task", [REACH])
+def test_warp_runs_in_a_mixed_batch_under_scan_vmap_and_shard_map(task):
+    def hands(physics):
+        envs = [make(f"{task}/hard", physics=physics, max_steps=2), make("maze_2d/easy")]
+        batch = vg.MixedBatch(envs, [2, 1], pixels=False)
+
+        def play(state, key):
+            def step(state, own):
+                state, result = batch.step(state, batch.sample_actions(own, state))
+                return state, result.final_state[0].task.bodies.positions
+
+            return jax.lax.scan(step, state, jax.random.split(key, 3))[1]
+
+        mesh, keys = jax.sharding.Mesh(jax.devices()[:2], "devices"), jax.random.split(jax.random.key(0), 4)
+        everywhere = jax.shard_map(
+            jax.vmap(play), mesh=mesh, in_specs=(spec := PartitionSpec("devices")), out_specs=spec
+        )
+        return np.asarray(jax.jit(everywhere)(jax.vmap(batch.reset)(keys)[0], keys))
+
+    found = hands("warp")
+    np.testing.assert_allclose(found, hands("mujoco"), atol=1e-4)
+    assert len(np.unique(found.reshape(-1, 7), axis=0)) == 4 * 3 * 2
+
+
+@pytest.mark.parametrize("task", [REACH])
 @pytest.mark.parametrize(
-    ("options", "calls_back"),
-    [({}, True), ({"kernels": "jax"}, False), ({"kernels": "jax", "physics": "mujoco"}, True)],
+    ("options", "platform", "engine"),
+    [
+        ({}, "cpu", "mujoco"),
+        ({}, "cuda", "warp"),
+        ({}, "tpu", "jax"),
+        ({"kernels": "jax"}, "cuda", "jax"),
+        ({"kernels": "jax"}, "cpu", "jax"),
+        ({"kernels": "jax", "physics": "mujoco"}, "cpu", "mujoco"),
+        ({"physics": "mjx"}, "cuda", "jax"),
+        ({"physics": "warp"}, "cpu", "warp"),
+    ],
 )
-def test_kernels_option_picks_the_engine_unless_physics_does(options, calls_back):
-    env = make(f"{REACH}/hard", **options)
-    assert ("callback" in jax.jit(env.step).lower(env.state_shapes, env.action("stop")).as_text()) == calls_back
+def test_options_and_the_device_pick_the_engine(task, options, platform, engine, monkeypatch):
+    used = []
+    for name, module in (("jax", "mjx_engine"), ("warp", "warp_engine")):
+        monkeypatch.setattr(
+            f"visgym_jax.physics.{module}.step", lambda *own, name=name: used.append(name) or own[-1][0]
+        )
+    env = make(f"{task}/hard", max_steps=18, **options)
+    traced = jax.jit(env.step).trace(env.state_shapes, env.action("stop"))
+    used += ["mujoco"] * ("callback" in traced.lower(lowering_platforms=(platform,)).as_text())
+    assert used == [engine]
 
 
 SECOND_PROCESS = """
@@ -246,7 +251,7 @@ jax.distributed.initialize(sys.argv[1], 2, int(sys.argv[2]), coordinator_bind_ad
 jax.devices()  # Each process waits here for the other.
 if jax.process_index() == 1:
     from visgym_jax.physics import mjx_engine, model
-    arrays = jax.tree.leaves(mjx_engine._model(model.Scene(False, 20))[:2])
+    arrays = jax.tree.leaves(mjx_engine._model(model.Scene(False, 20)))
     jax.jit(lambda: arrays).lower()
 """
 
