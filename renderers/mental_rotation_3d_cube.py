@@ -47,7 +47,7 @@ class MentalRotation3DCubeRenderer(Renderer[MentalRotation3DCube, Chain]):
         views = jax.vmap(lambda rotation: self._view(boxes, joints - middle, rotation))(rotations)
         # The boxes stay on their integer grid, where coplanar faces tie exactly in depth. The eye moves instead.
         views = views._replace(eye=views.eye + middle)
-        canvas = Canvas(*self.frame_shape[:2], WHITE, line_width=_LINE_WIDTH)
+        canvas = Canvas(*self.frame_shape[:2], WHITE, line_width=_LINE_WIDTH, busy_share=0.3)
         return canvas.draw(views, kernels=self.task.kernels)
 
     def _view(self, boxes: Boxes, joints: Float32[Array, "runs+1 3"], rotation: Float32[Array, "3 3"]) -> View:

@@ -78,6 +78,25 @@ def test_bodies_agree_on_lit_solids(canvas, seed):
     assert_alike(*draw_views(canvas, views))
 
 
+@settings(max_examples=10)
+@given(seeds)
+def test_crowded_tiles_and_tiles_without_room_are_drawn_as_the_others(seed):
+    """There are more solids of each kind than one word of bits has room for, and a wall hides some of them."""
+    rng = np.random.default_rng(seed)
+    view, centres = random_view(rng), rng.uniform([-2, -2, 4], [2, 2, 8], (3, 33, 3))
+    sizes, axes = rng.uniform(0.05, 0.3, (33, 3)), Rotation.random(33, rng=rng).as_matrix()
+    centres[0, -1], sizes[-1], axes[-1] = (2, 0, 6), (2, 9, 0), np.eye(3)
+    rods = (
+        Rods(own, own + rng.normal(size=(33, 3)) / 2, 0.02 + sizes[:, 0] / 3, 255 * rng.random((33, 3)))
+        for own in centres[1:]
+    )
+    view = View(*view[:3], Boxes(centres[0], axes, sizes, 255 * rng.random((33, 3))), *rods)
+    views, canvas = jax.tree.map(lambda x: np.array([x]), view), Canvas(48, 64, (255, 255, 255), True)
+    expected, usual = draw_views(canvas, views)
+    assert_alike(expected, usual)
+    assert_alike(draw_views(canvas._replace(busy_share=0.01), views)[1], usual)
+
+
 def test_a_sphere_is_lit_by_its_normals():
     view = random_view(np.random.default_rng(0), Light(0.2, np.array([0.6, 0]), np.array([[1, 0, 0], [0, 0, 0]])))
     sphere = Rods(*np.full((2, 3, 3), [0, 0, 100]), np.full(3, 1.0), np.full((3, 3), 250))
@@ -129,6 +148,15 @@ def test_long_thin_and_crossing_triangles_cover_their_pixels(seed, thickness):
     for frame in frames:
         drawn = np.where(frame[..., 1] == 255, -1, abs(frame[..., :1] - reds).argmin(axis=-1))
         assert (drawn != expected)[margin > 0.002].sum() <= 1
+
+
+def test_scenes_that_share_their_rounds_are_drawn_as_each_is_alone():
+    """Large faces, which need many times the room that a round has for one scene."""
+    rng = np.random.default_rng(0)
+    mesh, turns = mesh_of(rng.uniform(-1, 1, (64, 3, 3)), count=64), Rotation.random(5, rng=rng).as_matrix()
+    draw = functools.partial(triangles.draw_mesh, mesh, np.int32(0), width=100)
+    for pair in zip(*(jax.vmap(functools.partial(draw, kernels=k))(turns) for k in ("auto", "jax")), strict=True):
+        assert_alike(*pair)
 
 
 def test_two_faces_fill_the_panel_without_a_crack_and_backs_are_culled():

@@ -31,6 +31,8 @@ class Canvas(NamedTuple):
     oversampled: bool = False
     # The width in pixels of the black grid lines on boxes, `View.pitch` apart. Any width above 0 implies oversampling.
     line_width: float = 0
+    # About what share of the picture's tiles of 8 x 4 pixels have more than one colour. It affects only a GPU's speed.
+    busy_share: float = 0.5
 
     def draw(self, views: View, *, kernels: Kernels) -> Frame:
         """Each array of `views` has a leading axis, with an entry for each view."""
@@ -41,7 +43,9 @@ class Canvas(NamedTuple):
                 "needs a leading axis with an entry for each view, and each view needs at least one pixel."
             )
         stride, view_width = 1 + (self.oversampled or self.line_width > 0), -(-self.width // len(scene.eye))
-        style = Style(self.height, self.width, view_width, stride, packed(self.background), self.line_width)
+        style = Style(
+            self.height, self.width, view_width, stride, packed(self.background), self.line_width, self.busy_share
+        )
         bodies = functools.partial(jax_body.draw, style), late(f"{__name__}.numba_body:draw", style)
         result, to_host = (
             jax.ShapeDtypeStruct((self.height, self.width, 3), jnp.uint8),

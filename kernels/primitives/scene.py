@@ -51,3 +51,4 @@ class Style(NamedTuple):
     stride: int  # Samples from one pixel to the next, along each axis.
     background: int  # A packed colour.
     line_width: float
+    busy_share: float

@@ -95,11 +95,6 @@ def tables(style: Style, views: View) -> tuple[Float32[Array, "views facets colu
     return jax.vmap(one)(views)
 
 
-def bounded(facets: Facet) -> Facet:
-    """Replaces the edges of hidden facets, which are not finite, by finite ones that enclose nothing."""
-    return facets._replace(edges=_chosen(jnp.isfinite(sum(facets.edges)), facets.edges, [0, 0, -1] * 4))
-
-
 def _split(vectors: Any) -> Vector:
     return [vectors[..., axis] for axis in range(3)]
 

@@ -18,12 +18,12 @@ from visgym_jax.kernels.colours import MISSING, packed
 from visgym_jax.kernels.pixels import Frames, Picture, Pixels, colour_at
 from visgym_jax.kernels.triangles import formulas
 from visgym_jax.kernels.triangles.scene import BACKGROUND, GLOWING, Meshes, Pose, focal_lengths
-from visgym_jax.runtime.indexing import as_gathered, columns, coordinates, divided, take, window
+from visgym_jax.runtime.indexing import Index, as_gathered, columns, coordinates, divided, take, window
 
 _TILE = 4  # Pixels along a side.
-# A test rasterises one face in one tile. Each round of the loop has room for this many tests for each face of the mesh,
-# plus this many for each tile of the panel. Meshes with many long, thin faces take more than one round.
-_TESTS_PER_FACE, _TESTS_PER_TILE = 2, 8
+# A test rasterises one face in one tile. The scenes share each round of the loop, which has room for about what a usual
+# mesh needs: for each scene, a test for every second face and one for every tile. More tests take more rounds.
+_MOST_SHARES = 16  # No scene takes more of a round than this many scenes' room, so that the sum stays within 32 bits.
 _MOST_FACES = 2048  # The most faces that a round makes room for. A larger mesh takes more rounds, not more memory.
 
 
@@ -41,17 +41,22 @@ def draw(frame_width: int, scenes: Pose, *shared: Array) -> Frames:
     meshes = Meshes(*shared)
     _, height, width, _ = meshes.portrait.shape
     across, down, count = -(-width // _TILE), -(-height // _TILE), meshes.corners.shape[2]
-    per_round = _TESTS_PER_FACE * min(count, _MOST_FACES) + _TESTS_PER_TILE * across * down
+    share, batch = min(count, _MOST_FACES) // 2 + across * down, len(scenes.mesh)
     faces = lax.optimization_barrier(jax.vmap(functools.partial(_project, meshes))(scenes))
     planes = lax.optimization_barrier(jnp.stack(faces.planes, axis=-1))
 
     def add_round(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         keys, done = carry
-        tests = done + coordinates((len(keys), per_round))[1]
-        return jax.vmap(functools.partial(_rasterise, across))(tests, keys, faces, planes), done + per_round
+        wanted = jnp.minimum(faces.ends[:, -1] - done, _MOST_SHARES * share)
+        ends, places = jnp.cumsum(wanted), jnp.arange(batch * share, dtype=jnp.int32)
+        scene = _bucket(ends[None], 0, places)
+        tests = jnp.where(places < ends[-1], places + take(done - (ends - wanted), scene), -1)
+        scene, tests = lax.optimization_barrier((scene, tests))
+        keys = _rasterise(across, scene, tests, keys, faces, planes)
+        return keys, done + jnp.clip(batch * share - (ends - wanted), 0, wanted)
 
-    most, blank = faces.ends[:, -1].max(), jnp.zeros((len(scenes.mesh), down * across, _TILE * _TILE), jnp.uint32)
-    keys, _ = lax.while_loop(lambda carry: carry[1] < most, add_round, (blank, jnp.int32(0)))
+    start = jnp.zeros((batch, down * across, _TILE * _TILE), jnp.uint32), jnp.zeros(batch, jnp.int32)
+    keys, _ = lax.while_loop(lambda carry: (carry[1] < faces.ends[:, -1]).any(), add_round, start)
     panels = lax.optimization_barrier(_shade(meshes, scenes, planes, faces.patches, keys))
 
     def compose(pixels: Pixels) -> Array:
@@ -93,31 +98,44 @@ def _number_bits(faces: int) -> int:
     return faces.bit_length()
 
 
+def _bucket(ends: Int32[Array, "rows buckets"], row: Index, numbers: Int32[Array, " tests"]) -> Int32[Array, " tests"]:
+    """A binary search for the first bucket of a row that ends after each number, or else its last."""
+    found, count = jnp.zeros_like(numbers), ends.shape[1]
+    for power in reversed(range(count.bit_length())):
+        further = jnp.minimum(found + (1 << power), count - 1)
+        found = jnp.where(take(ends, row, jnp.maximum(further - 1, 0)) <= numbers, further, found)
+    return found
+
+
 def _rasterise(
-    across: int, tests: Int32[Array, " tests"], keys: UInt32[Array, "tiles pixels"], faces: _Faces, planes: Array
+    across: int,
+    scene: Int32[Array, " tests"],
+    tests: Int32[Array, " tests"],
+    keys: UInt32[Array, "batch tiles pixels"],
+    faces: _Faces,
+    planes: Array,
 ) -> Array:
-    """Runs one round of tests into the depth buffer `keys`. Tests past the last get a tile out of range, and drop."""
-    count = len(faces.ends)
-    face = jnp.zeros_like(tests)
-    for power in reversed(range(count.bit_length())):  # A binary search for the face that each test belongs to.
-        further = jnp.minimum(face + (1 << power), count - 1)
-        face = jnp.where(take(faces.ends, jnp.maximum(further - 1, 0)) <= tests, further, face)
-    box, first = take(faces.boxes, face), jnp.where(face > 0, take(faces.ends, jnp.maximum(face - 1, 0)), 0)
+    """Runs these tests of these scenes into the depth buffer `keys`. Test -1 gets a tile out of range, and drops."""
+    count, face = faces.ends.shape[1], _bucket(faces.ends, scene, tests)
+    box, first = (
+        take(faces.boxes, scene, face),
+        jnp.where(face > 0, take(faces.ends, scene, jnp.maximum(face - 1, 0)), 0),
+    )
     row, col = divided(tests - first, jnp.maximum(box >> 20, 1))
-    tile = jnp.where(tests < faces.ends[-1], (row + (box >> 10 & 1023)) * across + col + (box & 1023), len(keys))
+    tile = jnp.where(tests >= 0, (row + (box >> 10 & 1023)) * across + col + (box & 1023), keys.shape[1])
     face, tile = lax.optimization_barrier((face, tile))
 
     (row, col), (y, x) = divided(tile[:, None], across), divided(jnp.arange(_TILE * _TILE, dtype=jnp.int32), _TILE)
     x, y = (_TILE * col + x).astype(jnp.float32), (_TILE * row + y).astype(jnp.float32)
     covers, inverse_depth, _, _ = formulas.intersect_face(
-        [take(planes, face, column)[:, None] for column in range(planes.shape[1])], x, y
+        [take(planes, scene, face, column)[:, None] for column in range(planes.shape[2])], x, y
     )
-    bits, (farthest, nearest) = _number_bits(count), faces.depths
+    bits, (farthest, nearest) = _number_bits(count), (take(faces.depths, scene, end)[:, None] for end in range(2))
     levels = (1 << 32 - bits) - 1
     scale = levels / jnp.maximum(nearest - farthest, 1e-3 * nearest)
     level = jnp.minimum(jnp.maximum((inverse_depth - farthest) * scale, 0).astype(jnp.uint32), levels)
     found = jnp.where(covers, level << bits | (count - face[:, None]).astype(jnp.uint32), 0)
-    return keys.at[tile].max(found, mode="drop", wrap_negative_indices=False)
+    return keys.at[scene, tile].max(found, mode="drop", wrap_negative_indices=False)
 
 
 def _shade(
