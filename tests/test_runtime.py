@@ -89,9 +89,14 @@ def test_links_are_followed_to_their_end(seed, most):
 
 
 def test_a_sealed_function_is_applied_to_each_element():
-    first, second = np.random.default_rng(0).integers(0, 99, (2, 3, 5), np.int32)
-    program = jax.jit(lambda *operands: sealed(lambda a, b: jnp.where(a > b, a - b, a * b), *operands))
-    assert_same(program(first, second), np.where(first > second, first - second, first * second))
+    first, second = np.random.default_rng(0).integers(0, 99, (2, 3, 5), np.uint32)
+
+    def both(*operands):
+        return sealed(lambda a, b: [jnp.where(a > b, a - b, a * b), a + b], *operands)
+
+    expected = np.stack([np.where(first > second[0], first - second[0], first * second[0]), first + second[0]])
+    assert_same(jax.jit(both)(first, second[0]), expected)
+    assert_same(jax.jit(jax.vmap(both, (0, None), 1))(first, second[0]), expected)
 
 
 def test_a_known_loop_is_written_out_for_a_gpu_alone():

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, Int8
 
-from visgym_jax.runtime.loops import unrolled
+from visgym_jax.runtime.sealing import sealed
 
 SYMBOLS = "0123456789+-*/="
 PLUS, MINUS, TIMES, OVER, EQUALS, BLANK = range(10, 16)
@@ -99,7 +99,14 @@ def is_true(equation: Equation) -> Bool[Array, ""]:
             sound,
         )
 
-    zero, one = jnp.int32(0), jnp.int32(1)
-    start: tuple[Array, ...] = (zero, one, one, one, zero, zero, jnp.bool_(False), one, jnp.bool_(True))
-    total, *_, sound = unrolled(read, start, jnp.pad(equation, (0, 1), constant_values=BLANK))
-    return sound & (total == 0)
+    def holds(*words: Array) -> list[Array]:
+        zero, one = jnp.int32(0), jnp.int32(1)
+        carry: tuple[Array, ...] = (zero, one, one, one, zero, zero, jnp.bool_(False), one, jnp.bool_(True))
+        for place in range(len(equation)):
+            carry = read(carry, words[place // 8] >> 4 * (place % 8) & 15)
+        total, *_, sound = read(carry, jnp.int32(BLANK))
+        return [(sound & (total == 0)).astype(jnp.uint32)]
+
+    fields = jnp.pad(equation, (0, -len(equation) % 8)).reshape(-1, 8).astype(jnp.int32)
+    fields <<= 4 * np.arange(8, dtype=np.int32)
+    return sealed(holds, *fields.sum(axis=1, dtype=jnp.int32))[0] == 1

@@ -31,7 +31,8 @@ EMPTY = -1
 Cells = list[Any]
 """A bitboard: words of 32 cells, in reading order."""
 
-# The most steps in one kernel launch, on a board of up to two words. Past this, LLVM's compile time soars.
+# The most steps in one kernel launch, on a board of up to two words. Past this, LLVM's compile time soars. For
+# a CPU it soars sooner, and a launch costs nothing there, so each has one step.
 _STEPS_AT_ONCE = 16
 
 
@@ -59,27 +60,26 @@ def cut(size: tuple[int, int], pieces: int, seed: UInt32[Array, " 2"], kernels: 
 def _cut(size: tuple[int, int], pieces: int, seeds: UInt32[Array, "batch 2"]) -> Int8[Array, "batch rows cols"]:
     cells = size[0] * size[1]
     steps = max(cells - 1, 1)
-    rounds = math.ceil(steps / (_STEPS_AT_ONCE // math.ceil(cells / 64)))
     leaves, structure = jax.tree.flatten(_planted(cells, pieces, (steps - 1).bit_length(), seeds))
     grown = jax.jit(functools.partial(_grown, size))  # So that it is traced once.
 
-    def word_after(leaf: Array, *words: Array) -> Array:
+    def advanced(length: int, *words: Array) -> list[Array]:
         growth = jax.tree.unflatten(structure, words)
-        for _ in range(math.ceil(steps / rounds)):  # Steps past the last change nothing, since no cell is then free.
+        for _ in range(length):  # Steps past the last change nothing, since no cell is then free.
             growth = grown(growth)
-        return lax.select_n(leaf.astype(jnp.int32), *jax.tree.leaves(growth))
+        return jax.tree.leaves(growth)
 
-    def advance(table: UInt32[Array, "leaves batch"], _: Array) -> Array:
-        """Runs one round of steps on the state, whose words are the rows of `table`.
+    def advance(length: int, table: UInt32[Array, "leaves batch"], _: Array) -> Array:
+        return sealed(functools.partial(advanced, length), *lax.optimization_barrier(table))
 
-        `sealed` gives only one result per element. So each word of the state gets a thread of its own, which repeats
-        all the steps and keeps just that word.
-        """
-        words = [jnp.broadcast_to(row, table.shape) for row in lax.optimization_barrier(table)]
-        return lax.optimization_barrier(sealed(word_after, coordinates(table.shape, jnp.uint32)[0], *words))
+    def filled(most: int, table: Array) -> Array:
+        rounds = math.ceil(steps / most)  # The optimization barriers make them one kernel, so it is compiled once.
+        return unrolled(functools.partial(advance, math.ceil(steps / rounds)), table, np.arange(rounds), most=4)
 
-    # The optimization barriers make every round the same kernel, so it is compiled once.
-    growth = jax.tree.unflatten(structure, list(unrolled(advance, jnp.stack(leaves), np.arange(rounds), most=4)))
+    on_cpu, elsewhere = (functools.partial(filled, most) for most in (1, _STEPS_AT_ONCE // math.ceil(cells / 64)))
+    growth = jax.tree.unflatten(
+        structure, list(lax.platform_dependent(jnp.stack(leaves), cpu=on_cpu, default=elsewhere))
+    )
     cell, owners = coordinates((len(seeds), cells), jnp.uint32)[1], jnp.zeros((len(seeds), cells), jnp.uint32)
     for plane in growth.owners:
         word = lax.select_n((cell >> 5).astype(jnp.int32), *(jnp.broadcast_to(x[:, None], cell.shape) for x in plane))

@@ -18,13 +18,14 @@ from visgym_jax.runtime.dispatch import Kernels, dispatch, late
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import coordinates
 from visgym_jax.runtime.loops import unrolled
+from visgym_jax.runtime.sealing import sealed
 from visgym_jax.tasks.sliding_boards import COLS, EDGES, SHAPES, SHIFTS, SIZES, START
 
 Masks = list[UInt32[Array, " batch"]]
 """A bitboard for each block, of the cells that it covers."""
 
 _MOVES, _NO_MOVE = 40, 63
-_UNROLLED = 9  # The most steps in one kernel launch. More would save launches, but take long to compile.
+_UNROLLED = 7  # The most steps in one kernel launch. More would save launches, but take long to compile.
 
 
 def shuffle(
@@ -67,20 +68,25 @@ def _shuffle(phases: tuple[int, int, int], scenes: tuple[Array, Array]) -> Int8[
         priorities = lax.optimization_barrier(_priorities(seeds, pushes, steps, rounds, length))
         board, _ = lax.scan(advance, board, (priorities, bars_return, step))
 
-    def dislodge(carry: tuple[Masks, Array, Masks], entry: tuple[Array, Array]) -> tuple[Masks, Array, Masks]:
-        (masks, left, kept), (block, first) = carry, entry
-        moved = own = jnp.asarray(sum(jnp.where(block == k, mask, 0) for k, mask in enumerate(masks)))
-        # The first legal direction wins.
-        for shift, blocked in reversed(list(zip(SHIFTS, _blocked(masks), strict=True))):
-            moved = jnp.where((left > 0) & (own == first) & (own & blocked == 0), _shifted(own, shift), moved)
-        after = [jnp.where(block == k, moved, mask) for k, mask in enumerate(masks)]
-        return after, left - (moved != own), _either((moved != own) & (steps + block <= wanted), masks, kept)
+    def dislodged(wanted: Array, *words: Array) -> list[Array]:
+        """The third phase, from the two words of the whole shuffle and those of the halted one."""
+        (masks, _), (earlier, _), left = (
+            _unpacked((words[0], words[1])),
+            _unpacked((words[2], words[3])),
+            jnp.int32(budget),
+        )
+        for block, first in enumerate(start):
+            moved = own = masks[block]
+            for shift, blocked in reversed(
+                list(zip(SHIFTS, _blocked(masks), strict=True))
+            ):  # The first legal way wins.
+                moved = jnp.where((left > 0) & (own == first) & (own & blocked == 0), _shifted(own, shift), moved)
+            earlier = _either((moved != own) & (steps + block <= wanted), masks, earlier)
+            masks, left = [*masks[:block], moved, *masks[block + 1 :]], left - (moved != own)
+        return [word for each in (masks, earlier) for word in _packed(each, jnp.uint32(0))]
 
-    whole, halted = (_unpacked((board[0][which], board[1][which]))[0] for which in range(2))
-    carry = whole, jnp.full(len(seeds), budget, jnp.int32), halted
-    masks, _, earlier = unrolled(dislodge, carry, (jnp.arange(len(start)), np.array(start)))
-    words = lax.optimization_barrier([_packed(each, jnp.zeros_like(masks[0])) for each in (masks, earlier)])
-    _, which, block = coordinates((len(seeds), 2, len(masks)), jnp.uint32)
+    words = sealed(dislodged, wanted, board[0][0], board[1][0], board[0][1], board[1][1]).reshape(2, 2, -1)
+    _, which, block = coordinates((len(seeds), 2, len(start)), jnp.uint32)
     low, high = (jnp.where(which == 0, a[:, None, None], b[:, None, None]) for a, b in zip(*words, strict=True))
     return (jnp.where(block < 5, low, high) >> 5 * (block % 5) & 31).astype(jnp.int8)
 
