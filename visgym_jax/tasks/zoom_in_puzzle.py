@@ -70,7 +70,9 @@ class ZoomInPuzzle(PhotoTask[Views]):
         levels = jnp.sort(jnp.maximum(means + self.zoom_std * draws.normal((count,)), max(self.min_zoom_level, 1.0)))
 
         whole = self.lookup("size", photo)
-        sizes = jnp.clip((whole / levels[:, None]).astype(jnp.int32), 1, whole)
+        # A GPU's quotient may fall just short of a whole number, so a product decides which way it is rounded.
+        nearest = jnp.rint(whole / levels[:, None])
+        sizes = jnp.clip(nearest.astype(jnp.int32) - (nearest * levels[:, None] > whole), 1, whole)
         parents = jnp.concatenate([whole[None], sizes[:-1]]) if self.nested else whole
         offsets = draws.integers(parents - sizes + 1, (count, 2))
         corners = jnp.cumsum(offsets, axis=0) if self.nested else offsets
