@@ -37,6 +37,19 @@ def test_an_accelerator_finds_the_same_instances(split, size):
     assert on_cpu == elsewhere and sum(map(len, on_cpu)) > 2 * size
 
 
+@pytest.mark.parametrize(
+    ("task_id", "options"),
+    [
+        ("maze_2d/easy", {"maze_width": 21, "maze_height": 21, "max_steps": 60}),
+        ("matchstick_equation/hard", {"gen_retry_limit": 40}),
+    ],
+)
+def test_searches_that_outlast_a_round_end_in_the_same_instances(task_id, options, monkeypatch):
+    monkeypatch.setattr("visgym_jax.tasks.generators.equations._AT_ONCE", 1)
+    batches = (vg.Batch(make(task_id, split="train", kernels=k, **options), 40, pixels=False) for k in ("auto", "jax"))
+    assert_same(*(batch.reset(jax.random.key(0))[0] for batch in batches))
+
+
 def test_masked_reset_restarts_only_the_chosen_slots():
     batch = vg.Batch(make("maze_2d/easy"), 40, auto_reset=False, pixels=False)
     key, mask = jax.random.key(0), np.arange(40) % 3 == 0

@@ -14,7 +14,7 @@ from visgym_jax.core.batch import for_a_batch
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.flat import FlatActions
-from visgym_jax.core.restarts import restarted
+from visgym_jax.core.restarts import Restart, restarted
 from visgym_jax.core.shaping import read_shaping, shaped_reward
 from visgym_jax.core.windows import refreshed
 from visgym_jax.runtime.draws import Draws
@@ -159,7 +159,7 @@ def _restart(env: Env, episodes: State, seeds: UInt32[Array, "slots 2"], mask: B
     gymnax steps one episode under `vmap`, where a `cond` would generate an instance for every episode. The rule below
     sees the whole batch instead, and generates only for the episodes that ended.
     """
-    return restarted(env, episodes, seeds, jnp.zeros(len(mask), jnp.int32), mask)
+    return restarted(Restart(env, episodes, seeds, jnp.zeros(len(mask), jnp.int32), mask))[0]
 
 
 @_restart.def_vmap

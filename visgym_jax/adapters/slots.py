@@ -16,7 +16,7 @@ from visgym_jax.core.batch import Batch, BatchState, require_room
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
 from visgym_jax.core.instances import require_begun
-from visgym_jax.core.restarts import restarted
+from visgym_jax.core.restarts import Restart, restarted
 from visgym_jax.core.shaping import shaped_reward
 from visgym_jax.core.single import seed_words
 from visgym_jax.core.windows import refreshed, windowed
@@ -130,7 +130,7 @@ def _serving(env: Env, levels: dict[int, State], others: State) -> Env:
 @program
 def _restart(env: Env, state: BatchState, words: UInt32[Array, "num_envs 2"], mask: Array) -> BatchState:
     """Restarts the masked slots. Each gets the episode that `env.reset` gives for the key whose data is its `words`."""
-    episodes = restarted(env, state.episodes, words, jnp.zeros_like(state.counts), mask)
+    (episodes,) = restarted(Restart(env, state.episodes, words, jnp.zeros_like(state.counts), mask))
     seeds = jnp.where(mask[:, None], words, state.seeds)
     return state._replace(episodes=episodes, seeds=seeds, counts=jnp.where(mask, 1, state.counts))
 

@@ -16,7 +16,7 @@ from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
 from visgym_jax.core.hosted import unhosted
 from visgym_jax.core.instances import read_difficulty, require_begun
-from visgym_jax.core.restarts import restarted, started_from
+from visgym_jax.core.restarts import Restart, restarted, started_from
 from visgym_jax.core.windows import refreshed
 from visgym_jax.runtime.devices import Device, default_device, using
 from visgym_jax.runtime.draws import Draws
@@ -286,13 +286,22 @@ def _draw(env: Env, episodes: State, buffer: Frames | None) -> Frames:
 
 def _restart(env: Env, state: BatchState, mask: Bool[Array, " num_envs"], levels: State | None) -> BatchState:
     if levels is None:
-        episodes = restarted(env, state.episodes, state.seeds, state.counts, mask, state.difficulty)
-    else:
-        env.layout.require(levels, axes=1)
-        if len(levels.steps) != len(mask):
-            raise ValueError(f"There are {len(levels.steps)} levels for {len(mask)} slots. Pass one for each.")
-        episodes = started_from(levels, state.episodes, mask)
-    return state._replace(episodes=episodes, counts=state.counts + mask)
+        return with_new_episodes([(env, state, mask)])[0]
+    env.layout.require(levels, axes=1)
+    if len(levels.steps) != len(mask):
+        raise ValueError(f"There are {len(levels.steps)} levels for {len(mask)} slots. Pass one for each.")
+    return state._replace(episodes=started_from(levels, state.episodes, mask), counts=state.counts + mask)
+
+
+def with_new_episodes(each: Sequence[tuple[Env, BatchState, Bool[Array, " _"]]]) -> list[BatchState]:
+    """Each state, with the slots of its mask restarted."""
+    new = restarted(
+        *(Restart(env, own.episodes, own.seeds, own.counts, mask, own.difficulty) for env, own, mask in each)
+    )
+    return [
+        own._replace(episodes=episodes, counts=own.counts + mask)
+        for (_, own, mask), episodes in zip(each, new, strict=True)
+    ]
 
 
 @entry

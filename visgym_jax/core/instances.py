@@ -1,5 +1,6 @@
 """Rejection sampling of instances: they are drawn until the sieve accepts one."""
 
+import abc
 import functools
 import operator
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float32, Int32
+from jaxtyping import Array, ArrayLike, Bool, Float32, Int32, PRNGKeyArray
 
 from visgym_jax.core.episode import State
+from visgym_jax.core.interfaces import eased
 from visgym_jax.core.sieve import Sieve
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry
@@ -28,15 +30,54 @@ _PATIENCE, _RISE = 256, 1024
 """
 
 
+Candidate = tuple[tuple[Any, Bool[Array, ""]], Bool[Array, ""]]
+"""`((instance, is_rejected), is_last_attempt)`."""
+
+
+class Searching(abc.ABC):
+    """A task whose `generate` has a loop of no fixed length, which can also be run one round at a time.
+
+    On an accelerator the host waits for every round of such a loop. So restarts run the rounds in their own loop.
+    """
+
+    @property
+    @abc.abstractmethod
+    def progress_size(self) -> int: ...
+
+    @abc.abstractmethod
+    def search(
+        self, key: PRNGKeyArray, progress: Int32[Array, " size"]
+    ) -> tuple[Any, Int32[Array, " size"], Bool[Array, ""]]:
+        """One more round, from zeros at first. Returns `generate(key)`, the progress, and whether it has found it."""
+
+
 def candidate(
     sieve: Sieve, draws: Draws, attempt: Int32[Array, ""], difficulty: Float32[Array, ""] | None
-) -> tuple[tuple[Any, Bool[Array, ""]], Bool[Array, ""]]:
-    """Makes one attempt of the rejection sampling. Returns `((instance, is_rejected), is_last_attempt)`."""
+) -> Candidate:
+    """Makes one attempt of the rejection sampling."""
     task, key = sieve.solver.task, draws.fork(attempt).key()
-    if difficulty is None:
-        instance = task.generate(key)
-    else:
-        instance = task.generate_at(key, difficulty + jnp.maximum(attempt - _PATIENCE, 0).astype(jnp.float32) / _RISE)
+    instance = task.generate(key) if difficulty is None else task.generate_at(key, _risen(difficulty, attempt))
+    return _judged(sieve, instance, attempt)
+
+
+def candidate_so_far(
+    sieve: Sieve, draws: Draws, attempt: Int32[Array, ""], difficulty: Float32[Array, ""] | None, progress: Array
+) -> tuple[Candidate, Array, Bool[ArrayLike, ""]]:
+    """One round of an attempt. Also returns its progress, and whether it is over, so that the candidate is valid."""
+    task, key = sieve.solver.task, draws.fork(attempt).key()
+    if not isinstance(task, Searching):
+        return candidate(sieve, draws, attempt, difficulty), progress, True
+    instance, progress, is_over = task.search(key, progress)
+    if difficulty is not None:
+        instance = eased(sieve.solver.task, instance, key, _risen(difficulty, attempt))
+    return _judged(sieve, instance, attempt), progress, is_over
+
+
+def _risen(difficulty: Float32[Array, ""], attempt: Int32[Array, ""]) -> Float32[Array, ""]:
+    return difficulty + jnp.maximum(attempt - _PATIENCE, 0).astype(jnp.float32) / _RISE
+
+
+def _judged(sieve: Sieve, instance: Any, attempt: Int32[Array, ""]) -> Candidate:
     is_accepted = functools.reduce(operator.and_, sieve.checks(instance).values())
     return (instance, ~is_accepted), is_accepted | (attempt >= MAX_ATTEMPTS)
 

@@ -35,6 +35,11 @@ class NoSolutionError(ValueError):
     """A solver finds no way to win."""
 
 
+def eased(task: "Task[S]", state: S, key: PRNGKeyArray, difficulty: Float[Array, ""]) -> S:
+    """The instance that `key` has given, at a difficulty."""
+    return select(difficulty < 1, task.ease(state, difficulty, Draws.from_key(key).fork(-1).key()), state)
+
+
 @dataclasses.dataclass(frozen=True)
 class Task(abc.ABC, Generic[S]):
     """Rules, over a state `S` that is a pytree of small arrays.
@@ -85,8 +90,7 @@ class Task(abc.ABC, Generic[S]):
 
     def generate_at(self, key: PRNGKeyArray, difficulty: Float[Array, ""]) -> S:
         """Draws an instance of this difficulty. At 1 it must be the one that `generate` gives for the key."""
-        state = self.generate(key)
-        return select(difficulty < 1, self.ease(state, difficulty, Draws.from_key(key).fork(-1).key()), state)
+        return eased(self, self.generate(key), key, difficulty)
 
     def mutate(self, state: S, key: PRNGKeyArray) -> S:
         """A small random edit of an instance, which is tried again until it gives a good one.

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int32, PRNGKeyArray
 
 from visgym_jax.core.actions import Action, require_actions
-from visgym_jax.core.batch import Batch, BatchState, Frames, for_a_batch, require_room
+from visgym_jax.core.batch import Batch, BatchState, Frames, for_a_batch, require_room, with_new_episodes
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
 from visgym_jax.core.instances import read_difficulty, require_begun
@@ -129,11 +129,17 @@ class MixedBatch:
     @program
     def _step(self, state: MixedState, actions: Action, levels: Sequence[State] | None) -> tuple[MixedState, Step]:
         require_actions(actions, max(env.actions.width for env in self.envs), (self._edges(state)[-1],))
-        each = zip(self.groups, state.groups, self.split(actions, state), self._each(levels, "levels"), strict=True)
+        each = zip(self.envs, state.groups, self.split(actions, state), self._each(levels, "levels"), strict=True)
         results = [
-            group.step(own, Action(name, args[:, : group.env.actions.width]), levels=starts)
-            for group, own, (name, args), starts in each
+            Batch(env, len(own.slots), False, False).step(
+                own, Action(name, args[:, : env.actions.width]), levels=starts
+            )
+            for env, own, (name, args), starts in each
         ]
+        drawn = [n for n, own in enumerate(self._each(levels, "levels")) if own is None and self.auto_reset]
+        ended = [(self.envs[n], results[n][0], results[n][1].done) for n in drawn]
+        for n, own in zip(drawn, with_new_episodes(ended) if ended else [], strict=True):
+            results[n] = own, results[n][1]
         return self._joined(results)
 
     @entry

@@ -7,8 +7,8 @@ round.
 """
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,48 +17,58 @@ from jaxtyping import Array, Bool, Float32, Int32, UInt32
 
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, select
-from visgym_jax.core.instances import candidate
+from visgym_jax.core.instances import Searching, candidate, candidate_so_far
 from visgym_jax.hashing import TEST_ONE_IN
 from visgym_jax.runtime import varying
-from visgym_jax.runtime.derivatives import overwritten
+from visgym_jax.runtime.derivatives import with_slope_of
 from visgym_jax.runtime.dispatch import by_platform
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import coordinates, divided, take
 
-Attempts = Callable[[Int32[Array, " lanes"], Int32[Array, " lanes"]], tuple[Any, Bool[Array, " lanes"]]]
-"""Maps slots and attempt numbers to `(instance, is_rejected)` pairs, and to whether each is its slot's last attempt."""
-
 _MOST_TRIES = 32  # The most attempts for one slot in one round.
 
 
-def restarted(
-    env: Env,
-    episodes: State,
-    seeds: UInt32[Array, "slots 2"],
-    counts: Int32[Array, " slots"],
-    mask: Bool[Array, " slots"],
-    difficulty: Float32[Array, " slots"] | None = None,
-) -> State:
-    """Returns `episodes` with a new episode in each slot of `mask`: number `counts` in the sequence of its seed."""
+class Restart(NamedTuple):
+    """Asks for a new episode in each slot of `mask`: number `counts` in the sequence of its seed."""
 
-    @jax.vmap
-    def attempts(slot: Array, number: Array) -> tuple[Any, Array]:
-        draws = Draws(take(seeds, slot, 0), take(seeds, slot, 1))
-        own = None if difficulty is None else take(difficulty, slot)
-        return candidate(env.sieve, draws.fork(take(counts, slot)), number, own)
+    env: Env
+    episodes: State
+    seeds: UInt32[Array, "slots 2"]
+    counts: Int32[Array, " slots"]
+    mask: Bool[Array, " slots"]
+    difficulty: Float32[Array, " slots"] | None = None
 
-    # About one slot in 13 ends in a step, so half a lane per slot gives each of those six attempts in a round. The test
-    # split rejects most instances, and so gets more lanes.
-    rejecting = TEST_ONE_IN - 1 if env.settings.split == "test" and env.bank is None else 1
-    lanes = max(rejecting * len(mask) // 2, _MOST_TRIES)
-    inputs = (seeds, counts, difficulty, env.bank)
-    bodies = functools.partial(_one_by_one, attempts, inputs), functools.partial(_side_by_side, attempts, inputs, lanes)
-    instances, truncated = overwritten(
-        lambda old: by_platform(*bodies, old, mask, kernels=env.settings.kernels),
-        (episodes.task, episodes.truncated & ~mask),  # A new episode is truncated if its last attempt was rejected too.
-        mask,
+    @property
+    def inputs(self) -> Any:
+        return self.seeds, self.counts, self.difficulty, self.env.bank
+
+    def attempts(self, make: Callable[..., Any], slots: Int32[Array, " lanes"], *each: Array) -> Any:
+        """Calls `candidate` or `candidate_so_far` in each lane. `each` begins with the attempts' numbers."""
+
+        def attempt(slot: Array, number: Array, *rest: Array) -> Any:
+            draws = Draws(take(self.seeds, slot, 0), take(self.seeds, slot, 1)).fork(take(self.counts, slot))
+            own = None if self.difficulty is None else take(self.difficulty, slot)
+            return make(self.env.sieve, draws, number, own, *rest)
+
+        return jax.vmap(attempt)(slots, *each)
+
+
+def restarted(*restarts: Restart) -> list[State]:
+    """The episodes of each batch, with the new ones in place. On an accelerator, all batches share one loop."""
+    # A new episode is truncated if its last attempt was rejected too.
+    old = [(own.episodes.task, own.episodes.truncated & ~own.mask) for own in restarts]
+    new = by_platform(
+        lambda instances: list(map(_one_by_one, restarts, instances)),
+        functools.partial(_side_by_side, restarts),
+        lax.stop_gradient(old),
+        kernels="jax" if any(own.env.settings.kernels == "jax" for own in restarts) else "auto",
     )
-    return State(instances, jnp.where(mask, 0, episodes.steps), episodes.terminated & ~mask, truncated)
+    return [
+        State(task, jnp.where(own.mask, 0, own.episodes.steps), own.episodes.terminated & ~own.mask, truncated)
+        for own, (task, truncated) in zip(
+            restarts, map(with_slope_of, new, old, (own.mask for own in restarts)), strict=True
+        )
+    ]
 
 
 def started_from(levels: State, episodes: State, mask: Bool[Array, " slots"]) -> State:
@@ -66,12 +76,12 @@ def started_from(levels: State, episodes: State, mask: Bool[Array, " slots"]) ->
     return jax.vmap(select)(mask, jax.vmap(State.fresh)(lax.stop_gradient(levels.task), levels.is_void), episodes)
 
 
-def _one_by_one(attempts: Attempts, inputs: Any, instances: Any, mask: Array) -> Any:
+def _one_by_one(restart: Restart, instances: Any) -> Any:
     """The CPU schedule. Waiting slots go on a stack, from which a small chunk at a time makes one attempt each.
 
     A slot whose instance is rejected goes back on the stack, so a retry costs one more draw and not one more chunk.
     """
-    size = len(mask)
+    size = len(restart.mask)
     chunk = min(size, max(16, size // 32))
 
     def push(stack: Array, height: Array, entries: Array, wanted: Array) -> tuple[Array, Array]:
@@ -83,39 +93,71 @@ def _one_by_one(attempts: Attempts, inputs: Any, instances: Any, mask: Array) ->
         base = jnp.maximum(height - chunk, 0)
         slots, numbers = lax.dynamic_slice_in_dim(stack, base, chunk).T
         waiting = base + jnp.arange(chunk, dtype=jnp.int32) < height
-        fresh, accepted = attempts(slots, numbers)
+        fresh, accepted = restart.attempts(candidate, slots, numbers)
         targets = jnp.where(waiting & accepted, slots, size)
         instances = jax.tree.map(lambda old, new: old.at[targets].set(new, mode="drop"), instances, fresh)
         return instances, *push(stack, base, jnp.stack([slots, numbers + 1], axis=1), waiting & ~accepted)
 
     empty = jnp.zeros((size, 2), jnp.int32)  # Rows of (slot, attempts made).
-    stack, height = push(empty, jnp.int32(0), empty.at[:, 0].set(jnp.arange(size, dtype=jnp.int32)), mask)
-    return varying.while_loop(lambda carry: carry[2] > 0, generate, (instances, stack, height), inputs)[0]
+    stack, height = push(empty, jnp.int32(0), empty.at[:, 0].set(jnp.arange(size, dtype=jnp.int32)), restart.mask)
+    return varying.while_loop(lambda carry: carry[2] > 0, generate, (instances, stack, height), restart.inputs)[0]
 
 
-def _side_by_side(attempts: Attempts, inputs: Any, lanes: int, instances: Any, mask: Array) -> Any:
-    """The accelerator schedule. The waiting slots share the lanes, so each makes several attempts in a round."""
+class _Waiting(NamedTuple):
+    """One batch, between two rounds of the accelerator schedule."""
 
-    def generate(carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
-        instances, made, queue = carry  # `made` counts a slot's attempts so far, and is -1 if the slot is not waiting.
-        ranks = jnp.cumsum(made >= 0, dtype=jnp.int32)
-        tries = jnp.clip(lanes // jnp.maximum(ranks[-1], 1), 1, _MOST_TRIES)
-        first_lane = jnp.where(made >= 0, (ranks - 1) * tries, lanes)
+    instances: Any
+    made: Int32[Array, " slots"]  # The attempts that a slot has finished, or -1 if it is not waiting.
+    progress: Int32[Array, "slots size"]  # Of its next attempt, if the task is `Searching`.
+    queue: Int32[Array, " lanes"]
 
-        # The queue lists the waiting slots. Spare lanes draw for whatever slots come after them in it, and are ignored.
-        queue = queue.at[jnp.where(made >= 0, ranks - 1, lanes)].set(
-            jnp.arange(len(made), dtype=jnp.int32), mode="drop"
-        )
-        rank, turn = divided(jnp.arange(lanes, dtype=jnp.int32), tries)
-        slots = take(queue, rank)
-        fresh, accepted = attempts(slots, take(made, slots) + turn)
 
-        turn = coordinates((len(made), _MOST_TRIES))[1]
-        served, lane = first_lane + tries <= lanes, jnp.minimum(first_lane[:, None] + turn, lanes - 1)
-        winner = jnp.where(served[:, None] & (turn < tries) & take(accepted, lane), lane, lanes).min(axis=1)
-        chosen = jax.tree.map(lambda leaf: leaf.at[winner].get(mode="clip", wrap_negative_indices=False), fresh)
-        made = jnp.where(winner < lanes, -1, jnp.where(served, made + tries, made))
-        return jax.vmap(select)(winner < lanes, chosen, instances), made, queue
+def _side_by_side(restarts: Sequence[Restart], instances: Sequence[Any]) -> list[Any]:
+    """The accelerator schedule. A batch's waiting slots share its lanes, so each makes several attempts in a round."""
 
-    carry = (instances, mask.astype(jnp.int32) - 1, jnp.zeros(lanes, jnp.int32))
-    return varying.while_loop(lambda carry: carry[1].max() >= 0, generate, carry, inputs)[0]
+    def begin(restart: Restart, own: Any) -> _Waiting:
+        # About one slot in 13 ends in a step, so half a lane per slot gives each of those six attempts in a round. The
+        # test split rejects most instances, and so gets more lanes.
+        env, slots = restart.env, len(restart.mask)
+        rejecting = TEST_ONE_IN - 1 if env.settings.split == "test" and env.bank is None else 1
+        size, lanes = env.rules.progress_size if isinstance(env.rules, Searching) else 0, rejecting * slots // 2
+        progress, queue = jnp.zeros((slots, size), jnp.int32), jnp.zeros(max(lanes, _MOST_TRIES), jnp.int32)
+        return _Waiting(own, restart.mask.astype(jnp.int32) - 1, progress, queue)
+
+    def goes_on(batches: list[_Waiting]) -> Array:
+        return jnp.concatenate([own.made for own in batches]).max() >= 0
+
+    start, inputs = list(map(begin, restarts, instances)), [own.inputs for own in restarts]
+    ended = varying.while_loop(goes_on, lambda batches: list(map(_round, restarts, batches)), start, inputs)
+    return [own.instances for own in ended]
+
+
+def _round(restart: Restart, waiting: _Waiting) -> _Waiting:
+    """A slot takes its first attempt that is accepted. If an earlier one is unfinished, it goes on with that."""
+    (instances, made, progress, queue), lanes = waiting, len(waiting.queue)
+    ranks = jnp.cumsum(made >= 0, dtype=jnp.int32)
+    tries = jnp.clip(lanes // jnp.maximum(ranks[-1], 1), 1, _MOST_TRIES)
+    first_lane = jnp.where(made >= 0, (ranks - 1) * tries, lanes)
+
+    # The queue lists the waiting slots. Spare lanes draw for whatever slots come after them in it, and are ignored.
+    queue = queue.at[jnp.where(made >= 0, ranks - 1, lanes)].set(jnp.arange(len(made), dtype=jnp.int32), mode="drop")
+    rank, turn = divided(jnp.arange(lanes, dtype=jnp.int32), tries)
+    slots = take(queue, rank)
+    begun = jnp.where(turn[:, None] == 0, _rows(progress, slots), 0)
+    (fresh, accepted), begun, is_over = restart.attempts(candidate_so_far, slots, take(made, slots) + turn, begun)
+
+    turn = coordinates((len(made), _MOST_TRIES))[1]
+    served, lane = first_lane + tries <= lanes, jnp.minimum(first_lane[:, None] + turn, lanes - 1)
+    winner = jnp.where(served[:, None] & (turn < tries) & take(accepted | ~is_over, lane), lane, lanes).min(axis=1)
+    fresh, begun, is_over = _rows((fresh, begun, is_over), winner)
+    has_winner, finished = winner < lanes, jnp.where(served, jnp.minimum(winner - first_lane, tries), 0)
+    return _Waiting(
+        jax.vmap(select)(has_winner, fresh, instances),
+        jnp.where(has_winner & is_over, -1, made + finished),
+        jnp.where(served[:, None], jnp.where(has_winner[:, None], begun, 0), progress),
+        queue,
+    )
+
+
+def _rows(tree: Any, numbers: Int32[Array, " count"]) -> Any:
+    return jax.tree.map(lambda leaf: leaf.at[numbers].get(mode="clip", wrap_negative_indices=False), tree)

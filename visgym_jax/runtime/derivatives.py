@@ -40,20 +40,20 @@ def with_estimated_slope(function: Callable[[T], Float[Array, " n"]]) -> Callabl
 
 def without_slope(condition: Bool[Array, ""], tree: T) -> T:
     """`lax.stop_gradient` where the traced `condition` holds. Not even a NaN then flows back through it."""
-    return overwritten(lambda same: same, tree, condition)
+    return with_slope_of(lax.stop_gradient(tree), tree, condition)
 
 
-def overwritten(overwrite: Callable[[T], T], old: T, mask: Bool[Array, "*slots"]) -> T:
-    """Returns `overwrite(old)` with a derivative, without differentiating `overwrite`.
+def with_slope_of(new: T, old: T, mask: Bool[Array, "*slots"]) -> T:
+    """Gives a derivative to `new`, which was computed from `lax.stop_gradient(old)`.
 
-    `overwrite` must give the slots of `mask` values that do not depend on `old`, and leave the others unchanged. The
-    tangent is then 0 in the former, and that of `old` in the latter.
+    The slots of `mask` must have values that do not depend on `old`, and the others must be unchanged. The tangent is
+    then 0 in the former, and that of `old` in the latter.
     """
 
     def join(new: Array, old: Array) -> Array:
         return _with_tangent_of(new, old, mask) if jnp.issubdtype(new.dtype, jnp.floating) else new
 
-    return jax.tree.map(join, overwrite(lax.stop_gradient(old)), old)
+    return jax.tree.map(join, new, old)
 
 
 @jax.custom_jvp

@@ -11,12 +11,13 @@ from jaxtyping import Array, Bool, Int8, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
+from visgym_jax.core.instances import Searching
 from visgym_jax.core.interfaces import Task
 from visgym_jax.runtime.dispatch import dispatch, late
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.equations import BLANK, DRAWN_LENGTH, LENGTH, SEGMENTS, SYMBOLS, Equation, is_true, moved, to_text
-from visgym_jax.tasks.generators.equations import draw_puzzle
+from visgym_jax.tasks.generators.equations import draw_further, draw_puzzle
 from visgym_jax.validation import convert
 
 _SHORT = 6  # The most symbols at difficulty 0.
@@ -48,7 +49,7 @@ class _Stored:
 
 
 @dataclasses.dataclass(frozen=True)
-class MatchstickEquation(Task[Matches]):
+class MatchstickEquation(Task[Matches], Searching):
     break_moves: Annotated[int, Meta(ge=1, le=4)] = 1
     enforce_min_distance: bool = True
     image_width: Annotated[int, Meta(ge=120, le=2048)] = 300
@@ -66,8 +67,22 @@ class MatchstickEquation(Task[Matches]):
         return [ActionSpec("move", args, as_list=True), ActionSpec("undo")]
 
     def generate(self, key: PRNGKeyArray) -> Matches:
-        seed = Draws.from_key(key).seed
-        puzzle = draw_puzzle(self.break_moves, self.enforce_min_distance, self.gen_retry_limit, seed, self.kernels)
+        return self._posed(draw_puzzle(*self._wanted, Draws.from_key(key).seed, self.kernels))
+
+    @property
+    def progress_size(self) -> int:
+        return 1
+
+    def search(self, key: PRNGKeyArray, progress: Array) -> tuple[Matches, Array, Array]:
+        puzzle, progress, is_over = draw_further(*self._wanted, Draws.from_key(key).seed, progress)
+        return self._posed(puzzle), progress, is_over
+
+    @property
+    def _wanted(self) -> tuple[int, bool, int]:
+        return self.break_moves, self.enforce_min_distance, self.gen_retry_limit
+
+    @staticmethod
+    def _posed(puzzle: Array) -> Matches:
         equation = jnp.pad(puzzle[:DRAWN_LENGTH], (0, LENGTH - DRAWN_LENGTH), constant_values=BLANK)
         repair = puzzle[DRAWN_LENGTH:].reshape(-1, 4)
         return Matches(equation, jnp.full_like(repair, -1), repair)

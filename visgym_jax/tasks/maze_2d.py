@@ -18,8 +18,8 @@ class Maze2D(MazeTask[Maze]):
     def moves(self) -> list[ActionSpec]:
         return [ActionSpec("move", (Argument("direction", 0, 3),))]
 
-    def generate(self, key: PRNGKeyArray) -> Maze:
-        return self.generate_maze(Draws.from_key(key))
+    def entered(self, maze: Maze, draws: Draws) -> Maze:
+        return maze
 
     def ease(self, state: Maze, difficulty: Difficulty, key: PRNGKeyArray) -> Maze:
         return self.ease_maze(state, difficulty, Draws.from_key(key))

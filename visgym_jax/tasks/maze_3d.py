@@ -60,9 +60,8 @@ class Maze3D(MazeTask[Walker]):
     def moves(self) -> list[ActionSpec]:
         return [ActionSpec("move", (Argument("direction", 0, 0),)), ActionSpec("turn", (Argument("direction", 1, 3),))]
 
-    def generate(self, key: PRNGKeyArray) -> Walker:
-        draws = Draws.from_key(key)
-        return _facing_floor(self.generate_maze(draws), draws)
+    def entered(self, maze: Maze, draws: Draws) -> Walker:
+        return _facing_floor(maze, draws)
 
     def ease(self, state: Walker, difficulty: Difficulty, key: PRNGKeyArray) -> Walker:
         draws = Draws.from_key(key)

@@ -1,21 +1,23 @@
 """What the maze tasks share: the map, its generation, and its place in an `init_state`."""
 
+import abc
 import collections
 import dataclasses
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int16, Int32
+from jaxtyping import Array, Bool, Int16, Int32, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.episode import select
+from visgym_jax.core.instances import Searching
 from visgym_jax.core.interfaces import Task
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import divided
 from visgym_jax.tasks.easing import Difficulty, between
-from visgym_jax.tasks.generators.mazes import WALL, WAYS, carve
+from visgym_jax.tasks.generators.mazes import WALL, WAYS, carve, carve_further, progress_size
 from visgym_jax.validation import convert
 
 CUT_OFF = np.iinfo(np.int16).max
@@ -46,7 +48,7 @@ class _StoredMaze:
 
 
 @dataclasses.dataclass(frozen=True)
-class MazeTask(Task[S]):
+class MazeTask(Task[S], Searching):
     """Cells with an odd row and an odd column are rooms. The sizes count the outer wall."""
 
     maze_width: Side = 11
@@ -63,14 +65,28 @@ class MazeTask(Task[S]):
         """Whether any wall could be opened. A maze that is a single corridor has none."""
         return min(self.maze_width, self.maze_height) > 3
 
-    def generate_maze(self, draws: Draws) -> Maze:
-        """A uniform spanning tree of the rooms, a random corner to start in, and the target opposite."""
-        last = np.array([self.maze_height - 2, self.maze_width - 2], np.int32)
-        flipped = draws.integers(2, (2,)) == 1
-        agent, target = jnp.where(flipped, last, 1), jnp.where(flipped, 1, last)
+    @abc.abstractmethod
+    def entered(self, maze: Maze, draws: Draws) -> S:
+        """The state at the start of a new maze."""
 
+    def generate(self, key: PRNGKeyArray) -> S:
+        """A uniform spanning tree of the rooms, a random corner to start in, and the target opposite."""
+        agent, target = self._corners(draws := Draws.from_key(key))
         distances = carve(self.maze_height, self.maze_width, draws.fork(0).seed, target, self.kernels)
-        return Maze(distances, agent, target)
+        return self.entered(Maze(distances, agent, target), draws)
+
+    @property
+    def progress_size(self) -> int:
+        return progress_size(self.maze_height, self.maze_width)
+
+    def search(self, key: PRNGKeyArray, progress: Array) -> tuple[S, Array, Array]:
+        agent, target = self._corners(draws := Draws.from_key(key))
+        distances, *rest = carve_further(self.maze_height, self.maze_width, draws.fork(0).seed, target, progress)
+        return self.entered(Maze(distances, agent, target), draws), rest[0], rest[1]
+
+    def _corners(self, draws: Draws) -> tuple[Array, Array]:
+        last, flipped = np.array([self.maze_height - 2, self.maze_width - 2], np.int32), draws.integers(2, (2,)) == 1
+        return jnp.where(flipped, last, 1), jnp.where(flipped, 1, last)
 
     def ease_maze(self, maze: Maze, difficulty: Difficulty, draws: Draws) -> Maze:
         """Starts the agent on a random cell nearer the target, at most the corners' Manhattan distance away."""

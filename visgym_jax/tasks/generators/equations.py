@@ -13,11 +13,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Int8, UInt32
+from jaxtyping import Array, Bool, Int8, Int32, UInt32
 
 from visgym_jax.runtime.dispatch import Kernels, dispatch, late
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import coordinates, divided
+from visgym_jax.runtime.sealing import sealed
 from visgym_jax.tasks.equations import (
     ADDED,
     BLANK,
@@ -45,7 +46,7 @@ _WEIGHTS = np.array(
 _FIRST_OF_RESULT = 9
 # Added to the first word to mark a change that the symbol does not allow, which `_holds` then rejects.
 _IMPOSSIBLE = 1 << 28
-_AT_ONCE = 8  # Attempts made in parallel in one round, so that a whole batch seldom needs a second round.
+_AT_ONCE = 16  # Attempts made in parallel in one round, so that a whole batch seldom needs a second round.
 
 
 def draw_puzzle(
@@ -83,30 +84,49 @@ def _replaced(words: Words, index: Array, value: Array) -> Words:
     return [jnp.where(index >> 3 == k, word ^ change, word) for k, word in enumerate(words)]
 
 
+def draw_further(
+    break_moves: int, hardest: bool, attempts: int, seed: UInt32[Array, " 2"], made: Int32[Array, " 1"]
+) -> tuple[Int8[Array, " 12+4*moves"], Int32[Array, " 1"], Bool[Array, ""]]:
+    """One round of `draw_puzzle`, as `Searching.search` describes. `made` counts the attempts so far."""
+    found, made = _round(break_moves, break_moves - 1 if hardest else 0, attempts, seed[None], made[0])
+    return _as_puzzles(found, break_moves)[0], made[None], (found[0][0] != 0) | (made >= attempts)
+
+
 def _draw(moves: int, too_few: int, attempts: int, seeds: UInt32[Array, "batch 2"]) -> Int8[Array, "batch _"]:
+    def further(carry: tuple[Words, Array]) -> tuple[Words, Array]:
+        kept, (found, made) = carry[0], _round(moves, too_few, attempts, seeds, carry[1])
+        return [jnp.where(kept[0] == 0, new, old) for new, old in zip(found, kept, strict=True)], made
+
+    nothing = [jnp.zeros(len(seeds), jnp.uint32)] * (2 + -(-moves // 2))
+    kept, _ = lax.while_loop(lambda c: (c[0][0] == 0).any() & (c[1] < attempts), further, (nothing, jnp.int32(0)))
+    return _as_puzzles(kept, moves)
+
+
+def _round(moves: int, too_few: int, attempts: int, seeds: Array, made: Int32[Array, ""]) -> tuple[Words, Array]:
+    """The first good equation of the next few attempts, and its repair. Also the count of attempts after them.
+
+    An equation's first word holds an operator, so it is 0 only if none was found.
+    """
     at_once = _AT_ONCE if too_few < 2 else 1  # A deeper search costs too much to run speculatively.
 
-    def spoil(numbers: Array) -> tuple[Words, Words, Array]:
-        draws = Draws(seeds[:, :1], seeds[:, 1:]).fork(numbers)
-        equation, repair, legal = _true_equation(draws), list[Array](), numbers < attempts
+    def spoil(low: Array, high: Array, number: Array) -> Words:
+        """The equation is 0 if the attempt fails."""
+        draws = Draws(low, high).fork(number)
+        equation, steps, legal = _true_equation(draws), list[Array](), number < attempts
         for _ in range(moves):
             equation, (i, s, j, t), possible = _random_move(equation, draws)
-            repair, legal = [j, t, i, s, *repair], legal & possible
-        return equation, _packed(repair), legal
+            steps, legal = [j, t, i, s, *steps], legal & possible
+        return [jnp.where(legal, equation[0], 0), equation[1], *_packed(steps)]
 
-    def attempt(carry: tuple[Words, Array]) -> tuple[Words, Array]:
-        kept, made = carry
-        turn = coordinates((len(seeds), at_once))[1]
-        equation, repair, legal = lax.optimization_barrier(spoil(made + turn))
-        first = jnp.where(legal & ~_mendable(equation, too_few), turn, at_once).min(axis=1, keepdims=True)
-        found = [jnp.where(turn == first, word, 0).max(axis=1) for word in equation + repair]
-        return [jnp.where(kept[0] == 0, new, old) for new, old in zip(found, kept, strict=True)], made + at_once
+    turn = coordinates((len(seeds), at_once))[1]
+    words = list(sealed(spoil, seeds[:, :1], seeds[:, 1:], made + turn))
+    first = jnp.where((words[0] != 0) & ~_mendable(words[:2], too_few), turn, at_once).min(axis=1, keepdims=True)
+    return [jnp.where(turn == first, word, 0).max(axis=1) for word in words], made + at_once
 
-    # An equation's first word holds an operator, so it is 0 only until one has been found.
-    nothing = [jnp.zeros(len(seeds), jnp.uint32)] * (2 + -(-moves // 2))
-    kept, _ = lax.while_loop(lambda c: (c[0][0] == 0).any() & (c[1] < attempts), attempt, (nothing, jnp.int32(0)))
-    text = [word[:, None] for word in lax.optimization_barrier(_written(kept[:2], kept[2:], moves))]
-    index = coordinates((len(seeds), DRAWN_LENGTH + 4 * moves), jnp.uint32)[1]
+
+def _as_puzzles(kept: Words, moves: int) -> Int8[Array, "batch _"]:
+    text = [word[:, None] for word in sealed(lambda *own: _written([*own[:2]], [*own[2:]], moves), *kept)]
+    index = coordinates((len(kept[0]), DRAWN_LENGTH + 4 * moves), jnp.uint32)[1]
     return jnp.where(kept[0][:, None] == 0, BLANK, _entry(text, index)).astype(jnp.int8)
 
 

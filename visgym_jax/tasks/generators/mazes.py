@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Int16, Int32, UInt32
+from jaxtyping import Array, Bool, Int16, Int32, UInt32
 
 from visgym_jax.runtime.dispatch import Kernels, dispatch, late
 from visgym_jax.runtime.draws import Draws
@@ -25,6 +25,9 @@ STEPS_PER_WORD = 16
 _MOST_WORDS = 63
 _UNSEEN = -1
 
+Progress = Int32[Array, "batch size"]
+"""For each room, 1 + the direction in which it was first entered, or 0. Then the walker's offset, and words used."""
+
 
 def carve(
     height: int, width: int, seed: UInt32[Array, " 2"], target: Int32[Array, " 2"], kernels: Kernels
@@ -37,33 +40,54 @@ def carve(
     return dispatch(jax_body, late(f"{__name__}_numba:carve"), result, (seed, target), kernels=kernels)
 
 
+def progress_size(height: int, width: int) -> int:
+    return (height // 2) * (width // 2) + 3
+
+
+def carve_further(
+    height: int, width: int, seed: UInt32[Array, " 2"], target: Int32[Array, " 2"], progress: Int32[Array, " size"]
+) -> tuple[Int16[Array, "height width"], Int32[Array, " size"], Bool[Array, ""]]:
+    """One round of `carve`, as `Searching.search` describes."""
+    rows, cols, start = height // 2, width // 2, target[None] >> 1
+    progress = _walk(rows, cols, seed[None], start, progress[None])
+    return _distances(rows, cols, start, progress)[0], progress[0], _is_over(progress)
+
+
 def _carve(rows: int, cols: int, scenes: tuple[Array, Array]) -> Int16[Array, "batch height width"]:
+    (seeds, targets), blank = scenes, jnp.zeros((len(scenes[0]), rows * cols + 3), jnp.int32)
+    walk = functools.partial(_walk, rows, cols, seeds, targets >> 1)
+    return _distances(rows, cols, targets >> 1, lax.while_loop(lambda progress: ~_is_over(progress), walk, blank))
+
+
+def _walk(rows: int, cols: int, seeds: Array, start: Int32[Array, "batch 2"], progress: Progress) -> Progress:
     """Aldous-Broder: the edges by which a random walk first enters each room form a uniform spanning tree.
 
     The walk starts at the target, so depths in the tree are distances to it. A step into the outer wall stays put,
-    which does not change the order of first visits. One round of the loop takes so many steps that the presets seldom
-    need a second.
+    which does not change the order of first visits. One round has so many steps that the presets seldom need two.
     """
-    (seeds, targets), rooms = scenes, rows * cols
-    start = targets >> 1
-    room = coordinates((len(seeds), rooms))[1]
+    rooms = rows * cols
     words = min(math.ceil(4 * rooms * math.log(rooms + 1) ** 2 / STEPS_PER_WORD), _MOST_WORDS)
+    entries, offset, done = jnp.split(progress, [rooms, rooms + 2], axis=1)
+    draws = Draws(seeds[:, :1], seeds[:, 1:]).fork(done + coordinates((len(seeds), words))[1])
+    ways = lax.optimization_barrier(draws.bits())
+    places = _places(ways, start + offset, rows, cols)
+    found = jnp.where(_is_root(rooms, cols, start), 0, _first_entries(ways, places[..., :-1], rows, cols))
+    return jnp.hstack([jnp.where(entries == 0, found - _UNSEEN, entries), places[..., -1] - start, done + words])
 
-    def walk(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        entries, place, done = carry
-        draws = Draws(seeds[:, :1], seeds[:, 1:]).fork(done + coordinates((len(seeds), words))[1])
-        ways = lax.optimization_barrier(draws.bits())
-        places = _places(ways, place, rows, cols)
-        found = _first_entries(ways, places[..., :-1], rows, cols)
-        return jnp.where(entries == _UNSEEN, found, entries), places[..., -1], done + words
 
-    is_root = room == (start[:, 0] * cols + start[:, 1])[:, None]
-    carry = (jnp.where(is_root, 0, _UNSEEN).astype(jnp.int32), start, jnp.int32(0))
-    entries, *_ = lax.while_loop(lambda carry: (carry[0] == _UNSEEN).any(), walk, carry)
+def _is_root(rooms: int, cols: int, start: Int32[Array, "batch 2"]) -> Bool[Array, "batch rooms"]:
+    return coordinates((len(start), rooms))[1] == (start[:, 0] * cols + start[:, 1])[:, None]
 
-    down, across = _step(entries)
-    links = jnp.where(is_root, room, room - down * cols - across | 1 << 16)
-    depths = jax.vmap(functools.partial(followed, most=rooms - 1))(links) >> 16
+
+def _is_over(progress: Progress) -> Bool[Array, ""]:
+    return progress[:, :-3].all()
+
+
+def _distances(rows: int, cols: int, start: Array, progress: Progress) -> Int16[Array, "batch height width"]:
+    entries, room = progress[:, :-3] + _UNSEEN, coordinates((len(start), rows * cols))[1]
+    (down, across), is_end = _step(entries), _is_root(rows * cols, cols, start) | (entries == _UNSEEN)
+    links = jnp.where(is_end, room, room - down * cols - across | 1 << 16)
+    depths = jax.vmap(functools.partial(followed, most=rows * cols - 1))(links) >> 16
     return jax.vmap(_cell_distances)(lax.optimization_barrier(4 * depths + entries).reshape(-1, rows, cols))
 
 
