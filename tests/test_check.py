@@ -1,5 +1,6 @@
 """`visgym-jax check`. `test_docs.py` runs it on a real task, which must pass."""
 
+import ast
 import dataclasses
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import time
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -19,7 +21,7 @@ import visgym_jax as vg
 from visgym_jax.checking.comparison import compare
 from visgym_jax.checking.isolation import WorkerError, isolated
 from visgym_jax.checking.privacy import public_options, public_text
-from visgym_jax.checking.records import Machine, Report, Row
+from visgym_jax.checking.records import Machine, Report, Row, Timing
 from visgym_jax.checking.table import markdown
 from visgym_jax.checking.timing import Loop
 from visgym_jax.checking.tolerances import unlike_values
@@ -156,6 +158,21 @@ def test_table_of_an_unfinished_run_on_a_gpu_keeps_its_columns():
     for words in ("The Tiny GPU is compared", "Not yet checked: 1", "per second of 4,096", "cuda 13000, driver 580.1"):
         assert words in table
     assert r"| a/easy |  |  |  |  |  | **Failed.** Out of memory \| at \<path> |" in table
+
+
+def test_table_says_which_engine_and_which_way_of_compiling_were_faster():
+    facts = {"platform_version": "cuda 13000", "driver": None, "system": "Linux", "cores": 8, "versions": {}}
+    machine = Machine(platform="gpu", device="Tiny GPU", device_count=1, device_memory=None, **facts)
+    slow, fast = (Timing(steps_per_second=rate, compile_seconds=1) for rate in (1000, 2000))
+    rows = [
+        Row(task="a/easy", with_pixels=slow, in_one_graph=fast),
+        Row(task="b/easy", with_pixels=fast, in_one_graph=slow, engines={"jax": slow, "warp": fast, "mujoco": slow}),
+    ]
+    table = markdown(Report(machine=machine, tasks=["a/easy", "b/easy"], options={}, num_envs=8, rows=rows))
+    for words in ("a/easy: compile it as one graph", "b/easy: compile it as usual", 'b/easy: use `physics="warp"`'):
+        assert words in table
+    options = ast.literal_eval(table.split("compiler_options=")[1].split("`")[0])
+    assert jax.jit(jnp.negative, compiler_options=options)(1) == -1  # XLA knows the option and its value.
 
 
 @given(

@@ -12,7 +12,7 @@ from visgym_jax.checking.records import Machine
 from visgym_jax.runtime.devices import default_device
 from visgym_jax.runtime.limits import memory_of, num_cores
 
-_PACKAGES = re.compile(r"visgym-jax|jax|jaxlib|jax-\w+-plugin|libtpu|mujoco-mjx|numba|numpy")
+_PACKAGES = re.compile(r"visgym-jax|jax|jaxlib|jax-\w+-plugin|libtpu|mujoco-mjx|warp-lang|numba|numpy")
 
 
 def describe_machine() -> Machine:

@@ -43,6 +43,8 @@ class Row(Struct, kw_only=True):
     differences: dict[str, Difference] = {}
     without_pixels: Timing | None = None
     with_pixels: Timing | None = None
+    in_one_graph: Timing | None = None  # With pixels, and with the loops inside the CUDA graph. Only on NVIDIA's GPUs.
+    engines: dict[str, Timing] = {}  # Without pixels, for each value of the arm's option `physics`.
     temporary_frames: float | None = None  # The memory that drawing needs besides the frames, in batches of frames.
 
 

@@ -1,6 +1,7 @@
 """Checks one task after another, and writes the report after each."""
 
 import functools
+import importlib.util
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from visgym_jax.checking.machine import describe_machine
 from visgym_jax.checking.privacy import public_options, public_text
 from visgym_jax.checking.records import Machine, Report, Row, Timing
 from visgym_jax.checking.table import markdown, percent
-from visgym_jax.checking.timing import Loop, headline
+from visgym_jax.checking.timing import Loop, Way, headline
 from visgym_jax.core.batch import Batch, drawing_memory
 from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.files import replacing, write_json
@@ -83,15 +84,23 @@ def _examine(
     """Yields the fields of the task's row as it finds them. What needs the most memory comes last."""
     if (found := default_device().platform) != platform:
         raise ValueError(f"JAX started on the {found} this time, and not on the {platform}.")
+    kernels, on_nvidia = "jax" if platform == "cpu" else "auto", "cuda" in default_device().client.platform_version
     as_usual = {name: value for name, value in options.items() if name != "physics"}
-    reference, env = on_host(make)(task_id, **as_usual, kernels="auto"), make(task_id, **options, kernels="jax")
+    reference, env = on_host(make)(task_id, **as_usual, kernels="auto"), make(task_id, **options, kernels=kernels)
     yield {"source": env.bank and (GENERATED if env.bank.source == GENERATED else "own")}
     yield {"differences": compare(reference, env, CPU_SLOTS if platform == "cpu" else _COMPARED_SLOTS)}
     yield {"without_pixels": _timing(Batch(env, num_envs, pixels=False), seconds)}
+    if "physics" in env.options:
+        has_warp, engines = (on_nvidia or platform == "cpu") and importlib.util.find_spec("warp"), {}
+        for engine in ["mujoco", "jax"] + ["warp"] * bool(has_warp):
+            engines[engine] = _timing(Batch(make(task_id, **as_usual, physics=engine), num_envs, pixels=False), seconds)
+            yield {"engines": engines}
     yield {"with_pixels": _timing(batch := Batch(env, num_envs), seconds)}
+    if on_nvidia:
+        yield {"in_one_graph": _timing(batch, seconds, "graph")}
     yield {"temporary_frames": drawing_memory(batch) / (num_envs * math.prod(env.frame_shape))}
 
 
-def _timing(batch: Batch, seconds: float) -> Timing:
-    loop = Loop(batch)
+def _timing(batch: Batch, seconds: float, way: Way = "donated") -> Timing:
+    loop = Loop(batch, way)
     return Timing(steps_per_second=headline(loop.measure(seconds)), compile_seconds=loop.compile_seconds)

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 from visgym_jax.checking.comparison import PARTS
 from visgym_jax.checking.records import Difference, Machine, Report, Row, Timing
+from visgym_jax.checking.timing import ONE_GRAPH
 from visgym_jax.validation import printable
+
+_CLEARLY = 1.05  # A smaller gain may be noise.
 
 
 def what_is_checked(machine: Machine) -> str:
@@ -44,6 +47,7 @@ def markdown(report: Report) -> str:
             ["Task", "With pixels", "Its compile", "Without pixels", "Its compile", "Temporary memory"],
             [_speed(row) for row in report.rows],
         ),
+        *_choices(report.rows),
     ]
     return "\n\n".join(sections) + "\n"
 
@@ -64,6 +68,21 @@ def _speed(row: Row) -> list[str]:
 
     temporary = "" if row.temporary_frames is None else f"{row.temporary_frames:.1f}"
     return [row.task, *cells(row.with_pixels), *cells(row.without_pixels), temporary]
+
+
+def _choices(rows: Sequence[Row]) -> list[str]:
+    """A section that says which engine, and which way of compiling, was faster. It is left out if none was tried."""
+    lines = []
+    for row in rows:
+        if rates := {name: timing.steps_per_second for name, timing in row.engines.items()}:
+            each = ", ".join(f"`{name}` {rate:,.0f}" for name, rate in rates.items())
+            lines.append(f'- {row.task}: use `physics="{max(rates, key=rates.__getitem__)}"`. Without pixels: {each}.')
+        if row.in_one_graph and row.with_pixels:
+            gain = row.in_one_graph.steps_per_second / row.with_pixels.steps_per_second
+            choice = "compile it as one graph" if gain > _CLEARLY else "compile it as usual"
+            lines.append(f"- {row.task}: {choice}. As one graph it has {gain:.2f} times the speed.")
+    how = [f"For one CUDA graph, give your `jax.jit` the argument `compiler_options={ONE_GRAPH}`."]
+    return ["## What to use", "\n".join(lines), *how * any(row.in_one_graph for row in rows)] if lines else []
 
 
 def _literal(text: str) -> str:

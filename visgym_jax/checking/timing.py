@@ -16,8 +16,13 @@ from visgym_jax.runtime.devices import default_device
 
 _QUEUED_STEPS = 8  # An accelerator that was waited for after every step would stand idle while Python sent the next.
 
-Way = Literal["donated", "fresh", "python"]
-"""In the caller's jit, with the last frames' memory or with new memory; or straight from Python."""
+Way = Literal["donated", "graph", "fresh", "python"]
+"""In the caller's jit, with the last frames' memory; the same under `ONE_GRAPH`; with new memory; or from Python."""
+
+ONE_GRAPH = {
+    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONDITIONAL,DYNAMIC_SLICE_FUSION,WHILE"
+}
+"""With `WHILE` added to the usual kinds, XLA puts a step's loop in its CUDA graph, and the host need not wait."""
 
 
 class Rate(NamedTuple):
@@ -80,6 +85,7 @@ def _random_step(batch: Batch, number: int, state: BatchState, frames: Frames | 
 
 _WAYS: dict[Way, Callable[..., tuple[BatchState, Step]]] = {
     "donated": jax.jit(_random_step, donate_argnames="frames", keep_unused=True),
+    "graph": jax.jit(_random_step, donate_argnames="frames", keep_unused=True, compiler_options=ONE_GRAPH),
     "fresh": jax.jit(_random_step),
     "python": _random_step,
 }
