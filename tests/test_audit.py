@@ -1,5 +1,6 @@
 """The parts of `make audit-gpu` that need no GPU compiler."""
 
+import jax
 import pytest
 from helpers import TASKS
 
@@ -8,13 +9,14 @@ from benchmarks.audit.budgets import BUDGETS
 from benchmarks.audit.compiler import read_dump
 from benchmarks.audit.machine_code import repetition
 from benchmarks.audit.model import Launch
+from benchmarks.audit.rounds import MARK, watching_loops
 
 
 def test_every_task_has_a_budget_and_each_miss_is_named():
     assert sorted(BUDGETS) == TASKS
-    row = {"task": "maze_2d/hard", "source": None, "open_loops": 2, "launches": 60, "ceiling": 15e6}
+    row = {"task": "maze_2d/hard", "source": None, "open_loops": 1, "launches": 65, "ceiling": 13.9e6}
     assert not misses(row, is_standard=True)
-    for worse, word in [({"open_loops": 3}, "loops"), ({"launches": 61}, "launches"), ({"ceiling": 14.9e6}, "ceiling")]:
+    for worse, word in [({"open_loops": 2}, "loops"), ({"launches": 66}, "launches"), ({"ceiling": 13.8e6}, "ceiling")]:
         (miss,) = misses(row | worse, is_standard=True)
         assert word in miss
     scenes = row | {"task": "jigsaw/hard", "open_loops": 1, "ceiling": 5e6}
@@ -58,10 +60,27 @@ def test_launches_are_counted_through_loops(tmp_path):
     )
     hlo = """
       %x = f32[8,2]{1,0} parameter(0)
-      %open = (s32[]) while(%x), condition=%c, body=%b
+      %open = (s32[]) while(%x), condition=%c, body=%b, metadata={op_name="jit(step)/loop_of_restarts/while"}
       %counted = (s32[]) while(%x), backend_config={"known_trip_count":{"n":"7"}}
       %inner = u8[16]{0} fusion(%x), kind=kLoop
       ROOT %copy.1 = f32[8,2]{1,0} copy(%x)
     """
     launches = [Launch("inner", 7, 256, 30, 16 + 64), Launch("copy.1", 1, 0, 0, 128)]
-    assert read_dump(tmp_path, hlo, {"inner": 30, "test": 5}) == (launches, 1)
+    assert read_dump(tmp_path, hlo, {"inner": 30, "test": 5}, {}) == (launches, 1, 2)
+    longer = [launches[0]._replace(times=17.5), launches[1]]
+    assert read_dump(tmp_path, hlo, {"inner": 30, "test": 5}, {"restarts": 2.5}) == (longer, 1, 3.5)
+
+
+def test_rounds_are_counted_under_the_name_that_the_compiled_loop_has():
+    def is_even(number):
+        return number % 2 == 0
+
+    def halved(number):
+        return jax.lax.while_loop(is_even, lambda even: even // 2, number)
+
+    with watching_loops(seen := {}):
+        assert [int(jax.jit(halved)(number)) for number in (40, 7)] == [5, 7]
+        jax.effects_barrier()
+    ((name, rounds),) = seen.items()
+    with watching_loops():
+        assert rounds == [3, 0] and f"{MARK}{name}/while" in jax.jit(lambda n: halved(n)).lower(1).compile().as_text()

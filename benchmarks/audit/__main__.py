@@ -12,6 +12,7 @@ import visgym_jax as vg
 from benchmarks.audit.budgets import BUDGETS, MOST_OPEN_LOOPS, ON_GENERATED_DATA, RESOLUTION, SLOTS
 from benchmarks.audit.compiler import Program, compile_for_h100
 from benchmarks.audit.model import WAIT_SECONDS
+from benchmarks.audit.rounds import mean_rounds
 from benchmarks.files import file_options
 from visgym_jax.cli.arguments import OptionTexts, read_options, read_tasks, reporting
 from visgym_jax.data.files.sources import GENERATED
@@ -22,13 +23,15 @@ from visgym_jax.registry import options_for
 class Work(enum.StrEnum):
     STEP = "step"
     BLIND = "step-without-pixels"
+    DRAWING = "drawing"
     SOLVER = "oracle-and-distance"
 
 
 _COLUMNS = {
     "Preset": lambda row: row["task"],
-    "Launches": lambda row: f"{row['launches']:,}",
+    "Launches": lambda row: f"{row['launches']:,.0f}",
     "Open loops": lambda row: str(row["open_loops"]),
+    "Waits": lambda row: f"{row['waits']:.1f}",
     "Instructions a pixel": lambda row: f"{row['instructions_per_pixel']:,.0f}",
     "Bytes moved, in frames": lambda row: f"{row['traffic_in_frames']:.1f}",
     "Temporary memory, in frames": lambda row: f"{row['temporary_in_frames']:.1f}",
@@ -37,12 +40,17 @@ _COLUMNS = {
 }
 
 
-def compiled(batch: vg.Batch, work: Work) -> Program | None:
+def compiled(batch: vg.Batch, work: Work, rounds: dict[str, float]) -> Program | None:
+    jax.clear_caches()  # What was traced while rounds were counted calls the host.
     key = jax.random.key(0)
     state, _ = jax.eval_shape(vg.Batch.reset, batch, key)
     actions = jax.eval_shape(vg.Batch.sample_actions, batch, key, state)
-    function = _consult if work is Work.SOLVER else vg.Batch.step
-    return compile_for_h100(function, batch, state, actions)
+    function = {Work.SOLVER: _consult, Work.DRAWING: _draw}.get(work, vg.Batch.step)
+    return compile_for_h100(function, rounds, batch, state, actions)
+
+
+def _draw(batch: vg.Batch, state: Any, actions: Any) -> Any:
+    return batch.render(state.episodes)
 
 
 def _consult(batch: vg.Batch, state: Any, actions: Any) -> Any:
@@ -56,10 +64,11 @@ def figures(batch: vg.Batch, program: Program) -> dict[str, Any]:
         "launches": sum(launch.times for launch in launches),
         "source": batch.env.bank and batch.env.bank.source,
         "open_loops": program.open_loops,
+        "waits": program.waits,
         "instructions_per_pixel": sum(x.times * x.threads * x.instructions for x in launches) / (frames / 3),
         "traffic_in_frames": sum(launch.times * launch.bytes for launch in launches) / frames,
         "temporary_in_frames": program.temporary_bytes / frames,
-        "ceiling": batch.num_envs / (sum(launch.seconds for launch in launches) + program.open_loops * WAIT_SECONDS),
+        "ceiling": batch.num_envs / (sum(launch.seconds for launch in launches) + program.waits * WAIT_SECONDS),
         "compile_seconds": program.compile_seconds,
     }
 
@@ -70,7 +79,7 @@ def misses(row: dict[str, Any], is_standard: bool) -> list[str]:
     loops = budget.most_open_loops if is_standard and budget else MOST_OPEN_LOOPS
     met = {f"at most {loops} open loops": row["open_loops"] <= loops}
     if is_standard and budget:
-        met[f"at most {budget.most_launches:,} launches"] = row["launches"] <= budget.most_launches
+        met[f"at most {budget.most_launches:,} launches"] = round(row["launches"]) <= budget.most_launches
         met[f"a ceiling of {budget.least_ceiling:,.0f} steps/s"] = row["ceiling"] >= budget.least_ceiling
     return [f"{row['task']}: {target}" for target, reached in met.items() if not reached]
 
@@ -91,17 +100,21 @@ def main(
     rows, missed = [], []
     for task_id, options in chosen.items():
         with reporting():
-            batch = vg.Batch(vg.make(task_id, **file_options(task_id, data) | options), slots, pixels=work is Work.STEP)
-        if (program := compiled(batch, work)) is None:
+            own, pixels = file_options(task_id, data) | options, work in (Work.STEP, Work.DRAWING)
+            batch = vg.Batch(vg.make(task_id, **own), slots, pixels=pixels)
+        rounds = {} if work is Work.SOLVER else mean_rounds(task_id, own, slots, pixels)
+        # The arm's physics is a call to Warp, whose kernels the compiler does not see.
+        audited = Work.DRAWING if work is Work.STEP and "physics" in batch.env.options else work
+        if (program := compiled(batch, audited, rounds)) is None:
             print(f"| {task_id} | It calls the host. |", flush=True)
             missed += [f"{task_id}: a step with no call to the host"] * (work is not Work.SOLVER)
             continue
         rows.append(figures(batch, program))
         missed += misses(rows[-1], not option and work is Work.STEP and slots == SLOTS)
-        write_json(out / "audit.json", {"version": 1, "jax": jax.__version__, "rows": rows})
+        write_json(out / "audit.json", {"version": 2, "jax": jax.__version__, "rows": rows})
         print("|", " | ".join(cell(rows[-1]) for cell in _COLUMNS.values()), "|", flush=True)
         for launch in sorted(program.launches, key=lambda launch: -launch.seconds)[:costliest]:
-            counts = f"{launch.times:4} x {launch.threads:11,} threads {launch.instructions:7,} instructions"
+            counts = f"{launch.times:6.1f} x {launch.threads:11,} threads {launch.instructions:7,} instructions"
             print(f"    {launch.name:40.40}{counts} {launch.bytes / 1e6:9,.1f} MB {launch.seconds * 1e6:7,.0f} us")
     if missed:
         raise SystemExit("\n".join(["Missed:", *missed]))

@@ -4,7 +4,7 @@ import math
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from jax.experimental import topologies
 
 from benchmarks.audit.machine_code import instruction_counts
 from benchmarks.audit.model import H100, Launch
+from benchmarks.audit.rounds import MARK, watching_loops
 
 _THUNK = re.compile(r"( *)(\d+): k(\w+)")
 _KERNEL = re.compile(r"(\w+) grid: \[([\d, ]+)\] threads: \[([\d, ]+)\]")
@@ -21,14 +22,17 @@ _INSTRUCTION = re.compile(r"^\s*(?:ROOT )?%([\w.-]+) = (.*?) ([a-z-]+)\((.*?)\)(
 
 class Program(NamedTuple):
     launches: list[Launch]
-    # Loops whose trip count depends on data, and conditionals. The launches in their bodies are counted once.
-    open_loops: int
+    open_loops: int  # Those whose trip count depends on data, and conditionals.
+    waits: float  # Of the host, for those.
     temporary_bytes: int
     compile_seconds: float
 
 
-def compile_for_h100(function: Callable[..., Any], *arguments: Any) -> Program | None:
-    """Only the shapes and dtypes of `arguments` are used. A program that calls the host needs a GPU, and gives None."""
+def compile_for_h100(function: Callable[..., Any], rounds: Mapping[str, float], *arguments: Any) -> Program | None:
+    """Only the shapes and dtypes of `arguments` are used. A program that calls the host needs a GPU, and gives None.
+
+    `rounds` is what `mean_rounds` gives. A loop that is not in it is charged one round.
+    """
     info = " ".join(f"{name}: {value}" for name, value in H100.items())
     target = (
         f"gpu_device_info {{ {info} cuda_compute_capability {{ major: 9 }} }} device_description_str: 'H100' "
@@ -40,24 +44,28 @@ def compile_for_h100(function: Callable[..., Any], *arguments: Any) -> Program |
     with tempfile.TemporaryDirectory() as folder:
         start = time.process_time()
         try:
-            lowered = jax.jit(function).lower(*shapes)
+            with watching_loops():
+                lowered = jax.jit(function).lower(*shapes)
         except RuntimeError as error:
             if "Unknown backend" not in str(error):
                 raise
             return None
         compiled: Any = lowered.compile({"xla_gpu_autotune_level": "0", "xla_dump_to": folder})
         seconds = time.process_time() - start
-        launches, open_loops = read_dump(Path(folder), compiled.as_text(), instruction_counts(Path(folder)))
-    return Program(launches, open_loops, compiled.memory_analysis().temp_size_in_bytes, seconds)
+        counts = read_dump(Path(folder), compiled.as_text(), instruction_counts(Path(folder)), rounds)
+    return Program(*counts, compiled.memory_analysis().temp_size_in_bytes, seconds)
 
 
-def read_dump(folder: Path, hlo: str, instructions: dict[str, int]) -> tuple[list[Launch], int]:
-    """The launches in order, and the number of open loops. `instructions` has each kernel's count, by its symbol."""
+def read_dump(
+    folder: Path, hlo: str, instructions: dict[str, int], rounds: Mapping[str, float]
+) -> tuple[list[Launch], int, float]:
+    """The launches in order, the open loops and the waits. `instructions` has each kernel's count, by its symbol."""
     (sequence,), (metadata,) = (list(folder.glob(f"*.thunk_{part}.txt")) for part in ("sequence", "metadata"))
     names = {int(n): name for name, n in re.findall(r'annotation: "(.*)"\s+thunk_id: (\d+)', metadata.read_text())}
     traffic, lengths = dict(_traffic(hlo)), dict(_loop_lengths(hlo))
+    marks = dict(re.findall(rf'%([\w.-]+) = .* while\(.*op_name="[^"]*{MARK}(\w+)', hlo))
 
-    launches, open_loops, enclosing = [], 0, list[tuple[int, int]]()
+    launches, open_loops, waits, enclosing = [], 0, 0.0, list[tuple[int, float]]()
     # A counted loop never runs its condition, and an open loop's is part of the host's wait.
     for line in re.sub(r"(?ms)^condition:$.*?^ *body:$", "", sequence.read_text()).splitlines():
         if not (thunk := _THUNK.match(line)):
@@ -66,14 +74,16 @@ def read_dump(folder: Path, hlo: str, instructions: dict[str, int]) -> tuple[lis
         enclosing = [loop for loop in enclosing if loop[0] < depth]
         times = math.prod(length for _, length in enclosing)
         if kind in ("While", "Conditional"):
-            open_loops += times * (name not in lengths)
-            enclosing.append((depth, lengths.get(name, 1)))
+            length = lengths.get(name, rounds.get(marks.get(name, ""), 1))
+            if name not in lengths:
+                open_loops, waits = open_loops + 1, waits + times * (length + (kind == "While"))
+            enclosing.append((depth, length))
         elif kernel := _KERNEL.search(line):
             threads = math.prod(map(int, f"{kernel[2]},{kernel[3]}".split(",")))
             launches.append(Launch(name, times, threads, instructions[kernel[1]], traffic.get(name, 0)))
-        else:  # A copy, or a call to a library.
+        elif traffic.get(name) != 0:  # A call to a library, or a copy of more than nothing.
             launches.append(Launch(name, times, 0, 0, traffic.get(name, 0)))
-    return launches, open_loops
+    return launches, open_loops, waits
 
 
 def _loop_lengths(hlo: str) -> Iterator[tuple[str, int]]:

@@ -27,12 +27,12 @@ H100 = {
 
 LAUNCH_SECONDS = 2e-6
 INSTRUCTION_SECONDS = 2e-9  # From one instruction of a thread to its next.
-WAIT_SECONDS = 10e-6  # For the host to learn whether an open loop goes on.
+WAIT_SECONDS = 15e-6  # For the host to learn whether an open loop goes on. It asks once more than there are rounds.
 
 
 class Launch(NamedTuple):
     name: str
-    times: int  # How often it is launched in one run of the program.
+    times: float  # How often it is launched in one run of the program, on average.
     threads: int
     instructions: int  # Of each thread.
     bytes: int
