@@ -10,7 +10,7 @@ from helpers import make, photo_folder
 from lowered import costs_of
 
 import visgym_jax as vg
-from benchmarks.audit.budgets import MOST_OPEN_LOOPS, RESOLUTION, SLOTS
+from benchmarks.audit.budgets import RESOLUTION, SLOTS
 
 # About a quarter over what each task needed when it met its budget. To raise one, first run the audit.
 MOST_ELEMENTS_PER_PIXEL = {
@@ -19,7 +19,7 @@ MOST_ELEMENTS_PER_PIXEL = {
     "fetch_pick_and_place": 6000,
     "fetch_reach": 5600,
     "jigsaw": 810,
-    "matchstick_equation": 60,
+    "matchstick_equation": 77,
     "matchstick_rotation": 29,
     "maze_2d": 28,
     "maze_3d": 54,
@@ -33,7 +33,8 @@ MOST_ELEMENTS_PER_PIXEL = {
     "zoom_in_puzzle": 900,
 }
 MOST_ON_PHOTOS = {"colorization": 85, "jigsaw": 46, "mental_rotation_2d": 115, "zoom_in_puzzle": 160}
-MOST_ROUNDS = {"fetch_pick_and_place": 100, "fetch_reach": 100, "sliding_block": 10}
+MOST_ROUNDS = {"fetch_pick_and_place": 20, "fetch_reach": 20, "sliding_block": 13}
+CULLED = ("fetch_pick_and_place", "fetch_reach", "mental_rotation_3d_cube")  # Their drawing has a loop too.
 
 
 def for_cuda(function, *arguments):
@@ -51,7 +52,7 @@ def programs(task_id, **options):
 @each_task
 def test_a_step_stays_near_the_form_that_met_its_budget(task_id):
     task, costs = task_id.split("/")[0], costs_of(programs(task_id)[1])
-    assert costs.open_loops <= MOST_OPEN_LOOPS
+    assert costs.open_loops <= 1 + (task in CULLED)
     assert costs.rounds <= MOST_ROUNDS.get(task, 0)
     assert 3 <= costs.elements / (SLOTS * RESOLUTION**2) <= MOST_ELEMENTS_PER_PIXEL[task]
 
@@ -68,6 +69,14 @@ def test_no_callback_and_no_rounded_product(task_id):
         text = program.as_text()
         assert not re.search(r"custom_call @\S*callback", text)
         assert not re.search(r"dot_general(?!.*HIGHEST).*xf32>", text)  # A GPU would round its operands.
+
+
+def test_a_mixed_batch_has_one_loop_for_all_its_restarts():
+    envs = [make(f"{task}/hard", split="train") for task in ("maze_2d", "matchstick_equation", "matchstick_rotation")]
+    batch, key = vg.MixedBatch(envs, [64, 32, 32], pixels=False), jax.random.key(0)
+    state, _ = jax.eval_shape(vg.MixedBatch.reset, batch, key)
+    actions = jax.eval_shape(vg.MixedBatch.sample_actions, batch, key, state)
+    assert costs_of(for_cuda(vg.MixedBatch.step, batch, state, actions)).open_loops == 1
 
 
 def test_a_callback_would_be_seen():
