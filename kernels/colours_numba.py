@@ -7,7 +7,7 @@ from numba.extending import intrinsic
 
 from visgym_jax.kernels.colours import pack
 from visgym_jax.runtime.lanes import INTS, LANES, formula
-from visgym_jax.runtime.vectors import shuffle, store, vector
+from visgym_jax.runtime.vectors import load, shuffle, store, vector
 
 formula(pack)
 
@@ -37,6 +37,17 @@ def mean_colour(_: Any, first: Any, second: Any) -> Any:
         return builder.bitcast(builder.trunc(builder.lshr(builder.add(total, one), one), narrow), args[0].type)
 
     return INTS(INTS, INTS), generate
+
+
+@intrinsic
+def read_rgb(_: Any, source: Any) -> Any:
+    """Reads eight pixels of RGB from an address, as packed colours. It reads 32 bytes."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        picks = [3 * (lane // 4) + lane % 4 if lane % 4 < 3 else 32 for lane in range(4 * LANES)]
+        return builder.bitcast(shuffle(builder, load(builder, args[0], vector(8, 32)), picks), vector(32, LANES))
+
+    return INTS(types.int64), generate
 
 
 @intrinsic

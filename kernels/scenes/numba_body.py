@@ -268,7 +268,7 @@ def _draw(
                 source = address(canvas) + canvases[panel, 0] + line * canvases[panel, 1] + 3 * left
             copy_roughly(target, source, size)
             for done in range(0, size if gain < 256 else 0, 32):
-                dim(target + done, gain)
+                dim(target + done, target + done, gain)
             if right == out.shape[2]:
                 cursor = emit_row(start, cursor, row, 3 * out.shape[2])
         finish_rows(start, cursor, row)

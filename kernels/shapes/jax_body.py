@@ -10,7 +10,8 @@ from jax import lax
 from jaxtyping import Array, UInt8
 
 from visgym_jax.kernels.pixels import Frames, Picture
-from visgym_jax.kernels.shapes.scene import FAR, ON_OUTLINE, Row
+from visgym_jax.kernels.shapes.formulas import blended, coverage
+from visgym_jax.kernels.shapes.scene import FAR, Row
 
 
 class Stamp(NamedTuple):
@@ -48,25 +49,10 @@ def _paint(stamp: Stamp, frame: UInt8[Array, "height width 3"], shape: Row) -> A
     before = lax.dynamic_slice(frame, corner, (height, width, 3), allow_negative_indices=False).astype(jnp.float32)
 
     down, across, channel = jnp.indices(before.shape, jnp.int32, sparse=True)
-    cover = _coverage(shape, (top + down).astype(jnp.float32), (left + across).astype(jnp.float32))
+    y, x = (top + down).astype(jnp.float32), (left + across).astype(jnp.float32)
+    allowed = (x >= shape.left) & (y >= shape.top) & (x < shape.right) & (y < shape.bottom)
     colour = jnp.where(channel == 0, shape.red, jnp.where(channel == 1, shape.green, shape.blue))
     if stamp.tint:
         colour *= before.max(axis=-1, keepdims=True) / 255
-    after = jnp.floor(before + (colour - before) * cover + 0.5).astype(jnp.uint8)
+    after = blended(before, colour, jnp.where(allowed, coverage(shape, x, y), 0)).astype(jnp.uint8)
     return lax.dynamic_update_slice(frame, after, corner, allow_negative_indices=False)
-
-
-def _coverage(shape: Row, y: Array, x: Array) -> Array:
-    """The share of each pixel that the shape covers."""
-    dx, dy = x - shape.x, y - shape.y
-    along, across = dx * shape.cos + dy * shape.sin, dy * shape.cos - dx * shape.sin
-    over_length, over_width = abs(along) - shape.half_length, abs(across) - shape.half_width
-    outside = jnp.sqrt(jnp.maximum(over_length, 0) ** 2 + jnp.maximum(over_width, 0) ** 2)
-    distance = outside + jnp.minimum(jnp.maximum(over_length, over_width), 0) - shape.radius
-    distance = jnp.maximum(distance - ON_OUTLINE, -distance - shape.thickness + ON_OUTLINE)
-
-    period, from_middle = shape.dash + shape.gap, along + shape.half_length - shape.dash / 2
-    from_middle -= period * jnp.floor(from_middle / period + 0.5)
-    distance = jnp.where(shape.gap > 0, jnp.maximum(distance, abs(from_middle) - shape.dash / 2), distance)
-    allowed = (x >= shape.left) & (y >= shape.top) & (x < shape.right) & (y < shape.bottom)
-    return jnp.where(allowed, jnp.clip(0.5 - distance * shape.sharpness, 0, 1), 0)

@@ -6,18 +6,22 @@ import numpy as np
 from jaxtyping import Float32, Int64, UInt8
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from visgym_jax.kernels.shapes.scene import COLUMNS, ON_OUTLINE, Row
+from visgym_jax.kernels.colours_numba import read_rgb, write_rgb
+from visgym_jax.kernels.shapes.formulas import blended, coverage
+from visgym_jax.kernels.shapes.scene import COLUMNS, Row
 from visgym_jax.runtime.compiling import compiled, inlined
+from visgym_jax.runtime.elementwise import maximum, to_float
+from visgym_jax.runtime.lanes import LANES, formula, ramp
 from visgym_jax.runtime.memory import LINE
-from visgym_jax.runtime.moves import address, prefetch
+from visgym_jax.runtime.moves import address, copy, prefetch
 
-_ZERO, _HALF, _ONE, _WHITE, _ON_OUTLINE = map(np.float32, (0, 0.5, 1, 255, ON_OUTLINE))
-_LANES = 8
+formula(blended)
+formula(coverage)
 
 
 def paint(out: UInt8[np.ndarray, "batch height width 3"], tables: Float32[np.ndarray, "batch shapes columns"]) -> None:
-    # `_coverage` rounds the length of a run up to whole vectors, so its buffer is `_LANES` longer than a row.
-    _paint(out, tables, np.empty((out.shape[1], 2), np.int64), np.empty(out.shape[2] + _LANES, np.float32))
+    # A run is painted from one row buffer into another, in whole vectors, for which each has some slack.
+    _paint(out, tables, np.empty((out.shape[1], 2), np.int64), np.zeros((2, 3 * out.shape[2] + LINE), np.uint8))
 
 
 @inlined
@@ -37,26 +41,18 @@ def _columns(shape: Row, row: int, left: int, right: int) -> tuple[int, int]:
 
 
 @inlined
-def _coverage(covers: Float32[np.ndarray, " columns"], shape: Row, row: int, first: int, count: int) -> None:
-    """How much of each pixel of a run the shape covers. It has no branches and works in whole vectors."""
-    x, dy, cos, sin = shape.x, np.float32(row) - shape.y, shape.cos, shape.sin
-    radius, length, width = shape.radius, shape.half_length, shape.half_width
-    thickness, dash, gap, sharpness = shape.thickness, shape.dash, shape.gap, shape.sharpness
-    for index in range(count + _LANES - 1 & -_LANES):
-        dx = np.float32(np.int32(first + index)) - x
-        along = dx * cos + dy * sin
-        over_length, over_width = abs(along) - length, abs(dy * cos - dx * sin) - width
-        beyond, beside = max(over_length, _ZERO), max(over_width, _ZERO)
-        distance = np.sqrt(beyond * beyond + beside * beside) + min(max(over_length, over_width), _ZERO) - radius
-        distance = max(distance - _ON_OUTLINE, -distance - thickness + _ON_OUTLINE)
-        from_middle = along + length - dash * _HALF
-        from_middle -= (dash + gap) * np.floor(from_middle / (dash + gap) + _HALF)
-        distance = max(distance, abs(from_middle) - dash * _HALF) if gap > 0 else distance
-        covers[index] = min(_HALF - distance * sharpness, _ONE)
+def _paint_run(after: int, before: int, shape: Row, row: int, first: int, count: int) -> None:
+    for col in range(0, count, LANES):
+        cover, pixels = coverage(shape, ramp() + (first + col), to_float(row)), read_rgb(before + 3 * col)
+        red, green, blue = to_float(pixels & 255), to_float(pixels >> 8 & 255), to_float(pixels >> 16)
+        light = maximum(maximum(red, green), blue) * (1 / 255) if shape.tint > 0 else to_float(1)
+        pixels = blended(red, light * shape.red, cover) | blended(green, light * shape.green, cover) << 8
+        write_rgb(after + 3 * col, pixels | blended(blue, light * shape.blue, cover) << 16)
 
 
 @compiled
-def _paint(out: np.ndarray, tables: np.ndarray, spans: Int64[np.ndarray, "height 2"], covers: np.ndarray) -> None:
+def _paint(out: np.ndarray, tables: np.ndarray, spans: Int64[np.ndarray, "height 2"], rows: np.ndarray) -> None:
+    before, after = address(rows[0]), address(rows[1])
     for slot in range(len(out)):
         for columns in tables[slot]:
             shape = Row(*to_fixed_tuple(columns, COLUMNS))
@@ -72,19 +68,8 @@ def _paint(out: np.ndarray, tables: np.ndarray, spans: Int64[np.ndarray, "height
                 for byte in range(3 * spans[row, 0], 3 * spans[row, 1] + LINE, LINE):
                     prefetch(address(out[slot, row]) + min(byte, 3 * spans[row, 1]))
 
-            red, green, blue, tinted = shape.red, shape.green, shape.blue, shape.tint > 0
             for row in range(top, bottom):
                 first, count = spans[row, 0], spans[row, 1] - spans[row, 0]
-                _coverage(covers, shape, row, first, count)
-                pixels = out[slot, row, first:]
-                for col in range(count):
-                    cover = covers[col]
-                    if cover >= 1 and not tinted:
-                        pixels[col, 0], pixels[col, 1] = np.int32(red + _HALF), np.int32(green + _HALF)
-                        pixels[col, 2] = np.int32(blue + _HALF)
-                    elif cover > 0:
-                        r, g, b = np.float32(pixels[col, 0]), np.float32(pixels[col, 1]), np.float32(pixels[col, 2])
-                        light = max(r, g, b) / _WHITE if tinted else _ONE
-                        pixels[col, 0] = np.int32(r + (red * light - r) * cover + _HALF)
-                        pixels[col, 1] = np.int32(g + (green * light - g) * cover + _HALF)
-                        pixels[col, 2] = np.int32(b + (blue * light - b) * cover + _HALF)
+                copy(before, address(out[slot, row]) + 3 * first, 3 * count)
+                _paint_run(after, before, shape, row, first, count)
+                copy(address(out[slot, row]) + 3 * first, after, 3 * count)

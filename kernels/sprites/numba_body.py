@@ -146,7 +146,7 @@ def _draw(
                     write_rgb(to, read(canvas, at) if numbers[slot] >= 0 else to_int(_MISSING))
                     to, at = to + 3 * LANES, at + LANES
             for offset in range(0, size if gain < 256 else 0, 32):
-                dim(target + offset, gain)
+                dim(target + offset, target + offset, gain)
             if stop == width:
                 cursor = emit_row(start, cursor, row, 3 * width)
         finish_rows(start, cursor, row)

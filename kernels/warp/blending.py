@@ -156,15 +156,15 @@ def blend_rows(_: Any, target: Any, above: Any, below: Any, weight: Any) -> Any:
 
 
 @intrinsic
-def dim(_: Any, target: Any, weight: Any) -> Any:
-    """Blends 32 bytes with black, in place."""
+def dim(_: Any, target: Any, source: Any, weight: Any) -> Any:
+    """Blends 32 bytes with black."""
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
-        halves, weight = _widened(builder, load(builder, args[0], vector(8, 32))), _spread(builder, args[1], 16, 16)
+        halves, weight = _widened(builder, load(builder, args[1], vector(8, 32))), _spread(builder, args[2], 16, 16)
         mixed = (_mix(builder, half.type(None), half, _to_q15(builder, weight)) for half in halves)
         store(builder, _narrowed(builder, *mixed), args[0])
 
-    return numba.void(numba.int64, numba.int64), generate
+    return numba.void(*[numba.int64] * 3), generate
 
 
 @intrinsic

@@ -167,9 +167,11 @@ def _draw(
         for run in range(len(runs)):
             y, first, stop, shown = runs[run, 0], runs[run, 1], runs[run, 2], np.uint32(runs[run, 3])
             target, size, gain = row + 3 * first, 3 * (stop - first), gains[slot, runs[run, 3]]
+            drawn = target  # Where the run's colours are, before they are dimmed.
             if runs[run, 3] == BACKDROP:
-                copy_roughly(target, colours, size)
-                colours += size
+                drawn, colours = colours, colours + size
+                if gain >= 256:
+                    copy_roughly(target, drawn, size)
             elif methods[shown, 0] == _SHIFTED:
                 source = methods[shown, 1] + y * stride + 3 * first
                 _read_ahead(source, stride, size)
@@ -187,7 +189,7 @@ def _draw(
             else:
                 _draw_general(target, photo, height, photo_width, maps[slot, shown], y, first, stop - first, points)
             for offset in range(0, size if gain < 256 else 0, 32):
-                dim(target + offset, gain)
+                dim(target + offset, drawn + offset, gain)
             if stop == width:
                 cursor = emit_row(start, cursor, row, 3 * width, sent)
         finish_rows(start, cursor, row)
