@@ -107,7 +107,7 @@ class Scene:
 <mujoco>
   <compiler angle="radian"/>
   <size memory="256K"/>
-  <option timestep="{STEP_SECONDS / self.substeps}" iterations="4" ls_iterations="8">
+  <option timestep="{STEP_SECONDS / self.substeps}" iterations="8" ls_iterations="12">
     <flag island="disable" sensor="disable" nativeccd="disable"/>
   </option>
   <default><geom type="box" contype="0" conaffinity="0"/></default>
