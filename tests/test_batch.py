@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,6 +7,7 @@ import pytest
 from helpers import assert_same, assert_uniform, keys, make, one, rows
 
 import visgym_jax as vg
+from visgym_jax import registry
 from visgym_jax.evaluation.policies import random_actions
 from visgym_jax.runtime.draws import Draws
 
@@ -48,6 +51,19 @@ def test_searches_that_outlast_a_round_end_in_the_same_instances(task_id, option
     monkeypatch.setattr("visgym_jax.tasks.generators.equations._AT_ONCE", 1)
     batches = (vg.Batch(make(task_id, split="train", kernels=k, **options), 40, pixels=False) for k in ("auto", "jax"))
     assert_same(*(batch.reset(jax.random.key(0))[0] for batch in batches))
+
+
+def test_a_subclass_that_generates_otherwise_is_obeyed_on_an_accelerator(monkeypatch):
+    parts = make("maze_2d/easy").parts
+
+    @dataclasses.dataclass(frozen=True)
+    class Near(parts.task):
+        def generate(self, key):
+            return self.ease(super().generate(key), jnp.float32(0), key)
+
+    monkeypatch.setitem(registry._PRESETS, "near/easy", (dataclasses.replace(parts, task=Near), {"maze_width": 5}))
+    batch = vg.Batch(vg.make("near/easy", kernels="jax", split=None), 8, pixels=False)
+    assert (jax.vmap(batch.env.distance)(batch.reset(jax.random.key(0))[0].episodes) == 1).all()
 
 
 def test_masked_reset_restarts_only_the_chosen_slots():

@@ -36,10 +36,11 @@ def sample(env, count=512):
 @pytest.mark.parametrize("task_id", TASK_IDS)
 def test_stored_floors_are_what_their_strategies_win(task_id):
     low, high = floors.stored_floors()[task_id]
-    env = make(task_id, split="test") if make(task_id).reasons[1:] else make(task_id)
+    env = make(task_id) if small_bank(task_id) else make(task_id, split="test")
     facts = facts_of(env, 1, [])
     assert floors.is_preset(task_id, facts.options, facts.source)
     assert not floors.is_preset(task_id, facts.options | {"max_steps": 7}, facts.source)
+    assert floors.is_preset(task_id, facts.options | {"split": "train"}, facts.source) == bool(env.bank)
     assert high.share >= low.share and not any(node.branches for node in low.strategy.nodes)
     states = sample(env, count := 16 if "physics" in env.options else 1024)
     for floor in [low] if low == high else [low, high]:

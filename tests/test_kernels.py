@@ -173,6 +173,10 @@ def test_shapes_cover_their_area(radius, length, width, angle, capsule):
     assert np.tensordot(np.indices(cover.shape), cover) / cover.sum() == pytest.approx([19.6, 27.3], abs=0.25)
 
 
+def test_a_colour_out_of_range_is_clipped():
+    assert painted(Shape(4, 4, (255.6, -2, 300), 3))[4, 4].tolist() == [255, 0, 255]
+
+
 @given(seeds)
 def test_bodies_agree_on_any_shapes(seed):
     rng = np.random.default_rng(seed)

@@ -91,10 +91,11 @@ def test_crowded_tiles_and_tiles_without_room_are_drawn_as_the_others(seed):
         for own in centres[1:]
     )
     view = View(*view[:3], Boxes(centres[0], axes, sizes, 255 * rng.random((33, 3))), *rods)
+    view.cylinders.radii[0] *= -1  # It is not drawn.
     views, canvas = jax.tree.map(lambda x: np.array([x]), view), Canvas(48, 64, (255, 255, 255), True)
     expected, usual = draw_views(canvas, views)
     assert_alike(expected, usual)
-    assert_alike(draw_views(canvas._replace(busy_share=0.01), views)[1], usual)
+    assert_alike(draw_views(canvas._replace(busy_share=0), views)[1], usual)
 
 
 def test_a_sphere_is_lit_by_its_normals():

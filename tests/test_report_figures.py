@@ -136,7 +136,7 @@ def stored(folder, episodes, count=None, *, player="model", protocol=None, data=
     run = Run(player=player, model=model, tasks=list(episodes), episodes=count, protocols=[protocol or Protocol()])
     write(folder / "run.json", run)
     for task, own in episodes.items():
-        given = describe(task, **options).options
+        given = describe(task, split="test", **options).options
         facts = TaskFacts(task=task, options=given, source=None, data=data, episodes=count, conditions=["default"])
         facts.revision = revision
         write(folder / slug(task) / "task.json", facts)

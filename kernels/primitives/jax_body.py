@@ -62,7 +62,7 @@ def draw(style: Style, scenes: View) -> Frames:
     plain = lax.optimization_barrier(jnp.where(counts[0] > 0, first, style.background))
     image = jnp.broadcast_to(plain[:, None], (total, math.prod(grid.pixels)))
 
-    room, each_round = math.ceil(style.busy_share * total), -(-total // _ROUND)
+    room, each_round = min(max(math.ceil(style.busy_share * total), 1), total), -(-total // _ROUND)
     fits = (counts[0] <= _LISTED[0]) & (counts[1] <= _LISTED[1]) & (counts[2] <= _LISTED[2])
     queue, length = _queued(~is_plain & fits, ~is_plain & ~fits, room, each_round)
     own = jnp.minimum(queue[:room], total - 1)

@@ -190,6 +190,7 @@ def _rods(rays: list[Vector], view: View) -> Rod | None:
     if not kinds:
         return None
     bases, tips, radii, colours = map(jnp.concatenate, zip(*(rods for rods, _ in kinds), strict=True))
+    radii = jnp.where(radii > 0, radii, jnp.nan)  # No ray meets such a rod.
     rounded = np.concatenate([np.full(np.shape(rods.radii), flag, np.float32) for rods, flag in kinds])
 
     eye, run = (_scaled(_split(point - bases), 1 / radii) for point in (jnp.asarray(view.eye), tips))

@@ -41,5 +41,6 @@ def _row(shape: Shape) -> Row:
     x = jnp.where(shape.visible, shape.x, 2 * FAR)
     box = shape.radius, shape.half_length, shape.half_width, jnp.cos(shape.angle), jnp.sin(shape.angle)
     paint = shape.thickness, shape.dash, shape.gap, shape.sharpness, shape.tint
-    columns = x, shape.y, *shape.colour, *box, *paint, *shape.clip, _margin(shape)
+    colour = (jnp.clip(channel, 0, 255) for channel in shape.colour)
+    columns = x, shape.y, *colour, *box, *paint, *shape.clip, _margin(shape)
     return Row._make(jnp.asarray(column, jnp.float32) for column in columns)

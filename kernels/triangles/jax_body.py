@@ -23,7 +23,6 @@ from visgym_jax.runtime.indexing import Index, as_gathered, columns, coordinates
 _TILE = 4  # Pixels along a side.
 # A test rasterises one face in one tile. The scenes share each round of the loop, which has room for about what a usual
 # mesh needs: for each scene, a test for every second face and one for every tile. More tests take more rounds.
-_MOST_SHARES = 16  # No scene takes more of a round than this many scenes' room, so that the sum stays within 32 bits.
 _MOST_FACES = 2048  # The most faces that a round makes room for. A larger mesh takes more rounds, not more memory.
 
 
@@ -47,7 +46,7 @@ def draw(frame_width: int, scenes: Pose, *shared: Array) -> Frames:
 
     def add_round(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         keys, done = carry
-        wanted = jnp.minimum(faces.ends[:, -1] - done, _MOST_SHARES * share)
+        wanted = jnp.minimum(faces.ends[:, -1] - done, (2**31 - 1) // batch)  # So that their sum has 32 bits.
         ends, places = jnp.cumsum(wanted), jnp.arange(batch * share, dtype=jnp.int32)
         scene = _bucket(ends[None], 0, places)
         tests = jnp.where(places < ends[-1], places + take(done - (ends - wanted), scene), -1)

@@ -22,6 +22,7 @@ from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.files import replacing, write_json
 from visgym_jax.registry import describe, make, options_for
 from visgym_jax.runtime.devices import default_device, on_host
+from visgym_jax.tasks.arm import ArmTask
 from visgym_jax.validation import abridged
 from visgym_jax.workers import pack_tasks
 
@@ -81,7 +82,7 @@ def _find_machine() -> Iterator[Machine]:
 def _examine(
     task_id: str, options: dict[str, Any], platform: str, num_envs: int, seconds: float
 ) -> Iterator[dict[str, Any]]:
-    """Yields the fields of the task's row as it finds them. What needs the most memory comes last."""
+    """Yields the fields of the task's row as it finds them. What may fail, for want of memory or time, comes last."""
     if (found := default_device().platform) != platform:
         raise ValueError(f"JAX started on the {found} this time, and not on the {platform}.")
     kernels, on_nvidia = "jax" if platform == "cpu" else "auto", "cuda" in default_device().client.platform_version
@@ -90,15 +91,15 @@ def _examine(
     yield {"source": env.bank and (GENERATED if env.bank.source == GENERATED else "own")}
     yield {"differences": compare(reference, env, CPU_SLOTS if platform == "cpu" else _COMPARED_SLOTS)}
     yield {"without_pixels": _timing(Batch(env, num_envs, pixels=False), seconds)}
-    if "physics" in env.options:
-        has_warp, engines = (on_nvidia or platform == "cpu") and importlib.util.find_spec("warp"), {}
-        for engine in ["mujoco", "jax"] + ["warp"] * bool(has_warp):
-            engines[engine] = _timing(Batch(make(task_id, **as_usual, physics=engine), num_envs, pixels=False), seconds)
-            yield {"engines": engines}
     yield {"with_pixels": _timing(batch := Batch(env, num_envs), seconds)}
     if on_nvidia:
         yield {"in_one_graph": _timing(batch, seconds, "graph")}
     yield {"temporary_frames": drawing_memory(batch) / (num_envs * math.prod(env.frame_shape))}
+    if isinstance(env.rules, ArmTask):
+        has_warp, engines = (on_nvidia or platform == "cpu") and importlib.util.find_spec("warp"), {}
+        for engine in ["mujoco", "jax"] + ["warp"] * bool(has_warp):
+            engines[engine] = _timing(Batch(make(task_id, **as_usual, physics=engine), num_envs, pixels=False), seconds)
+            yield {"engines": engines}
 
 
 def _timing(batch: Batch, seconds: float, way: Way = "donated") -> Timing:

@@ -51,6 +51,14 @@ class Searching(abc.ABC):
         """One more round, from zeros at first. Returns `generate(key)`, the progress, and whether it has found it."""
 
 
+def searching(task: Any) -> Searching | None:
+    """The task, if it is `Searching`, and no subclass has since changed how it generates."""
+    if not isinstance(task, Searching):
+        return None
+    owner = next(kind for kind in type(task).__mro__ if "search" in vars(kind))
+    return task if all(getattr(type(task), x) is getattr(owner, x) for x in ("generate", "generate_at")) else None
+
+
 def candidate(
     sieve: Sieve, draws: Draws, attempt: Int32[Array, ""], difficulty: Float32[Array, ""] | None
 ) -> Candidate:
@@ -64,8 +72,8 @@ def candidate_so_far(
     sieve: Sieve, draws: Draws, attempt: Int32[Array, ""], difficulty: Float32[Array, ""] | None, progress: Array
 ) -> tuple[Candidate, Array, Bool[ArrayLike, ""]]:
     """One round of an attempt. Also returns its progress, and whether it is over, so that the candidate is valid."""
-    task, key = sieve.solver.task, draws.fork(attempt).key()
-    if not isinstance(task, Searching):
+    task, key = searching(sieve.solver.task), draws.fork(attempt).key()
+    if task is None:
         return candidate(sieve, draws, attempt, difficulty), progress, True
     instance, progress, is_over = task.search(key, progress)
     if difficulty is not None:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import threading
 from unittest import mock
 
 import jax
@@ -15,6 +16,8 @@ from visgym_jax.physics.model import Bodies, Drive, Scene
 
 with contextlib.redirect_stdout(io.StringIO()):  # It reports that Warp is missing, which only another engine needs.
     from mujoco import mjx
+
+_TRACING = threading.RLock()  # For `_storing_turns`.
 
 
 @functools.cache
@@ -35,7 +38,7 @@ def step(scene: Scene, inputs: tuple[Float32[Array, "batch row"], Drive]) -> Flo
 
         return jnp.concatenate(lax.fori_loop(0, scene.substeps, substep, scene.bodies(row)))
 
-    with jax.enable_x64(False), jax.default_matmul_precision("highest"), _storing_turns():
+    with jax.enable_x64(False), jax.default_matmul_precision("highest"), _TRACING, _storing_turns():
         model, blank = _model(scene)
         return jax.vmap(one)(*inputs)
 

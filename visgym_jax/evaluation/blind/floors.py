@@ -58,7 +58,8 @@ def gives_feedback(protocol: Protocol) -> bool:
 def is_preset(task_id: str, options: Mapping[str, Any], source: str | None) -> bool:
     """Whether a task with these options and data is the one on which its stored floor was measured."""
     given, usual = (msgspec.json.decode(msgspec.json.encode(dict(x))) for x in (options, preset_options(task_id)))
-    return source in (None, GENERATED) and all(given.get(x) == usual[x] for x in usual if x not in _NO_MATTER)
+    is_alike = source == GENERATED or (source is None and given.get("split") == "test")  # See `_practice`.
+    return is_alike and all(given.get(x) == usual[x] for x in usual if x not in _NO_MATTER)
 
 
 @on_host
