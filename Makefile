@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 ENVS ?= out/envs
 CUDA ?= cuda
 
-.PHONY: demo test stress lint bench bench-peers bench-chat bench-threads bench-gpu audit-gpu bench-window blind-floors real-model pictures
+.PHONY: demo test stress lint bench bench-peers bench-chat bench-compile bench-threads bench-gpu audit-gpu bench-window blind-floors real-model pictures
 .PHONY: example-sb3 example-rejax example-gymnax example-openenv example-trl torch-examples example-llamafactory
 
 demo: $(VENV)/.installed
@@ -37,6 +37,9 @@ out/peers/.installed: pyproject.toml
 	$(PYTHON) -m venv out/peers
 	out/peers/bin/python -m pip install --quiet --editable . navix xminigrid
 	touch $@
+
+bench-compile: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.compiling $(ARGS)
 
 bench-threads: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.threads
