@@ -26,7 +26,7 @@ _FLAT = "jigsaw matchstick_equation matchstick_rotation maze_2d maze_3d patch_re
 BUDGETS = {
     **dict.fromkeys([*_FLAT.split(), "sliding_block", "video_unshuffle"], Budget(13.9e6)),
     **dict.fromkeys(["colorization", "counting", "mental_rotation_2d", "zoom_in_puzzle"], Budget(7.7e6)),
-    "mental_rotation_3d_cube": Budget(2.95e6, 65, 2),
+    "mental_rotation_3d_cube": Budget(2.95e6, 100, 2),
     "mental_rotation_3d_objaverse": Budget(2.45e6, 100, 2),
-    **dict.fromkeys(["fetch_pick_and_place", "fetch_reach"], Budget(1e6, 3000)),  # For their drawing alone.
+    **dict.fromkeys(["fetch_pick_and_place", "fetch_reach"], Budget(1e6, 100)),  # For their drawing alone.
 }
