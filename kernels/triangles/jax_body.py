@@ -22,7 +22,7 @@ from visgym_jax.runtime.indexing import Index, as_gathered, columns, coordinates
 
 _TILE = 4  # Pixels along a side.
 # A test rasterises one face in one tile. The scenes share each round of the loop, which has room for about what a usual
-# mesh needs: for each scene, a test for every second face and one for every tile. More tests take more rounds.
+# mesh needs: for each scene, a test for each face and one and a half for each tile. More take more rounds.
 _MOST_FACES = 2048  # The most faces that a round makes room for. A larger mesh takes more rounds, not more memory.
 
 
@@ -40,7 +40,7 @@ def draw(frame_width: int, scenes: Pose, *shared: Array) -> Frames:
     meshes = Meshes(*shared)
     _, height, width, _ = meshes.portrait.shape
     across, down, count = -(-width // _TILE), -(-height // _TILE), meshes.corners.shape[2]
-    share, batch = min(count, _MOST_FACES) // 2 + across * down, len(scenes.mesh)
+    share, batch = min(count, _MOST_FACES) + 3 * across * down // 2, len(scenes.mesh)
     faces = lax.optimization_barrier(jax.vmap(functools.partial(_project, meshes))(scenes))
     planes = lax.optimization_barrier(jnp.stack(faces.planes, axis=-1))
 
@@ -126,9 +126,11 @@ def _rasterise(
 
     (row, col), (y, x) = divided(tile[:, None], across), divided(jnp.arange(_TILE * _TILE, dtype=jnp.int32), _TILE)
     x, y = (_TILE * col + x).astype(jnp.float32), (_TILE * row + y).astype(jnp.float32)
-    covers, inverse_depth, _, _ = formulas.intersect_face(
-        [take(planes, scene, face, column)[:, None] for column in range(planes.shape[2])], x, y
+    # Gathered for each pixel, a face's plane stays in registers. Gathered for each test, it would be stored.
+    plane = columns(
+        planes.reshape(1, -1, planes.shape[2]), jnp.broadcast_to((scene * count + face)[:, None], x.shape)[None]
     )
+    covers, inverse_depth, _, _ = formulas.intersect_face([column.reshape(x.shape) for column in plane], x, y)
     bits, (farthest, nearest) = _number_bits(count), (take(faces.depths, scene, end)[:, None] for end in range(2))
     levels = (1 << 32 - bits) - 1
     scale = levels / jnp.maximum(nearest - farthest, 1e-3 * nearest)
