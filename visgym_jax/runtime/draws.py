@@ -120,4 +120,5 @@ class Draws:
         for place in range(1, count):
             rank = self.integers(place + 1)
             ranks = jnp.where(np.arange(count) == place, rank, ranks + (ranks >= rank))
-        return ranks
+        # Fused into what compares the ranks in pairs, these hashes can take minutes to compile for a CPU.
+        return jax.lax.platform_dependent(ranks, cpu=jax.lax.optimization_barrier, default=lambda same: same)
