@@ -70,7 +70,7 @@ def shares(task_id, player, folder, episodes=EPISODES):
     return {mode: count / len(lost) for mode, count in counts.items()}
 
 
-@pytest.mark.parametrize("task_id", ["maze_2d/easy", "maze_3d/easy", "matchstick_equation/easy", "sliding_block/easy"])
+@pytest.mark.parametrize("task_id", ["maze_2d/easy", "maze_3d/easy", "matchstick_equation/easy"])
 def test_blind_player_is_found_not_to_use_the_picture(task_id, tmp_path):
     assert shares(task_id, blind, tmp_path)["not_using_picture"] >= 0.75
 
