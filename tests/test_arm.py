@@ -111,7 +111,7 @@ def test_cube_is_pushed_and_tips_off_the_table(task_id, options):
     pushed, _ = play(env, low, [("move", 0, 0.6, 0)] * 7)
     assert cube(pushed)[1] > CUBE[1] + 0.04 and cube(pushed)[2] > 0.42
     fallen, upright = pushed, []
-    for stride in [0.5] * 14 + [0] * 8:
+    for stride in [0.35] * 20 + [0] * 8:
         fallen, _ = play(env, fallen, [("move", 0, stride, 0)])
         upright.append(kinematics.quaternion_axes(np.asarray(fallen.task.bodies.positions[model.CUBE_TURN]))[2, 2])
     assert cube(fallen)[2] < 0.1 and min(upright) < 0.95

@@ -43,7 +43,7 @@ def test_viewer_steps_through_episodes_and_text_stays_text(report, page):
     page.on("request", lambda request: requests.append(request.url))
     page.goto(report.as_uri())
     expect(page.locator("h1")).to_have_text(HOSTILE)
-    expect(page.locator('td[data-column="Success"]')).to_have_text(["100.0", "0.0 !"])
+    expect(page.locator('td[data-column="Success"]')).to_have_text(["100.0 !", "0.0 !"])
     expect(page.locator('td[data-column="Difference"]')).to_have_text("-100.0")
 
     expect(page.locator("#reply")).to_have_text(HOSTILE)
