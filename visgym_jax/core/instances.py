@@ -72,9 +72,9 @@ def candidate_so_far(
     sieve: Sieve, draws: Draws, attempt: Int32[Array, ""], difficulty: Float32[Array, ""] | None, progress: Array
 ) -> tuple[Candidate, Array, Bool[ArrayLike, ""]]:
     """One round of an attempt. Also returns its progress, and whether it is over, so that the candidate is valid."""
-    task, key = searching(sieve.solver.task), draws.fork(attempt).key()
-    if task is None:
+    if (task := searching(sieve.solver.task)) is None:
         return candidate(sieve, draws, attempt, difficulty), progress, True
+    key = draws.fork(attempt).key()
     instance, progress, is_over = task.search(key, progress)
     if difficulty is not None:
         instance = eased(sieve.solver.task, instance, key, _risen(difficulty, attempt))

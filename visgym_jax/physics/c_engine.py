@@ -41,11 +41,8 @@ def _simulations(scene: Scene, thread: int) -> tuple[Batch, list[np.ndarray]]:
 def step(
     scene: Scene, out: Float32[np.ndarray, "batch row"], inputs: tuple[Float32[np.ndarray, "batch row"], Drive]
 ) -> None:
-    (batch, fields), (rows, drive), spare = (
-        _simulations(scene, threading.get_ident()),
-        inputs,
-        np.empty((2, len(LINKS))),
-    )
+    batch, fields = _simulations(scene, threading.get_ident())
+    (rows, drive), spare = inputs, np.empty((2, len(LINKS)))
     for start in range(0, len(rows), _CHUNK):
         part, ids = slice(start, start + _CHUNK), np.arange(min(len(rows) - start, _CHUNK))
         *bodies, places, turns, servos = (field[: len(ids)] for field in fields)

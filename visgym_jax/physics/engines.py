@@ -45,18 +45,24 @@ def advance(
     drive = Drive(target, turn / jnp.linalg.norm(turn), bodies.positions[FINGERS] + command.astype(jnp.float32))
     row = jnp.concatenate(bodies)
 
-    plain, c_engine = _imported("mjx_engine", scene), late("visgym_jax.physics.c_engine:step", scene)
+    if engine == "mjx" or (engine, kernels) == ("auto", "jax"):
+        engine = "jax"
+    plain = _imported("mjx_engine", scene)
     warp, warp_on_cuda = (_imported("warp_engine", scene, on_cuda) for on_cuda in (False, True))
-    chosen = "jax" if engine == "mjx" or (engine, kernels) == ("auto", "jax") else engine
-    elsewhere, on_cuda = {"auto": (plain, warp_on_cuda), "warp": (warp, warp_on_cuda), "jax": (plain, None)}.get(
-        chosen, (None, None)
-    )
+    # The body for any accelerator, and the one for NVIDIA's. Without either, they call the C engine.
+    bodies_of = {
+        "auto": (plain, warp_on_cuda),
+        "warp": (warp, warp_on_cuda),
+        "jax": (plain, None),
+        "mujoco": (None, None),
+    }
+    elsewhere, on_cuda = bodies_of[engine]
     step = functools.partial(
         dispatch,
         elsewhere,
-        c_engine,
+        late("visgym_jax.physics.c_engine:step", scene),
         jax.ShapeDtypeStruct(row.shape, jnp.float32),
-        kernels="auto" if chosen in ("auto", "mujoco") else "jax",
+        kernels="auto" if engine in ("auto", "mujoco") else "jax",
         cost=_COST,
         cuda_body=on_cuda,
     )

@@ -54,7 +54,7 @@ def carve_further(
 
 
 def _carve(rows: int, cols: int, scenes: tuple[Array, Array]) -> Int16[Array, "batch height width"]:
-    (seeds, targets), blank = scenes, jnp.zeros((len(scenes[0]), rows * cols + 3), jnp.int32)
+    (seeds, targets), blank = scenes, jnp.zeros((len(scenes[0]), progress_size(2 * rows + 1, 2 * cols + 1)), jnp.int32)
     walk = functools.partial(_walk, rows, cols, seeds, targets >> 1)
     return _distances(rows, cols, targets >> 1, lax.while_loop(lambda progress: ~_is_over(progress), walk, blank))
 

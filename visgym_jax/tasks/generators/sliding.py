@@ -70,16 +70,12 @@ def _shuffle(phases: tuple[int, int, int], scenes: tuple[Array, Array]) -> Int8[
 
     def dislodged(wanted: Array, *words: Array) -> list[Array]:
         """The third phase, from the two words of the whole shuffle and those of the halted one."""
-        (masks, _), (earlier, _), left = (
-            _unpacked((words[0], words[1])),
-            _unpacked((words[2], words[3])),
-            jnp.int32(budget),
-        )
+        masks, earlier = _unpacked((words[0], words[1]))[0], _unpacked((words[2], words[3]))[0]
+        left = jnp.int32(budget)
         for block, first in enumerate(start):
             moved = own = masks[block]
-            for shift, blocked in reversed(
-                list(zip(SHIFTS, _blocked(masks), strict=True))
-            ):  # The first legal way wins.
+            # The first legal direction wins.
+            for shift, blocked in reversed(list(zip(SHIFTS, _blocked(masks), strict=True))):
                 moved = jnp.where((left > 0) & (own == first) & (own & blocked == 0), _shifted(own, shift), moved)
             earlier = _either((moved != own) & (steps + block <= wanted), masks, earlier)
             masks, left = [*masks[:block], moved, *masks[block + 1 :]], left - (moved != own)
