@@ -77,7 +77,7 @@ def bilinear(photo, u, v):
 @settings(max_examples=20)
 @given(seeds, st.sampled_from([(2, 2), (9, 11), (40, 70)]))
 def test_warp_is_bilinear_sampling(seed, size):
-    """One panel is shifted, one scaled and one turned, the CPU body's three ways. Each may leave the photo."""
+    """One panel is shifted, one scaled and one turned, three of the CPU body's ways. Each may leave the photo."""
     rng = np.random.default_rng(seed)
     collage, panels, expected = random_collage(rng)
     photos, photo = rng.integers(0, 256, (3, *size, 3), np.uint8), rng.integers(3)
@@ -90,6 +90,20 @@ def test_warp_is_bilinear_sampling(seed, size):
         u, v = np.tensordot(maps[panel], [x, y, np.ones_like(x)], 1)
         expected[panels == panel] = bilinear(photos[photo], u, v)[panels == panel]
     assert np.abs(both(collage.draw, photos, photo, maps) - expected).max() < 3.3
+
+
+@settings(max_examples=6)
+@given(seeds)
+def test_a_halved_panel_shows_the_means_of_four_pixels(seed):
+    """The first panel ends at the photo's last byte, the second starts at its first, and the third overshoots."""
+    rng = np.random.default_rng(seed)
+    panels = np.tile(np.repeat([0, BACKDROP, 1, 2], [rng.integers(8, 40), 3, rng.integers(1, 30), 9]), (5, 1))
+    photos, starts = rng.integers(0, 256, (1, 13, 83, 3), np.uint8), np.diff(panels[0], prepend=9).nonzero()[0]
+    corners = [(83 - 2 * starts[1], 3), (-2 * starts[2], 0), (84 - 2 * panels.shape[1], 4)]
+    maps = np.array([np.c_[2 * np.eye(2), np.add(corner, 0.5)] for corner in corners], np.float32)
+    frame = both(Collage(panels, np.zeros((*panels.shape, 3), np.uint8)).draw, photos, 0, maps)
+    means = photos[0, 3:, corners[0][0] :].reshape(5, 2, -1, 2, 3).mean(axis=(1, 3))
+    assert abs(frame[:, : starts[1]] - means).max() <= 1
 
 
 @settings(max_examples=10)

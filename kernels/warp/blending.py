@@ -190,6 +190,34 @@ def blend_across(_: Any, target: Any, row: Any, plan: Any) -> Any:
 
 
 @intrinsic
+def halve(_: Any, target: Any, above: Any, below: Any) -> Any:
+    """Averages squares of four pixels into `PIXELS` pixels, as `blend_rows` and `blend_across` do at even weights.
+
+    It reads the 48 bytes of each row that it needs, and writes eight bytes of junk after its pixels.
+    """
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> None:
+        def mean(*pair: Any) -> Any:
+            first, second = (builder.zext(octets, vector(16, 32)) for octets in pair)
+            one = first.type([1] * 32)
+            return builder.trunc(builder.lshr(builder.add(builder.add(first, second), one), one), vector(8, 32))
+
+        def windows(row: Any, *starts: int) -> Any:
+            low, high = (_at(builder, row, start, vector(8, 16)) for start in starts)
+            return shuffle(builder, low, range(32), high)
+
+        # Each 16-byte lane makes four pixels, from a window at the start of its 24 bytes and one at their end.
+        heads, tails = (mean(*(windows(row, at, at + 24) for row in args[1:])) for at in (0, 8))
+        lefts = [lane + at + 24 * (at >= 12) for lane in (0, 16) for at in (0, 1, 2, 6, 7, 8, 12, 13, 14, 18, 19, 20)]
+        sides = [[at + skip for at in lefts] for skip in (0, 3)]
+        padded = ([*own[:12], *own[:4], *own[12:], *own[12:16]] for own in sides)
+        pixels = builder.bitcast(mean(*(shuffle(builder, heads, picks, tails) for picks in padded)), vector(32, 8))
+        store(builder, shuffle(builder, pixels, [0, 1, 2, 4, 5, 6, 7, 7]), args[0])
+
+    return numba.void(*[numba.int64] * 3), generate
+
+
+@intrinsic
 def blend_points(_: Any, target: Any, photo: Any, stride: Any, offsets: Any, weights: Any) -> Any:
     """Samples `PIXELS` points anywhere in a photo, bilinearly, and reads nothing outside the photo.
 

@@ -1,7 +1,7 @@
-"""The warp kernel's CPU body. It draws run by run, with the cheapest of three methods that give the same bytes.
+"""The warp kernel's CPU body. It draws run by run, with the cheapest of four methods that give the same bytes.
 
-An integer translation is a copy. An axis-aligned scaling is separable: two rows are blended, and the result is
-interpolated along x. Any other affine map is sampled point by point.
+An integer translation is a copy, and an exact halving takes means of bytes. Any other axis-aligned scaling is
+separable: two rows are blended, and the result is interpolated along x. Any other map is sampled point by point.
 """
 
 import numpy as np
@@ -16,6 +16,7 @@ from visgym_jax.kernels.warp.blending import (
     blend_points,
     blend_rows,
     dim,
+    halve,
     locate,
     locate_across,
 )
@@ -25,7 +26,7 @@ from visgym_jax.runtime.memory import LINE, aligned
 from visgym_jax.runtime.moves import LONG_RUN, address, copy, copy_roughly, emit_row, finish_rows, prefetch, send_run
 
 # How a panel is drawn in the present frame.
-_MISSING, _SHIFTED, _AXIS_ALIGNED, _GENERAL = range(4)
+_MISSING, _SHIFTED, _HALVED, _AXIS_ALIGNED, _GENERAL = range(5)
 _ROWS_AHEAD = 4
 
 
@@ -49,7 +50,7 @@ def _method(
 ) -> int:
     """The cheapest method that can draw a panel with this bounding box.
 
-    Memory safety rests on these tests. `_SHIFTED` copies without clamping, so the whole box must map into the photo.
+    Memory safety rests on these tests. `_SHIFTED` and `_HALVED` do not clamp, so the box must map into the photo.
     `_AXIS_ALIGNED` needs photo rows of at least 32 bytes, and x coordinates that never fall or overflow an int32.
     """
     left, top, right, bottom = box[0], box[1], box[2], box[3]
@@ -62,6 +63,10 @@ def _method(
     fits_down = 0 <= affine[1, 2] + top * ONE <= (height - bottom + top) * ONE
     if whole and fits_down and 0 <= u <= (photo_width - right + left) * ONE:
         return _SHIFTED
+    v = int(affine[1, 1]) * top + affine[1, 2]
+    halves = du == affine[1, 1] == 2 * ONE and u % ONE == v % ONE == ONE // 2 and min(u, v) >= 0
+    if halves and u // ONE + 2 * (right - left) <= photo_width and v // ONE + 2 * (bottom - top) <= height:
+        return _HALVED
     return _AXIS_ALIGNED if 3 * photo_width >= 32 and du <= WIDEST_STEP * ONE else _GENERAL
 
 
@@ -83,6 +88,14 @@ def _blend_span(target: int, above: int, below: int, size: int, weight: int) -> 
         blend_rows(target + offset, above + offset, below + offset, weight)
         offset += 32
     blend_rows(target + size - 32, above + size - 32, below + size - 32, weight)
+
+
+@inlined
+def _draw_halved(target: int, source: int, stride: int, size: int) -> None:
+    """Writes `size` bytes, which are at least `PIXELS` pixels, and reads twice as many of each of two rows."""
+    for offset in range(0, size, 3 * PIXELS):
+        at = min(offset, size - 3 * PIXELS)
+        halve(target + at, source + 2 * at, source + 2 * at + stride)
 
 
 @inlined
@@ -146,7 +159,7 @@ def _draw(
     blended: UInt8[np.ndarray, " photo_bytes"],  # Two rows of a photo, blended.
     plans: Int32[np.ndarray, "panels groups words"],  # For the columns of each axis-aligned panel, from its left.
     points: Int32[np.ndarray, "2 padded"],  # The offsets and the weights of a run in `_draw_general`.
-    # Each panel's method and, if it is shifted, the address in the photo that the frame's pixel (0, 0) would show.
+    # Each panel's method and, if it is shifted or halved, the address in the photo for the frame's pixel (0, 0).
     methods: Int64[np.ndarray, "panels 2"],
 ) -> None:
     width, height, photo_width = out.shape[2], photos.shape[1], photos.shape[2]
@@ -179,6 +192,8 @@ def _draw(
                     sent = send_run(cursor, row, sent, 3 * first, source, size)
                 else:
                     copy(target, source, size)
+            elif methods[shown, 0] == _HALVED and stop - first >= PIXELS:
+                _draw_halved(target, methods[shown, 1] + 2 * (y * stride + 3 * first), stride, size)
             elif methods[shown, 0] == _MISSING:
                 copy_roughly(target, address(missing), size)
             elif methods[shown, 0] == _AXIS_ALIGNED and (first - boxes[shown, 0]) % PIXELS == 0:
