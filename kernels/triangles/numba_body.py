@@ -93,15 +93,15 @@ def _fill(
     own = faces[:, lane]
     plane = own[0], own[1], own[2], own[3], own[4], own[5], own[6], own[7], own[8]
     patch = patches[0, face] + own[_SIDE], patches[1, face], patches[2, face]
-    left, right = int(own[_LEFT]), int(own[_RIGHT])
-    for row in range(int(own[_TOP]), int(own[_BOTTOM]) + 1):
-        x, y = ramp() + left, to_float(row)
-        for at in range(row * nearest.shape[1] + left, row * nearest.shape[1] + right + 1, LANES):
+    top, pitch = int(own[_TOP]), nearest.shape[1]
+    for col in range(int(own[_LEFT]), int(own[_RIGHT]) + 1, LANES):  # Most faces are narrower than one vector.
+        x, y = ramp() + col, to_float(top)
+        for at in range(top * pitch + col, int(own[_BOTTOM]) * pitch + col + 1, pitch):
             (covers, inverse_depth, second, third), before = intersect_face(plane, x, y), read(nearest, at)
             wins = covers & (inverse_depth > before)
             write(nearest, at, where(wins, inverse_depth, before))
             write(chosen, at, where(wins, texel_at(patch, inverse_depth, second, third), read(chosen, at)))
-            x = x + LANES
+            y = y + 1.0
 
 
 @inlined
