@@ -198,7 +198,7 @@ def _prune(steps: Steps, description: Any, keep: int) -> None:
 
     def is_alike(step: int) -> bool:
         with contextlib.suppress(ValueError):
-            return not differences(_about(steps[step]).get("batch"), description)
+            return not differences(legacy.batch_of(_about(steps[step])), description)
         return False
 
     for step in list(filter(is_alike, steps.complete()))[:-keep]:
@@ -219,6 +219,7 @@ def _description(batch: B, envs: list[Env]) -> Any:
     tasks = list(map(_describe_task, envs))
     sizes = batch.sizes if isinstance(batch, MixedBatch) else batch.num_envs
     described = {"tasks": tasks, "num_envs": np.asarray(sizes).tolist(), "auto_reset": batch.auto_reset}
+    described |= {"group_size": int(batch.group_size)}
     return msgspec.json.decode(msgspec.json.encode(described))
 
 
@@ -227,6 +228,7 @@ def _matched(batch: B, about: dict[str, Any]) -> tuple[B, list[legacy.Migration 
     if about.get("version") not in range(1, VERSION + 1):
         raise ValueError(f"it has version {about.get('version')}, and this release reads up to {VERSION}.")
     envs, migrations = _envs(batch), list[legacy.Migration | None]([None] * len(_envs(batch)))
+    about["batch"] = legacy.batch_of(about)
     if len(about["batch"]["tasks"]) == len(envs):
         for name, default in (("revisions", 1), ("contents", None), ("guests", [])):
             about.setdefault(name, [default] * len(envs))

@@ -3,20 +3,22 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float32, Int32, PRNGKeyArray, UInt8, UInt32
+from jaxtyping import Array, ArrayLike, Bool, Float32, Int, Int32, PRNGKeyArray, UInt8, UInt32
 
 from visgym_jax.core.actions import Action, require_actions
+from visgym_jax.core.codec import Codec
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
 from visgym_jax.core.hosted import unhosted
 from visgym_jax.core.instances import read_difficulty, require_begun
 from visgym_jax.core.restarts import Restart, restarted, started_from
+from visgym_jax.core.shaping import read_shaping, shaped_reward
 from visgym_jax.core.windows import refreshed
 from visgym_jax.runtime.devices import Device, default_device, using
 from visgym_jax.runtime.draws import Draws
@@ -39,9 +41,11 @@ class BatchState(NamedTuple):
 
     episodes: State
     slots: Int32[Array, " num_envs"]  # Each slot's number in the whole batch.
-    seeds: UInt32[Array, "num_envs 2"]  # Derived from the reset key and the slot's number.
+    seeds: UInt32[Array, "num_envs 2"]  # Derived from the reset key and the number of the slot's group.
     counts: Int32[Array, " num_envs"]  # Episodes begun in the slot.
     difficulty: Float32[Array, " num_envs"]  # The difficulty of the slot's next episodes.
+    # With shaping, the distance at which each episode began, once it has taken a step.
+    first_distances: Float32[Array, " num_envs"] | None = None
 
 
 @jax.tree_util.register_pytree_node_class
@@ -55,29 +59,41 @@ class Batch:
         auto_reset: Whether a slot starts a fresh instance in the step that ends its episode. The reward and the flags
             of that step are the old episode's, and so is `step.final_state`; the frame is the new one's.
         pixels: Whether `step.observation` holds the frames, or is None.
+        group_size: So many neighbouring slots play the same sequence of instances, each at its own pace.
+        shaping: What `step.shaped_reward` pays for covering an episode's whole first distance.
     """
 
     env: Env
     num_envs: int
     auto_reset: bool = True
     pixels: bool = True
+    group_size: int = 1
+    shaping: float = 0.0
 
     def __post_init__(self) -> None:
-        is_whole = isinstance(self.num_envs, int | np.integer) and not isinstance(self.num_envs, bool)
-        if not (is_whole and 1 <= self.num_envs <= MAX_ENVS):
-            raise ValueError(f"num_envs must be a whole number from 1 to {MAX_ENVS:,}, not {self.num_envs!r}.")
+        for name, count in (("num_envs", self.num_envs), ("group_size", self.group_size)):
+            if isinstance(count, bool) or not (isinstance(count, int | np.integer) and 1 <= count <= MAX_ENVS):
+                raise ValueError(f"{name} must be a whole number from 1 to {MAX_ENVS:,}, not {count!r}.")
+        if self.num_envs % self.group_size:
+            raise ValueError(f"{self.num_envs} slots cannot be divided into groups of group_size={self.group_size}.")
+        object.__setattr__(self, "shaping", read_shaping(self.shaping))
         if isinstance(self.env, str):
             raise ValueError(f"A batch takes an environment, not its id. Pass vg.make({self.env!r}).")
         object.__setattr__(self, "env", for_a_batch(self.env))
 
-    def tree_flatten(self) -> tuple[tuple[Env], tuple[int, bool, bool]]:
+    def tree_flatten(self) -> tuple[tuple[Env], tuple[Any, ...]]:
         # When a batch is passed to a user's jitted function, this is the only code of ours that runs.
         require_threads()
-        return (self.env,), (self.num_envs, self.auto_reset, self.pixels)
+        return (self.env,), (self.num_envs, self.auto_reset, self.pixels, self.group_size, self.shaping)
 
     @classmethod
-    def tree_unflatten(cls, options: tuple[int, bool, bool], children: tuple[Env]) -> "Batch":
+    def tree_unflatten(cls, options: tuple[Any, ...], children: tuple[Env]) -> "Batch":
         return cls(children[0], *options)
+
+    @property
+    def codec(self) -> Codec:
+        """The actions as rows of indices, in one space that all presets share."""
+        return Codec.of((self.env.actions,), (self.num_envs,))
 
     def reset(
         self,
@@ -111,6 +127,19 @@ class Batch:
         served = self.serving(state, levels)
         return self._with_frames(served.env, *served._step(state, actions, levels))
 
+    def fork(self, state: BatchState, parents: Int[ArrayLike, " num_envs"], key: PRNGKeyArray) -> BatchState:
+        """Slot i goes on from slot `parents[i]` as it stands. Its later episodes come from `key`, and are its own.
+
+        `parents` counts along `state`, so under `shard_map` each device forks among its own slots.
+        """
+        self._require(state)
+        return self._fork(state, read_parents(parents, [len(state.slots)]), key)
+
+    @program
+    def _fork(self, state: BatchState, parents: Int32[Array, " num_envs"], key: PRNGKeyArray) -> BatchState:
+        episodes, first = jax.tree.map(lambda leaf: leaf[parents], (state.episodes, state.first_distances))
+        return self._reseeded(state._replace(episodes=episodes, first_distances=first), key, state.slots >= 0)
+
     def serving(self, state: BatchState | None, levels: State | None = None) -> "Batch":
         """This batch with the items of these states resident too. Inside a jit, nothing can be loaded."""
         env = self.env.serving(getattr(state, "episodes", None), levels)
@@ -130,12 +159,13 @@ class Batch:
         return jax.vmap(lambda slot: self.env.actions.sample(draws.fork(slot)))(state.slots)
 
     def oracle(self, state: BatchState) -> Action:
-        return self.serving(state)._oracle(state)
+        return self.serving(state)._each(Env.oracle, state)
 
-    @program
-    def _oracle(self, state: BatchState) -> Action:
-        self._require(state)
-        return jax.vmap(self.env.oracle)(state.episodes)
+    def distance(self, state: BatchState) -> Float32[Array, " num_envs"]:
+        return self.serving(state)._each(Env.distance, state)
+
+    def caption(self, state: BatchState) -> UInt8[Array, "num_envs bytes"]:
+        return self.serving(state)._each(Env.caption, state)
 
     def render(self, episodes: State) -> Frames:
         """Draws a stack of states, such as `state.episodes` or `step.final_state`."""
@@ -165,7 +195,13 @@ class Batch:
         episodes = jax.tree.map(lambda leaf: jnp.zeros((self.num_envs, *leaf.shape), leaf.dtype), self.env.state_shapes)
         slots = jnp.arange(self.num_envs, dtype=jnp.int32)
         seeds, difficulty = jnp.zeros((self.num_envs, 2), jnp.uint32), jnp.ones(self.num_envs, jnp.float32)
-        return BatchState(episodes, slots, seeds, jnp.zeros_like(slots), difficulty)
+        first_distances = jnp.zeros_like(difficulty) if self.shaping else None
+        return BatchState(episodes, slots, seeds, jnp.zeros_like(slots), difficulty, first_distances)
+
+    @functools.partial(program, static_argnums=1)
+    def _each(self, method: Callable[[Env, State], Any], state: BatchState) -> Any:
+        self._require(state)
+        return jax.vmap(method, (None, 0))(self.env, state.episodes)
 
     @functools.cached_property
     def _recycler(self) -> Recycler:
@@ -176,6 +212,15 @@ class Batch:
         if not isinstance(state, BatchState):
             raise ValueError(f"Expected the state that batch.reset(key) gives, not a {type(state).__name__}.")
         self.env.layout.require(state.episodes, axes)
+        if self.shaping and state.first_distances is None:
+            raise ValueError("A batch with shaping needs a state from the reset of a batch with shaping.")
+
+    def _reseeded(self, state: BatchState, key: PRNGKeyArray, mask: Bool[Array, " num_envs"]) -> BatchState:
+        """Gives the slots of `mask` new sequences of instances. Those of a group must also count from one number."""
+        draws = Draws.from_key(key)
+        seeds = jax.vmap(lambda group: draws.fork(group).seed)(state.slots // self.group_size)
+        counts = jnp.where(mask, 0, state.counts) if self.group_size > 1 else state.counts
+        return state._replace(seeds=jnp.where(mask[:, None], seeds, state.seeds), counts=counts)
 
     def _with_frames(self, env: Env, state: BatchState, step: Step) -> tuple[BatchState, Step]:
         return state, step._replace(observation=self._frames(env, state.episodes) if self.pixels else None)
@@ -195,25 +240,42 @@ class Batch:
             raise ValueError(
                 f"The mask has shape {mask.shape}, but the batch has {len(state.slots)} slots. Pass one flag for each."
             )
-        draws = Draws.from_key(key)
-        seeds = jax.vmap(lambda slot: draws.fork(slot).seed)(state.slots)
         if difficulty is not None:
             state = state._replace(difficulty=jnp.where(mask, difficulty, state.difficulty))
-        state = _restart(self.env, state._replace(seeds=jnp.where(mask[:, None], seeds, state.seeds)), mask, levels)
+        state = _restart(self.env, self._reseeded(state, key, mask), mask, levels)
         episodes, zeros = state.episodes, jnp.zeros_like(state.counts)
-        return state, Step(
-            zeros.astype(jnp.float32), episodes.terminated, episodes.truncated, zeros, zeros, None, episodes
-        )
+        step = Step(zeros.astype(jnp.float32), episodes.terminated, episodes.truncated, zeros, zeros, None, episodes)
+        return state, step._replace(bonus=step.reward if self.shaping else None)
 
     @program
     def _step(self, state: BatchState, actions: Action, levels: State | None) -> tuple[BatchState, Step]:
         self._require(state)
         require_actions(actions, self.env.actions.width, state.slots.shape)
         episodes, step = jax.vmap(self.env.step)(state.episodes, actions)
+        if self.shaping:
+            before, after = map(jax.vmap(self.env.distance), (state.episodes, episodes))
+            first = jnp.where(state.episodes.steps == 0, before, cast(Array, state.first_distances))
+            bonus = shaped_reward(0, self.shaping, before, after, first)
+            state, step = state._replace(first_distances=first), step._replace(bonus=bonus)
         state = state._replace(episodes=episodes)
         if self.auto_reset or levels is not None:
             state = _restart(self.env, state, step.done, levels)
         return state, step._replace(final_state=episodes)
+
+
+@entry
+def read_parents(parents: Int[ArrayLike, " num_envs"], sizes: Sequence[int]) -> Int32[Array, " num_envs"]:
+    """`sizes` are the tasks' numbers of slots. A parent outside its child's task is refused, or if traced, ignored."""
+    ends, found = np.cumsum(sizes).repeat(sizes), parents if isinstance(parents, jax.Array) else np.asarray(parents)
+    if found.shape != ends.shape or found.dtype.kind not in "iu":
+        raise ValueError(
+            f"Expected a whole number for each of {len(ends)} slots, not {found.dtype}{list(found.shape)}."
+        )
+    fits = (found >= ends - np.repeat(sizes, sizes)) & (found < ends)
+    if not isinstance(fits, jax.core.Tracer) and not fits.all():
+        slot = int(fits.argmin())
+        raise ValueError(f"Slot {slot} cannot go on from slot {found[slot]}: there is no such slot of the same task.")
+    return jnp.where(fits, found, np.arange(len(ends))).astype(jnp.int32)
 
 
 def for_a_batch(env: Env) -> Env:

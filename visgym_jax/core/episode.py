@@ -56,10 +56,15 @@ class Step(NamedTuple):
     reason: Int32[Array, ""]  # An index into `env.reasons`; 0 unless the action was illegal.
     observation: UInt8[Array, "num_envs height width 3"] | None = None  # From a `Batch` with pixels.
     final_state: State | None = None  # From a `Batch`: the states that the actions led to, before any reset.
+    bonus: Float32[Array, " num_envs"] | None = None  # From a `Batch` with shaping: the pay for progress.
 
     @property
     def done(self) -> Bool[Array, ""]:
         return self.terminated | self.truncated
+
+    @property
+    def shaped_reward(self) -> Float32[Array, ""]:
+        return self.reward if self.bonus is None else self.reward + self.bonus
 
 
 def select(condition: Bool[ArrayLike, ""], if_true: T, if_false: T) -> T:

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Int32, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float32, Int, Int32, PRNGKeyArray, UInt8
 
 from visgym_jax.core.actions import Action, require_actions
-from visgym_jax.core.batch import Batch, BatchState, Frames, for_a_batch, require_room, with_new_episodes
+from visgym_jax.core.batch import Batch, BatchState, Frames, read_parents, require_room, with_new_episodes
+from visgym_jax.core.codec import Codec
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
 from visgym_jax.core.instances import read_difficulty, require_begun
@@ -47,6 +48,8 @@ class MixedBatch:
     sizes: Sequence[int]
     auto_reset: bool = True
     pixels: bool = True
+    group_size: int = 1
+    shaping: float = 0.0
 
     def __post_init__(self) -> None:
         if not self.envs or len(self.envs) != len(self.sizes):
@@ -54,11 +57,11 @@ class MixedBatch:
                 f"Each task needs a size, but there are {len(self.envs)} and {len(self.sizes)}. "
                 "Write MixedBatch([first, second], [64, 64])."
             )
-        object.__setattr__(self, "envs", [for_a_batch(env) for env in self.envs])
+        object.__setattr__(self, "envs", [group.env for group in self.groups])
 
     def tree_flatten(self) -> tuple[tuple[Env, ...], tuple[Any, ...]]:
         require_threads()  # As in `Batch`.
-        return tuple(self.envs), (tuple(self.sizes), self.auto_reset, self.pixels)
+        return tuple(self.envs), (tuple(self.sizes), self.auto_reset, self.pixels, self.group_size, self.shaping)
 
     @classmethod
     def tree_unflatten(cls, options: tuple[Any, ...], envs: tuple[Env, ...]) -> "MixedBatch":
@@ -70,7 +73,12 @@ class MixedBatch:
 
     @property
     def groups(self) -> list[Batch]:
-        return [Batch(env, size, self.auto_reset, False) for env, size in zip(self.envs, self.sizes, strict=True)]
+        shared = self.auto_reset, False, self.group_size, self.shaping
+        return [Batch(env, size, *shared) for env, size in zip(self.envs, self.sizes, strict=True)]
+
+    @property
+    def codec(self) -> Codec:
+        return Codec.of(tuple(env.actions for env in self.envs), tuple(self.sizes))
 
     def reset(
         self,
@@ -116,6 +124,14 @@ class MixedBatch:
         self._require(state)
         return self.serving(state, levels)._step(state, actions, levels)
 
+    @entry
+    def fork(self, state: MixedState, parents: Int[ArrayLike, " num_envs"], key: PRNGKeyArray) -> MixedState:
+        """As `Batch.fork`. `parents` counts over all slots, and each must be of its child's task."""
+        edges = self._edges(state)
+        parts = self.split(read_parents(parents, np.diff(edges).tolist()), state)
+        each = enumerate(zip(self.groups, state.groups, parts, strict=True))
+        return MixedState(tuple(x.fork(own, at - edges[n], jax.random.fold_in(key, n)) for n, (x, own, at) in each))
+
     def serving(self, state: MixedState | None, levels: Sequence[State] | None = None) -> "MixedBatch":
         """As `Batch.serving`."""
         if state is not None:
@@ -131,7 +147,7 @@ class MixedBatch:
         require_actions(actions, max(env.actions.width for env in self.envs), (self._edges(state)[-1],))
         each = zip(self.envs, state.groups, self.split(actions, state), self._each(levels, "levels"), strict=True)
         results = [
-            Batch(env, len(own.slots), False, False).step(
+            Batch(env, len(own.slots), False, False, shaping=self.shaping).step(
                 own, Action(name, args[:, : env.actions.width]), levels=starts
             )
             for env, own, (name, args), starts in each
@@ -166,6 +182,14 @@ class MixedBatch:
     @program
     def _oracle(self, state: MixedState) -> Action:
         return self.join([group.oracle(own) for group, own in zip(self.groups, state.groups, strict=True)])
+
+    def distance(self, state: MixedState) -> Float32[Array, " num_envs"]:
+        self._require(state)
+        return _end_to_end(*map(Batch.distance, self.groups, state.groups))
+
+    def caption(self, state: MixedState) -> UInt8[Array, "num_envs bytes"]:
+        self._require(state)
+        return _end_to_end(*map(Batch.caption, self.groups, state.groups))
 
     @entry
     def join(self, actions: Sequence[Action]) -> Action:

@@ -46,25 +46,33 @@ def rollout(
     num_steps: int = 128,
     carry: Any = None,
     keep_frames: bool = False,
+    *,
+    levels: Any = None,
 ) -> tuple[Any, Any, Trajectory]:
     """Runs `policy` for `num_steps` steps. Pass the returned state and carry to the next call to go on.
 
     It compiles once per `policy` object, so put what changes between calls, such as parameters, in `carry`.
-    Frames are drawn only if the policy reads them or they are kept.
+    Frames are drawn only if the policy reads them or they are kept. `levels` is passed to each `batch.step`.
     """
-    batch = batch.serving(state)
+    batch = batch.serving(state, levels)
     if isinstance(policy, Actor):
         policy, first = policy.bind(batch, state)
         carry = first if carry is None else carry
     # The arrays that a `Partial` holds are arguments of the program, and its function is static.
-    return _scan(
-        batch, policy if isinstance(policy, Partial) else Partial(policy), state, key, num_steps, carry, keep_frames
-    )
+    policy = policy if isinstance(policy, Partial) else Partial(policy)
+    return _scan(batch, policy, state, key, num_steps, carry, keep_frames, levels)
 
 
 @functools.partial(jax.jit, static_argnames=("num_steps", "keep_frames"))
 def _scan(
-    batch: Batch, policy: Partial, state: BatchState, key: PRNGKeyArray, num_steps: int, carry: Any, keep_frames: bool
+    batch: Batch,
+    policy: Partial,
+    state: BatchState,
+    key: PRNGKeyArray,
+    num_steps: int,
+    carry: Any,
+    keep_frames: bool,
+    levels: Any,
 ) -> tuple[BatchState, Any, Trajectory]:
     blind = dataclasses.replace(batch, pixels=False)
 
@@ -72,7 +80,7 @@ def _scan(
         before, carry = loop
         frames = batch.render(before.episodes) if batch.pixels or keep_frames else None
         carry, actions = policy(carry, key, before, frames if batch.pixels else None)
-        after, step = blind.step(before, actions)
+        after, step = blind.step(before, actions, levels=levels)
         record = Trajectory(before.episodes, actions, step, frames if keep_frames else None)
         return (varying.like(after, state), carry), record
 

@@ -32,13 +32,18 @@ class _FirstBatchState(NamedTuple):
     counts: Any
 
 
+def batch_of(about: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint's description of its batch, with the setting that was added since."""
+    return {"group_size": 1} | about.get("batch", {})
+
+
 def as_first_stored(tree: Any) -> Any:
     return _each(BatchState, lambda state: _FirstBatchState(*state[:4]), tree)
 
 
 def at_full_difficulty(tree: Any) -> Any:
     # Arithmetic on `slots` inherits their device and sharding.
-    return _each(_FirstBatchState, lambda old: BatchState._make((*old, (0 * old.slots + 1).astype("f4"))), tree)
+    return _each(_FirstBatchState, lambda old: BatchState._make((*old, (0 * old.slots + 1).astype("f4"), None)), tree)
 
 
 def _each(kind: type, change: Any, tree: Any) -> Any:
