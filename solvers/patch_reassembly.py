@@ -8,7 +8,7 @@ from visgym_jax.core.actions import Action
 from visgym_jax.core.episode import select
 from visgym_jax.core.interfaces import Move, Request, Solver
 from visgym_jax.runtime import varying
-from visgym_jax.tasks.patch_reassembly import EMPTY, Patches, PatchReassembly
+from visgym_jax.tasks.patch_reassembly import EMPTY, Anchors, Patches, PatchReassembly
 
 Away = Bool[Array, " pieces"]
 Blocks = Bool[Array, "pieces pieces"]
@@ -21,15 +21,19 @@ def _obstacles(state: Patches) -> tuple[Away, Blocks]:
     return (state.anchors != state.homes).any(axis=1), (homes[:, None] & covers).any(axis=2) & (piece[:, None] != piece)
 
 
-def _next_move(away: Away, blocks: Blocks) -> tuple[Bool[Array, ""], Array]:
-    """Whether a piece can go home, and which; or else the piece that is most in the way, to be removed."""
+def _next_move(away: Away, blocks: Blocks, homes: Anchors) -> tuple[Bool[Array, ""], Array]:
+    """Whether a piece can go home, and which; or else the piece that is most in the way, to be removed.
+
+    The board is filled in reading order, as a player would fill it: the next anchor is then the first empty cell.
+    """
     free = away & ~blocks.any(axis=1)
-    return free.any(), jnp.where(free.any(), free.argmax(), blocks.sum(axis=0).argmax())
+    first = jnp.where(free, 256 * homes[:, 0] + homes[:, 1], np.iinfo(np.int16).max).argmin()
+    return free.any(), jnp.where(free.any(), first, blocks.sum(axis=0).argmax())
 
 
 class PatchReassemblySolver(Solver[PatchReassembly, Patches]):
     def oracle(self, state: Patches, moves_left: Array) -> Action:
-        (placing, piece), actions = _next_move(*_obstacles(state)), self.task.actions
+        (placing, piece), actions = _next_move(*_obstacles(state), state.homes), self.task.actions
         return select(placing, actions.build("place", piece, *state.homes[piece]), actions.build("remove", piece))
 
     def distance(self, state: Patches) -> Array:
@@ -37,7 +41,7 @@ class PatchReassemblySolver(Solver[PatchReassembly, Patches]):
 
         def play(carry: tuple[Away, Blocks, Array]) -> tuple[Away, Blocks, Array]:
             away, blocks, count = carry
-            placing, piece = _next_move(away, blocks)
+            placing, piece = _next_move(away, blocks, state.homes)
             moved = np.arange(len(away)) == piece
             return away & ~(moved & placing), blocks & ~moved, count + 1
 
