@@ -11,8 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from every_task import each_task
-from helpers import ROOT, TASK_IDS, assert_same, fresh, make, one, run
+from helpers import ROOT, assert_same, keys, make, one, run
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
@@ -22,58 +21,30 @@ from test_full_disk import room_for
 
 import visgym_jax as vg
 from visgym_jax.checkpoints import latest_arrays
-from visgym_jax.registry import describe
 from visgym_jax.training import loop
+from visgym_jax.training.convolution import convolved
 from visgym_jax.training.demonstrations import demonstrate, require_strategy
-from visgym_jax.training.experience import shaped_rewards
-from visgym_jax.training.heads import Head, head_size, two_hot
+from visgym_jax.training.heads import likeliest, two_hot
 from visgym_jax.training.policy import Policy
-from visgym_jax.training.ppo import Learner, gae
-from visgym_jax.training.settings import Hyperparameters, Training
-
-PRESETS = tuple(describe(task_id).actions for task_id in TASK_IDS)
-HEAD = Head(PRESETS, *head_size(PRESETS))
+from visgym_jax.training.ppo import gae
+from visgym_jax.training.settings import Hyperparameters, Training, training_of
 
 
-def test_all_presets_fit_the_head_that_any_one_is_trained_with():
-    assert {head_size((actions,)) for actions in PRESETS} == {(HEAD.places, HEAD.bins)}
+@given(st.floats(0, 40, width=32))
+def test_a_policy_that_has_fitted_an_amount_says_it_exactly(index):
+    log_probs = jnp.log(two_hot(jnp.array([index, index]), 41) + 1e-12)
+    assert likeliest(log_probs, jnp.array([True, False]))[0] == pytest.approx(index, abs=1e-3)
 
 
-@jax.jit
-def sampled(key, group):
-    """A choice from random logits, a place at a time, and the action that it stands for."""
-    choice, logits = jnp.zeros(1 + HEAD.places), jax.random.normal(key, (1 + HEAD.places, HEAD.bins))
-    for place in range(1 + HEAD.places):
-        choice = choice.at[place].set(HEAD.log_probs(logits, group, choice)[place].argmax())
-    return choice, HEAD.decode(group, choice), HEAD.encode(group, HEAD.decode(group, choice))
+def test_the_convolutions_own_gradient_is_that_of_a_convolution():
+    grid, kernel, slope = map(jax.random.normal, keys(3), [(2, 4, 5, 3), (3, 3, 3, 3), (2, 4, 5, 3)])
 
+    def plain(grid, kernel):
+        padded = jnp.pad(grid, ((0, 0), (1, 1), (1, 1), (0, 0)))
+        return sum(padded[:, y : y + 4, x : x + 5] @ kernel[y, x] for y, x in np.ndindex(3, 3))
 
-@given(st.integers(0, 2**31 - 1), st.integers(0, len(PRESETS) - 1))
-def test_every_choice_is_a_well_formed_action_that_comes_back(seed, group):
-    choice, action, (back, is_known) = sampled(jax.random.key(seed), group)
-    spec = PRESETS[group][int(action.name)]
-    assert all(
-        arg.low <= x <= arg.high and x == arg.kind(x) for arg, x in zip(spec.args, action.args.tolist(), strict=False)
-    )
-    assert is_known and not spec.permutation and np.allclose(back, choice, atol=0.3)  # Whole amounts are rounded.
-
-
-@each_task
-def test_the_head_can_say_what_the_oracle_does(task_id):
-    env, group = make(task_id), TASK_IDS.index(task_id)
-    wanted = jax.vmap(env.oracle)(fresh(env, 1024))
-
-    @jax.jit
-    @jax.vmap
-    def learnt(action):
-        """The likeliest action of a policy that has fitted its target exactly."""
-        target, _ = HEAD.encode(group, action)
-        log_probs = HEAD.log_probs(jnp.log(two_hot(target, HEAD.bins) + 1e-12), group, target)
-        return HEAD.decode(group, HEAD.likeliest(log_probs, group, target))
-
-    said, places = learnt(wanted), min(HEAD.places, env.actions.width)
-    assert_same(said.name, wanted.name)
-    assert np.allclose(said.args[:, :places], wanted.args[:, :places], rtol=1e-3, atol=1e-3)
+    found, expected = (jax.jit(lambda f=f: jax.vjp(f, grid, kernel)[1](slope))() for f in (convolved, plain))
+    assert all(np.allclose(*pair, atol=1e-4) for pair in zip(found, expected, strict=True))
 
 
 def test_gae_is_the_discounted_sum_of_each_episodes_errors():
@@ -225,12 +196,20 @@ def test_an_absurd_setting_is_refused_by_name(name, tmp_path):
 
 def test_a_loss_that_is_not_finite_ends_the_run():
     training = Training(tasks=["maze_2d/easy"], options={}, hyperparameters=Hyperparameters())
-    learner = Learner(*[SimpleNamespace(groups=[])] * len(Learner._fields))
-    ppo = SimpleNamespace(
-        collect=lambda *_: (learner, None, {"void": []}), learn=lambda *_: (None, None, {"value_loss": np.nan})
-    )
-    with pytest.raises(ValueError, match="not finite in update 5"):
-        loop._update(training, ppo, SimpleNamespace(num_envs=128), learner, 4)
+    sharded = SimpleNamespace(updates=lambda *_: (None, {"void": [], "value_loss": np.nan}))
+    with pytest.raises(ValueError, match="not finite by update 5"):
+        loop._updates(training, sharded, None, None, 4, 5)
+
+
+def test_an_accelerator_gets_more_slots_as_far_as_the_run_is_long(monkeypatch):
+    def slots(steps, tasks=1, stored=None, **given):
+        return training_of(["maze_2d/easy"] * tasks, {}, {"steps": steps, **given}, stored).hyperparameters.num_envs
+
+    begun_on_cpu = training_of(["maze_2d/easy"], {}, {"steps": 10**9})
+    assert begun_on_cpu.hyperparameters.num_envs == 128
+    monkeypatch.setattr("visgym_jax.training.settings.default_device", lambda: SimpleNamespace(platform="gpu"))
+    assert [slots(200_000), slots(10**7), slots(10**9), slots(10**9, tasks=4)] == [128, 1024, 4096, 1024]
+    assert slots(10**9, num_envs=8) == 8 and slots(2 * 10**9, stored=begun_on_cpu) == 128
 
 
 def test_a_loaded_policy_plays_a_harder_preset_in_rollouts_and_evaluations(trained, tmp_path):
@@ -267,10 +246,10 @@ def test_demonstrations_follow_their_strategy(num_steps, probes):
     require_strategy([env], "unit_first", num_steps)
     policy = Policy.of(Training(tasks=[env.id], options={"resolution": 80}, hyperparameters=Hyperparameters()))
     samples = demonstrate(batch, policy, jax.random.key(0), "unit_first", num_steps)
-    actions = jax.vmap(jax.vmap(policy.head([env]).decode))(samples.inputs.groups, samples.record.targets)
+    actions = policy.codec([env]).decode(samples.record.targets.swapaxes(0, 1))
     assert samples.record.is_taught.all() and (actions.name == np.array([0] * (len(probes) + 1) + [1])).all()
     assert np.allclose(abs(actions.args[:, : len(probes)]).max(axis=-1), probes, atol=1e-3)
-    assert_same(samples.inputs.last_choices[:, 1:], samples.record.choices[:, :-1])
+    assert_same(samples.record.inputs.last_choices[1:], samples.record.choices[:-1])
 
 
 def test_four_devices_and_two_processes_play_the_episodes_of_one():
@@ -281,26 +260,3 @@ def test_four_devices_and_two_processes_play_the_episodes_of_one():
     processes = [subprocess.Popen([*script, *flags], stdout=subprocess.PIPE, text=True) for flags in layouts]
     found = [re.search(r"(\d) devices (won [1-9].*)", each.communicate(timeout=300)[0]) for each in processes]
     assert [match[1] for match in found] == ["1", "4", "2", "2"] and len({match[2] for match in found}) == 1
-
-
-def test_training_pays_each_episode_the_shaped_rewards_of_a_chat():
-    batch = vg.MixedBatch([make("maze_2d/easy", max_steps=16)], [6], pixels=False)
-    state, _ = batch.reset(jax.random.key(0))
-
-    def random_policy(carry, key, state, _):
-        return carry, batch.sample_actions(key, state)
-
-    first, paid, parts = jnp.zeros(6), [], []
-    for seed in range(2):  # Episodes go on from one rollout into the next.
-        state, _, trajectory = vg.rollout(batch, random_policy, state, jax.random.key(seed), 12)
-        rewards, first = shaped_rewards(batch, trajectory, 0.5, first)
-        paid.append(rewards), parts.append((trajectory.states[0], trajectory.actions))
-    states, actions = jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
-    env, chat = batch.envs[0], vg.TextBatch(batch.envs[0], shaping=0.5)
-    for slot, rewards in enumerate(np.concatenate(paid).T):
-        for step, reward in enumerate(rewards):
-            if states.steps[step, slot] == 0:
-                chat.reset(init_states=[env.to_init_state(one(states, (step, slot)))])
-            turn = chat.step({0: env.text.format(one(actions, (step, slot)))})[0]
-            assert reward == pytest.approx(turn.shaped_reward, abs=1e-6)
-    assert np.min(paid) < 0 < np.max(paid)

@@ -19,7 +19,7 @@ from visgym_jax.data.photos import PhotoFit
 from visgym_jax.registry import make, register, task_ids
 from visgym_jax.tasks.photos import PhotoTask
 from visgym_jax.text.narrator import Narrator, Usage
-from visgym_jax.training.loading import load_policy
+from visgym_jax.training.entries import load_policy, make_train
 
 __version__ = "0.1.0"
 
@@ -53,6 +53,7 @@ __all__ = [
     "check_task",
     "load_policy",
     "make",
+    "make_train",
     "read_action",
     "register",
     "restore_checkpoint",

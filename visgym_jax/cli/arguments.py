@@ -16,7 +16,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from visgym_jax.data.files.names import escaped
 from visgym_jax.files import local_path
 from visgym_jax.registry import presets_of
-from visgym_jax.training.loading import load_policy
+from visgym_jax.training.entries import load_policy
 
 if TYPE_CHECKING:
     from visgym_jax.training.policy import Policy

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from msgspec import structs
 
 from visgym_jax.cli.arguments import (
     OptionTexts,
@@ -16,8 +15,8 @@ from visgym_jax.cli.arguments import (
     read_tasks,
     reporting,
 )
-from visgym_jax.training.settings import VERSION, Hyperparameters, Training, read_training
-from visgym_jax.validation import convert, import_extra, require_known
+from visgym_jax.training.settings import Hyperparameters, read_training, training_of
+from visgym_jax.validation import import_extra
 
 _NAMES = Hyperparameters.__struct_fields__
 
@@ -59,16 +58,8 @@ def train(
         flags = {"steps": steps, "shaping": shaping, "imitation": imitation, "strategy": strategy, "seed": seed}
         given = {name: value for name, value in (flags | {"curriculum": curriculum}).items() if value is not None}
         given |= read_options(settings)
-        require_known("setting", given, _NAMES)
         stored = read_training(out) if loop.OUTPUTS.are_in(out) else None
-        if stored and stored.version < VERSION:  # Its release had other defaults, so what is not given stays as it was.
-            given = structs.asdict(stored.hyperparameters) | given
-        training = Training(
-            version=stored.version if stored else VERSION,
-            tasks=read_tasks(tasks),
-            options={"resolution": 128} | read_options(option),
-            hyperparameters=convert(given, Hyperparameters, "Invalid setting: "),
-        )
+        training = training_of(read_tasks(tasks), read_options(option), given, stored)
         sys.unraisablehook = _report_unraisable
         with progress_bar("Training", training.hyperparameters.updates(len(training.tasks))) as advance:
             loop.train(training, out, advance, lambda line: print(line, flush=True))

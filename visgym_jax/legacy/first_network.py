@@ -1,15 +1,16 @@
 """The network of runs of version 1, which has no memory and reads no caption, behind the present interface."""
 
+import functools
 from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float32
+from jaxtyping import Array
 
 from visgym_jax.core.actions import ActionSet, Argument
-from visgym_jax.training.heads import Head, head_size
+from visgym_jax.core.codec import Codec
 from visgym_jax.training.network import Inputs, patches_of
 
 _MOST_CLASSES = 32  # An argument with more values had a clipped normal, which is here cut into bins.
@@ -28,6 +29,11 @@ def _sizes(actions: ActionSet) -> list[int]:
     return [len(actions), *(_classes(arg) or 2 for spec in actions if not spec.permutation for arg in spec.args)]
 
 
+class _EvenCodec(Codec):
+    def spread(self, arg: Argument) -> np.ndarray:
+        return np.linspace(*arg.sampled, self.bins)
+
+
 class FirstNetwork(nn.Module):
     """Its features are the outputs of the slot's own task, padded."""
 
@@ -38,10 +44,10 @@ class FirstNetwork(nn.Module):
     width: int
     memory: int = 1
 
-    def head_for(self, actions: tuple[ActionSet, ...], tasks: tuple[int, ...]) -> Head:
+    def codec_for(self, actions: tuple[ActionSet, ...], tasks: tuple[int, ...]) -> Codec:
         if any(_sizes(own) != _sizes(self.actions[task]) for own, task in zip(actions, tasks, strict=True)):
             raise ValueError("A run of version 1 plays only presets that have the actions it was trained with.")
-        return Head(actions, head_size(self.actions)[0], _BINS, is_even=True)
+        return _EvenCodec(actions, (1,) * len(actions), Codec.of(self.actions, ()).places, _BINS)
 
     @nn.compact
     def __call__(self, inputs: Inputs, state: Array) -> tuple[Array, Array, Array]:
@@ -66,19 +72,25 @@ class FirstNetwork(nn.Module):
             values = jnp.where(tasks == task, nn.Dense(1, name=f"value_{task}")(critic)[:, 0], values)
         return state, outputs.reshape(*inputs.tasks.shape, -1), values.reshape(inputs.tasks.shape)
 
-    def logits(self, features: Array, head: Head, group: Array, choice: Array) -> Float32[Array, "1+places bins"]:
-        logits = jnp.zeros((1 + head.places, head.bins))
-        for number, actions in enumerate(head.actions):
-            names, *parts = jnp.split(features, np.cumsum(_sizes(actions)))[:-1]
-            moves = [name for name, spec in enumerate(actions[:-1]) if not spec.permutation]
-            rows: list[Any] = [(0, True, jnp.append(names[-1] + _STOP_BIAS, names[np.array(moves, int)]))]
-            for kind, name in enumerate(moves, 1):
-                for place, arg in enumerate(actions[name].args, 1):
-                    rows.append((place, choice[0] == kind, _argument_logits(parts.pop(0), arg)))
-            for place, applies, row in rows:
-                padded = jnp.pad(row, (0, head.bins - len(row)))
-                logits = logits.at[place].set(jnp.where((group == number) & applies, padded, logits[place]))
-        return logits
+    def logits(self, features: Array, codec: Codec, groups: Array, choices: Array) -> Array:
+        return jnp.vectorize(functools.partial(_logits, codec), signature="(f),(),(p)->(p,b)")(
+            features, groups, choices
+        )
+
+
+def _logits(codec: Codec, features: Array, group: Array, choice: Array) -> Array:
+    logits = jnp.zeros((1 + codec.places, codec.bins))
+    for number, actions in enumerate(codec.actions):
+        names, *parts = jnp.split(features, np.cumsum(_sizes(actions)))[:-1]
+        moves = [name for name, spec in enumerate(actions[:-1]) if not spec.permutation]
+        rows: list[Any] = [(0, True, jnp.append(names[-1] + _STOP_BIAS, names[np.array(moves, int)]))]
+        for kind, name in enumerate(moves, 1):
+            for place, arg in enumerate(actions[name].args, 1):
+                rows.append((place, choice[0] == kind, _argument_logits(parts.pop(0), arg)))
+        for place, applies, row in rows:
+            padded = jnp.pad(row, (0, codec.bins - len(row)))
+            logits = logits.at[place].set(jnp.where((group == number) & applies, padded, logits[place]))
+    return logits
 
 
 def _argument_logits(outputs: Array, arg: Argument) -> Array:

@@ -1,7 +1,6 @@
 """Samples from the demonstrations of a solver's strategy, which are planned on the host and replayed in a batch."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,7 +17,7 @@ from visgym_jax.core.interfaces import Move, NoSolutionError
 from visgym_jax.core.mixed import MixedBatch, MixedState
 from visgym_jax.core.rollout import rollout
 from visgym_jax.core.single import start
-from visgym_jax.training.experience import Record, Samples, samples_of
+from visgym_jax.training.experience import Record, Samples
 from visgym_jax.training.policy import Policy, groups_of
 from visgym_jax.validation import require_known
 
@@ -42,7 +41,7 @@ def require_strategy(envs: Sequence[Env], strategy: str, num_steps: int | None) 
 
 def demonstrate(batch: MixedBatch, policy: Policy, key: PRNGKeyArray, strategy: str, num_steps: int | None) -> Samples:
     """One whole demonstration on a new instance in each slot. A task that lacks the strategy uses its default."""
-    state, _ = dataclasses.replace(batch, pixels=False).reset(key)
+    state, _ = batch.reset(key)
     rng, plans = np.random.default_rng(np.asarray(jax.random.key_data(key))), []
     for env, episodes in zip(batch.envs, jax.device_get(state.episodes), strict=True):
         for slot in range(len(episodes.steps)):
@@ -71,12 +70,14 @@ def _replayed(batch: MixedBatch, policy: Policy, state: MixedState, actions: Act
     """A demonstration that does not win within the cap teaches nothing."""
     still, length = dataclasses.replace(batch, auto_reset=False), len(actions.name)
     *_, trajectory = rollout(still, Partial(_next, actions), state, jax.random.key(0), length, 0, keep_frames=True)
-    encode = functools.partial(jax.vmap(policy.head(batch.envs).encode), groups_of(state.episodes))
-    (choices, is_known), steps = jax.vmap(encode)(actions), trajectory.steps
-    is_taught = is_known & (actions.name >= 0) & (steps.outcome != int(Outcome.FINISHED)) & steps.reward.any(axis=0)
+    choices = policy.codec(batch.envs).encode(actions, groups_of(state.episodes), exact=True)
+    steps, blank = trajectory.steps, policy.blank(batch.envs, batch.num_envs)
+    is_taught = (choices[..., 0] >= 0) & (steps.outcome != int(Outcome.FINISHED)) & steps.reward.any(axis=0)
+    last = (jnp.roll(each, 1, axis=0) for each in (choices, steps.outcome))  # A first step ignores them.
+    inputs = jax.vmap(Partial(policy.inputs, batch.envs))(trajectory.states, trajectory.frames, *last)
     zeros = jnp.zeros_like(steps.reward)
-    record = Record(choices, zeros, zeros, jnp.zeros_like(is_taught), choices, is_taught)
-    return samples_of(batch, policy, policy.blank(batch.envs, zeros.shape[1]), trajectory, record, zeros, zeros)
+    record = Record(inputs, choices, zeros, zeros, jnp.zeros_like(is_taught), choices, is_taught)
+    return Samples(blank.memory[None], record, zeros, zeros)
 
 
 def _next(actions: Action, step: Any, *_: Any) -> tuple[Any, Action]:

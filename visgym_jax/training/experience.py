@@ -1,39 +1,43 @@
-"""Plays a rollout, and turns it into samples to learn from."""
+"""Plays a batch under a policy, and keeps what there is to learn from."""
 
-from typing import Any, NamedTuple, cast
+import dataclasses
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.tree_util import Partial
+from jax import lax
 from jaxtyping import Array, Bool, Float32, PRNGKeyArray
 
-from visgym_jax.core.batch import Frames
+from visgym_jax.core.episode import Step
 from visgym_jax.core.mixed import MixedBatch, MixedState
-from visgym_jax.core.rollout import Trajectory, rollout
-from visgym_jax.core.shaping import shaped_reward
+from visgym_jax.training.heads import Choices
 from visgym_jax.training.network import Inputs
-from visgym_jax.training.policy import Policy, Recall, groups_of
+from visgym_jax.training.policy import Policy, Recall
 
 
 class Record(NamedTuple):
-    """What the policy did in a step, and what it should have done."""
+    """What the policy saw and did in a step, and what it should have done."""
 
-    choices: Float32[Array, "*batch 1+places"]
+    inputs: Inputs
+    choices: Choices
     log_probs: Float32[Array, "*batch"]
     values: Float32[Array, "*batch"]
     is_own: Bool[Array, "*batch"]  # Whether the policy made the choice, and not its teacher.
-    targets: Float32[Array, "*batch 1+places"]
+    targets: Choices
     is_taught: Bool[Array, "*batch"]  # Whether there is a target.
 
 
 class Samples(NamedTuple):
-    """Every leaf begins with the slots, and all but `memory` go on with the steps."""
+    """Every leaf is by step and then by slot."""
 
-    memory: Float32[Array, "slots size"]  # Before the first step.
-    inputs: Inputs
+    memory: Float32[Array, "1 slots size"]  # Before the first step.
     record: Record
-    advantages: Float32[Array, "slots steps"]
-    returns: Float32[Array, "slots steps"]
+    advantages: Float32[Array, "steps slots"]
+    returns: Float32[Array, "steps slots"]
+
+
+def seen(batch: MixedBatch, policy: Policy, state: MixedState, recall: Recall) -> Inputs:
+    return policy.inputs(batch.envs, state.episodes, batch.render(state.episodes), recall.choices, recall.outcomes)
 
 
 def play(
@@ -41,62 +45,27 @@ def play(
     policy: Policy,
     state: MixedState,
     recall: Recall,
-    key: PRNGKeyArray,
-    horizon: int,
+    keys: PRNGKeyArray,
     is_guided: Bool[Array, " slots"] | None,
-) -> tuple[MixedState, Recall, Trajectory, Record]:
-    """The record is by step and slot. With `is_guided` the oracle gives targets, and plays the slots that it flags."""
-    shape = (horizon, len(recall.outcomes))
-    reals, flags, choices = jnp.zeros(shape, jnp.float32), jnp.zeros(shape, bool), jnp.zeros_like(recall.choices)
-    choices = jnp.broadcast_to(choices, (horizon, *choices.shape))
-    carry = recall, Record(choices, reals, reals, flags, choices, flags)
-    act = Partial(_act, policy, batch, is_guided)
-    state, (recall, record), trajectory = rollout(batch, act, state, key, horizon, carry, keep_frames=True)
-    return state, recall, trajectory, record
+) -> tuple[tuple[MixedState, Recall], tuple[Record, Step]]:
+    """A step for each key. With `is_guided` the oracle gives targets, and plays the slots that it flags."""
+    codec, blind = policy.codec(batch.envs), dataclasses.replace(batch, pixels=False)
 
+    def advance(carry: tuple[MixedState, Recall], key: PRNGKeyArray) -> tuple[Any, tuple[Record, Step]]:
+        state, recall = carry
+        inputs = seen(batch, policy, state, recall)
+        memory, choices, log_probs, values = policy.decide(codec, inputs, recall.memory, key)
+        targets, is_taught = choices, jnp.zeros_like(inputs.is_first)
+        is_own = ~is_taught
+        if is_guided is not None:  # With the whole cap ahead of it, the oracle swaps and does not reorder.
+            anew = [own._replace(steps=jnp.zeros_like(own.steps)) for own in state.episodes]
+            advice = batch.join([jax.vmap(env.oracle)(own) for env, own in zip(batch.envs, anew, strict=True)])
+            targets = codec.encode(advice, inputs.groups, exact=True)
+            is_taught = targets[:, 0] >= 0
+            is_own = ~(is_guided & is_taught)
+            choices = jnp.where(is_own[:, None], choices, targets)
+        state, step = blind.step(state, codec.decode(choices, inputs.groups))
+        record = Record(inputs, choices, log_probs, values, is_own, targets, is_taught)
+        return (state, Recall(memory, choices, step.outcome)), (record, step._replace(final_state=None))
 
-def samples_of(
-    batch: MixedBatch, policy: Policy, before: Recall, trajectory: Trajectory, record: Record, *estimates: Array
-) -> Samples:
-    """`before` is what the policy recalled when the trajectory began. The estimates are advantages and returns."""
-    choices = jnp.concatenate([before.choices[None], record.choices[:-1]])
-    outcomes = jnp.concatenate([before.outcomes[None], trajectory.steps.outcome[:-1]])
-    inputs = jax.vmap(Partial(policy.inputs, batch.envs))(trajectory.states, trajectory.frames, choices, outcomes)
-    return Samples(before.memory, *jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), (inputs, record, *estimates)))
-
-
-def shaped_rewards(
-    batch: MixedBatch, trajectory: Trajectory, shaping: float, first: Float32[Array, " slots"]
-) -> tuple[Float32[Array, "steps slots"], Float32[Array, " slots"]]:
-    """`first` is the first distance of each episode under way. The same after the trajectory is also returned."""
-
-    @jax.vmap
-    def measure(episodes: Any) -> Array:
-        return jnp.concatenate([jax.vmap(env.distance)(own) for env, own in zip(batch.envs, episodes, strict=True)])
-
-    def advance(first: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
-        return (first := jnp.where(*step, first)), first
-
-    before, after = measure(trajectory.states), measure(trajectory.steps.final_state)
-    is_new = jnp.concatenate([own.steps == 0 for own in cast(Any, trajectory.states)], axis=1)
-    first, firsts = jax.lax.scan(advance, first, (is_new, before))
-    return shaped_reward(trajectory.steps.reward, shaping, before, after, firsts), first
-
-
-def _act(
-    policy: Policy, batch: MixedBatch, is_guided: Any, carry: Any, key: PRNGKeyArray, state: MixedState, frames: Frames
-) -> Any:
-    (recall, records), head = carry, policy.head(batch.envs)
-    inputs = policy.inputs(batch.envs, state.episodes, frames, recall.choices, recall.outcomes)
-    decision = policy.decide(head, inputs, recall.memory, key)
-    targets, is_taught = decision.choices, jnp.zeros_like(inputs.is_first)
-    is_own = ~is_taught
-    if is_guided is not None:  # With the whole cap ahead of it, the oracle swaps and does not reorder.
-        anew = [own._replace(steps=jnp.zeros_like(own.steps)) for own in state.episodes]
-        advice = batch.join([jax.vmap(env.oracle)(own) for env, own in zip(batch.envs, anew, strict=True)])
-        targets, is_taught = jax.vmap(head.encode)(groups_of(anew), advice)
-        is_own = ~(is_guided & is_taught)
-        decision = decision._replace(choices=jnp.where(is_own[:, None], decision.choices, targets))
-    recall, actions = policy.commit(batch.envs, state.episodes, decision)
-    record = Record(decision.choices, decision.log_probs, decision.values, is_own, targets, is_taught)
-    return (recall, jax.tree.map(lambda old, new: jnp.concatenate([old[1:], new[None]]), records, record)), actions
+    return lax.scan(advance, (state, recall), keys)

@@ -4,7 +4,7 @@ import collections
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -38,10 +38,11 @@ class Tally:
         self._tasks, self._updates = tasks, 0
         self._sums: dict[str, Any] = collections.defaultdict(float)
 
-    def add(self, values: Mapping[str, Any]) -> None:
-        self._updates += 1
+    def add(self, values: Mapping[str, Any], updates: int) -> Self:
+        self._updates += updates
         for name, value in values.items():
             self._sums[name] += np.asarray(value, float)
+        return self
 
     def means(self) -> dict[str, float]:
         """`return` is the mean reward, shaping included, for each episode that ended."""

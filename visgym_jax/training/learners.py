@@ -1,53 +1,79 @@
-"""Where a run's learner comes from: made anew, or restored from a checkpoint of any version."""
+"""The command's learner: spread over the machine's devices, and made anew or restored from a checkpoint."""
 
+import dataclasses
 import functools
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import optax
-from jax.sharding import NamedSharding
+from jax import lax
+from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 from visgym_jax.checkpoints import latest_about, latest_arrays, restore_checkpoint
-from visgym_jax.core.mixed import MixedBatch, MixedState
-from visgym_jax.legacy.first_learner import restore_first_learner, stored_learner
+from visgym_jax.core.mixed import MixedBatch
+from visgym_jax.legacy.learners import is_earlier, restore_earlier
 from visgym_jax.runtime.devices import default_device
 from visgym_jax.runtime.limits import memory_of
-from visgym_jax.training import curriculum
+from visgym_jax.training.experience import Samples
 from visgym_jax.training.history import Report, reports_from
-from visgym_jax.training.policy import Policy, groups_of
-from visgym_jax.training.ppo import LAYOUT, PPO, Learner
+from visgym_jax.training.ppo import PPO, Learner, Totals
 from visgym_jax.training.settings import Training
 
-_WARM_UP = 50  # Steps of the optimiser, or a tenth of them if that is fewer.
+_AXIS = "slots"
+_WHOLE, _BY_SLOT, _BY_STEP_AND_SLOT = PartitionSpec(), PartitionSpec(_AXIS), PartitionSpec(None, _AXIS)
+_LAYOUT = Learner(_WHOLE, _WHOLE, _WHOLE, _WHOLE, _BY_SLOT, _BY_SLOT)  # type: ignore[arg-type]
 
 
-def minibatches_of(training: Training) -> int:
-    slots = len(training.tasks) * training.hyperparameters.num_envs // jax.device_count()
-    return max(count for count in range(1, min(slots, training.hyperparameters.minibatches) + 1) if slots % count == 0)
+@dataclasses.dataclass(frozen=True, eq=False)
+class Sharded:
+    """PPO with the slots shared among all devices, each of which has a copy of the parameters."""
+
+    ppo: PPO
+    mesh: jax.sharding.Mesh
+
+    @classmethod
+    def of(cls, training: Training) -> "Sharded":
+        if (slots := training.hyperparameters.num_envs) % (devices := jax.device_count()):
+            raise ValueError(f"num_envs must divide among {devices} devices, which {slots} does not.")
+        return cls(PPO.of(training, devices, (_AXIS,)), jax.make_mesh((devices,), (_AXIS,), (AxisType.Auto,)))
+
+    def begin(self, batch: MixedBatch) -> Learner:
+        learner = jax.jit(self.ppo.begin)(batch, jax.random.key(self.ppo.settings.seed))
+        return jax.device_put(learner, jax.tree.map(functools.partial(NamedSharding, self.mesh), _LAYOUT))
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def updates(self, batch: MixedBatch, learner: Learner, first: Any, stop: Any) -> tuple[Learner, Totals]:
+        """Makes these updates in one program, and sums their totals."""
+
+        def run(batch: MixedBatch, learner: Learner, first: Any, stop: Any) -> tuple[Learner, Totals]:
+            update = jax.jit(self.ppo.update)  # So that it is traced once.
+
+            def advance(number: Any, carry: tuple[Learner, Totals]) -> tuple[Learner, Totals]:
+                learner, totals = update(batch, carry[0], number)
+                return learner, jax.tree.map(jnp.add, carry[1], totals)
+
+            zeros = jax.tree.map(jnp.zeros_like, update.eval_shape(batch, learner, first)[1])
+            return lax.fori_loop(first, stop, advance, (learner, zeros))
+
+        return self._mapped(run, _WHOLE, _WHOLE)(batch, learner, first, stop)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def learn(self, batch: MixedBatch, learner: Learner, samples: Samples) -> tuple[Learner, Totals]:
+        return self._mapped(self.ppo.learn, _BY_STEP_AND_SLOT)(batch, learner, samples)
+
+    def _mapped(self, function: Any, *more: PartitionSpec) -> Any:
+        specs: Any = {"in_specs": (_WHOLE, _LAYOUT, *more), "out_specs": (_LAYOUT, _WHOLE)}
+        return jax.shard_map(function, mesh=self.mesh, check_vma=False, **specs)
 
 
-def ppo_for(training: Training, batch: MixedBatch) -> PPO:
-    own, policy = training.hyperparameters, Policy.of(training)
-    count = own.updates(len(training.tasks)) * own.epochs * minibatches_of(training)
-    if count >= 1 << 31:  # optax counts them in 32 bits.
-        raise ValueError(f"The optimiser would take {count:,} steps, over its limit of 2^31. Lower steps or epochs.")
-    falling = optax.linear_schedule(own.learning_rate, 0, count)
-
-    def rate(step: Any) -> Any:
-        return falling(step) * jnp.minimum(1, (step + 1) / min(_WARM_UP, count / 10))
-
-    optimiser = optax.chain(optax.clip_by_global_norm(1), optax.adam(rate, eps=1e-6))
-    return PPO(own, policy, policy.head(batch.envs), optimiser)
-
-
-def require_room_to_learn(training: Training, ppo: PPO, batch: MixedBatch) -> None:
+def require_room_to_learn(ppo: PPO, batch: MixedBatch, devices: int) -> None:
     """Counts the least that a device holds: Adam's arrays, a gradient, and the encoder's grids for one minibatch."""
-    own, params = training.hyperparameters, jax.eval_shape(functools.partial(_begin, ppo), batch).params
+    own, params = ppo.settings, jax.eval_shape(ppo.begin, batch, jax.random.key(0)).params
     weights = sum(leaf.size for leaf in jax.tree.leaves(params))
-    frames = batch.num_envs // jax.device_count() // minibatches_of(training) * own.horizon
-    grids = frames * (ppo.policy.side // own.patch) ** 2 * own.channels * 2 * (1 + own.blocks)
+    frames = batch.num_envs // devices // ppo.minibatches * own.horizon
+    cells = (ppo.policy.side // own.patch) ** 2
+    grids = frames * (cells * own.channels * 2 * (1 + own.blocks) + own.comparisons * cells**2 // 2)
     memory_of(default_device()).require(
         4 * (2 * 3 * weights + weights + grids),  # A step of the optimiser has the old arrays and the new at once.
         f"Training a network of {weights:,} parameters on {frames:,} frames at a time",
@@ -56,47 +82,13 @@ def require_room_to_learn(training: Training, ppo: PPO, batch: MixedBatch) -> No
 
 
 def resume(
-    training: Training, ppo: PPO, batch: MixedBatch, folder: Path
+    training: Training, batch: MixedBatch, learner: Learner, folder: Path
 ) -> tuple[int, MixedBatch, Learner, list[Report]]:
-    """The updates made, and the batch, learner and reports as they then were. With no checkpoint, a new learner."""
-    learner, about = _begin(ppo, batch), latest_about(folder)
-    like, notes = learner, about.get("notes")
-    if about and training.version < 3:  # Until it is saved again, it has one mean first distance for each task.
-        like = learner._replace(distances=jnp.zeros_like(stored_learner(latest_arrays(folder))["distances"]))
-    if training.version > 1 or notes is not None:
-        done, batch, like = restore_checkpoint(folder, batch, like)
-        reports = reports_from(notes or [])
-    else:
-        own, restore = training.hyperparameters, functools.partial(restore_checkpoint, folder, batch)
-        done, batch, like, rows = restore_first_learner(restore, like, own.stages(len(training.tasks)))
-        reports = [Report(stage * batch.num_envs * own.horizon, *rest) for stage, *rest in rows]
-    if len(like.distances) != batch.num_envs:
-        distances = jax.device_get(like.distances)[groups_of(like.state.episodes)]
-        like = like._replace(distances=jax.device_put(distances, learner.distances.sharding))
-    return done, batch, like, reports
-
-
-def _begin(ppo: PPO, batch: MixedBatch) -> Learner:
-    keys = jax.random.split(jax.random.key(ppo.settings.seed), 3)
-    state, step = batch.reset(keys[0], difficulty=1.0)
-    learner = _initial(ppo, batch, state, step.observation, keys)
-    if ppo.settings.curriculum:
-        learner = learner._replace(state=batch.reset(keys[0], difficulty=0.0)[0], frontier=0 * learner.frontier)
-    return jax.device_put(learner, jax.tree.map(functools.partial(NamedSharding, ppo.mesh), LAYOUT))
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _initial(ppo: PPO, batch: MixedBatch, state: MixedState, frames: Any, keys: Any) -> Learner:
-    recall = ppo.policy.blank(batch.envs, batch.num_envs)
-    inputs = ppo.policy.inputs(batch.envs, state.episodes, frames, recall.choices, recall.outcomes)
-
-    def every_layer(network: Any) -> Any:
-        _, features, _ = network(jax.tree.map(lambda leaf: leaf[:, None], inputs), recall.memory)
-        return network.logits(features[0, 0], ppo.head, inputs.groups[0], recall.choices[0])
-
-    # With JAX's default generator, a draw for each layer would take ten seconds to compile.
-    key = jax.random.wrap_key_data(jnp.tile(jax.random.key_data(keys[1]), 2)[:4], impl="unsafe_rbg")
-    params = ppo.policy.network.init(key, method=every_layer)["params"]
-    distances = jnp.zeros(batch.num_envs, jnp.float32)
-    frontier = jnp.full(len(batch.envs), curriculum.END, jnp.float32)
-    return Learner(params, ppo.optimiser.init(params), keys[2], distances, frontier, state, recall)
+    """The updates made, and the batch, learner and reports as they then were. With no checkpoint, those given."""
+    own, about = training.hyperparameters, latest_about(folder)
+    restore = functools.partial(restore_checkpoint, folder, batch)
+    if not (about and is_earlier(tree := latest_arrays(folder))):
+        return *restore(learner), reports_from(about.get("notes", []))
+    done, batch, learner, rows = restore_earlier(tree, restore, learner, own.stages(len(training.tasks)))
+    first_reports = [Report(stage * batch.num_envs * own.horizon, *rest) for stage, *rest in rows]
+    return done, batch, learner, first_reports or reports_from(about.get("notes") or [])

@@ -1,5 +1,6 @@
 """One small recurrent network for all tasks: from a frame, a caption and the last action to a policy and a value."""
 
+import functools
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -9,15 +10,18 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float32, Int32, UInt8
 
+from visgym_jax.core.codec import Codec
 from visgym_jax.core.episode import Outcome
 from visgym_jax.runtime.draws import mix
-from visgym_jax.training.heads import Head, two_hot
+from visgym_jax.training.convolution import convolved
+from visgym_jax.training.heads import Choices, Logits, two_hot
 
 _WORD_BUCKETS = 512
 _CONTEXT, _KEYPOINTS, _FLATTENED, _HEAD_WIDTH = 64, 16, 12, 128
-_PROFILES = 4
+_PROFILES, _KEY_SIZE = 4, 16
 _STOP_BIAS = -2.5  # An untrained policy plays on.
 _ZEROS = nn.initializers.zeros
+_PRECISE_PRODUCT = functools.partial(lax.dot_general, preferred_element_type=jnp.float32)
 
 
 class Inputs(NamedTuple):
@@ -49,6 +53,40 @@ def _bag_of_words(caption: UInt8[Array, " bytes"]) -> Float32[Array, " buckets"]
     return jnp.zeros(_WORD_BUCKETS, jnp.float32).at[hashes].add(jnp.broadcast_to(words != 0, hashes.shape))
 
 
+def _centres(rows: int, cols: int) -> Float32[np.ndarray, "cells 2"]:
+    axes = (np.linspace(-2, 2, count, dtype=np.float32) for count in (cols, rows))
+    return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+
+
+class _Convolution(nn.Module):
+    @nn.compact
+    def __call__(self, grid: Array) -> Array:
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (3, 3, grid.shape[-1], grid.shape[-1]))
+        return convolved(grid, kernel.astype(grid.dtype))
+
+
+class _Comparison(nn.Module):
+    """Each cell attends to the cells like it in the other half of the frame, and learns what is there, and how far off.
+
+    Queries and keys share their weights, so that like matches like before anything is learnt.
+    """
+
+    @nn.compact
+    def __call__(self, grid: Array) -> Array:
+        (count, rows, cols, channels), dense = grid.shape, functools.partial(nn.Dense, dtype=grid.dtype)
+        halves = jnp.stack(jnp.split(grid, 2, axis=2)).reshape(2, count, -1, channels)
+        keys = nn.LayerNorm(dtype=grid.dtype, use_bias=False)(dense(_KEY_SIZE)(halves)) * 0.7
+        places = jnp.broadcast_to(_centres(rows, cols // 2).astype(grid.dtype), (*halves.shape[:3], 2))
+        values = jnp.concatenate([dense(_KEY_SIZE - 2)(halves), places], axis=-1)
+        found = nn.softmax(jnp.einsum("hbik,hbjk->hbij", keys, keys[::-1])) @ values[::-1]
+        shifts = found[..., -2:] - places
+        moments = (shifts[..., None] * places[..., None, :]).reshape(*shifts.shape[:3], 4)
+        sides = np.array([1, -1], np.int8)[:, None, None, None]
+        told = jnp.concatenate([halves, found - values, sides * shifts, sides * moments, places], axis=-1)
+        halves += dense(channels)(nn.relu(dense(2 * channels)(told)))
+        return jnp.concatenate(halves.reshape(2, count, rows, -1, channels), axis=2)
+
+
 class Encoder(nn.Module):
     """A convolutional network whose channels the task and the caption scale and shift (FiLM)."""
 
@@ -57,37 +95,42 @@ class Encoder(nn.Module):
     channels: int
     blocks: int
     width: int
+    comparisons: int
+    dtype: str
 
     @nn.compact
     def __call__(self, inputs: Inputs) -> tuple[Float32[Array, "batch width"], Float32[Array, "batch direct"]]:
         (count, side, *_), tasks = inputs.frames.shape, jax.nn.one_hot(inputs.tasks, self.num_tasks)
         words = nn.Dense(_CONTEXT, kernel_init=nn.initializers.normal(0.3))(jax.vmap(_bag_of_words)(inputs.captions))
-        context = nn.relu(words + nn.Dense(_CONTEXT)(tasks))
+        context, dense = nn.relu(words + nn.Dense(_CONTEXT)(tasks)), functools.partial(nn.Dense, dtype=self.dtype)
 
         def modulated(grid: Array) -> Array:
-            scale, shift = jnp.split(nn.Dense(2 * self.channels, kernel_init=_ZEROS)(context)[:, None, None], 2, -1)
+            scale, shift = jnp.split(dense(2 * self.channels, kernel_init=_ZEROS)(context)[:, None, None], 2, -1)
             return nn.relu(grid * (1 + scale) + shift)
 
         # What all of a task's frames share would drown a small marker. It is the mean of those given to `init`.
         def mean_frames(_: Any) -> Array:
             return jnp.einsum("bt,b...->t...", tasks / tasks.sum(axis=0), inputs.frames.astype(jnp.float32))
 
-        usual, stem = lax.stop_gradient(self.param("usual", mean_frames)), nn.Dense(self.channels, use_bias=False)
+        usual = lax.stop_gradient(self.param("usual", mean_frames))
+        stem = dense(self.channels, use_bias=False, dot_general=_PRECISE_PRODUCT)
         # Without the barrier, XLA would rearrange the pixels as floats, which are four times as large.
-        grid = stem(lax.optimization_barrier(patches_of(inputs.frames, self.patch)).astype(jnp.float32))
+        grid = stem(lax.optimization_barrier(patches_of(inputs.frames, self.patch)))
         grid = (grid - jnp.einsum("bt,t...->b...", tasks, stem(patches_of(usual, self.patch)))) / 64
-        grid = modulated(grid + self.param("positions", nn.initializers.normal(0.02), grid.shape[1:]))
-        for _ in range(self.blocks):
-            grid += modulated(nn.Conv(self.channels, (3, 3), use_bias=False)(grid))
+        grid += self.param("positions", nn.initializers.normal(0.02), grid.shape[1:])
+        grid = modulated(grid.astype(self.dtype))
+        for block in range(self.blocks):
+            grid += modulated(_Convolution(name=f"Conv_{block}")(grid))
+        for _ in range(self.comparisons):
+            grid = _Comparison()(grid)
 
         # Three summaries: what is in each cell; where things are, by a spatial softmax; and how much there is of each.
         cells = grid.reshape(count, -1, self.channels)
-        contents, heat = jnp.split(nn.Dense(_FLATTENED + _KEYPOINTS)(cells), [_FLATTENED], axis=-1)
-        centres = np.linspace(-2, 2, side // self.patch, dtype=np.float32)
-        centres = np.stack(np.meshgrid(centres, centres), axis=-1).reshape(-1, 2)
+        contents, heat = jnp.split(dense(_FLATTENED + _KEYPOINTS)(cells), [_FLATTENED], axis=-1)
+        heat, centres = heat.astype(jnp.float32), _centres(side // self.patch, side // self.patch)
         keypoints = jnp.einsum("bck,cd->bkd", nn.softmax(2 * heat, axis=1), centres)
-        summaries = jnp.column_stack([keypoints.reshape(count, -1), 2 * cells.mean(axis=1)])
-        detail = nn.LayerNorm()(nn.Dense(self.width)(nn.relu(contents).reshape(count, -1)))
+        summaries = jnp.column_stack([keypoints.reshape(count, -1), 2 * cells.mean(axis=1, dtype=jnp.float32)])
+        detail = nn.LayerNorm()(dense(self.width)(nn.relu(contents).reshape(count, -1)))
         features = detail / 2 + nn.Dense(self.width)(summaries) + nn.Dense(self.width, kernel_init=_ZEROS)(context)
 
         # Some heat maps also go straight to the head: by row and by column for places, and summed for counts.
@@ -114,8 +157,7 @@ class Memory(nn.Module):
             state = update * state + (1 - update) * jnp.tanh(given[2] + reset * recalled[2])
             return state, state
 
-        state, states = lax.scan(advance, state, (nn.Dense(3 * self.size)(features).swapaxes(0, 1), is_first.T))
-        return state, states.swapaxes(0, 1)
+        return lax.scan(advance, state, (nn.Dense(3 * self.size)(features), is_first))
 
 
 class Network(nn.Module):
@@ -127,9 +169,12 @@ class Network(nn.Module):
     blocks: int
     width: int
     memory: int
+    comparisons: int
+    dtype: str  # Of the encoder's arithmetic. The parameters are float32.
 
     def setup(self) -> None:
-        self.encoder = Encoder(self.num_tasks, self.patch, self.channels, self.blocks, self.width)
+        sizes = self.patch, self.channels, self.blocks, self.width, self.comparisons
+        self.encoder = Encoder(self.num_tasks, *sizes, self.dtype)
         self.last_action, self.recurrence = nn.Dense(self.width), Memory(self.memory)
         self.mixing, self.mixed = nn.Dense(self.width), nn.Dense(self.width)
         self.critic, self.value = nn.Dense(64), nn.Dense(1, kernel_init=_ZEROS)
@@ -139,11 +184,11 @@ class Network(nn.Module):
         self.thinking = nn.Dense(_HEAD_WIDTH)
         self.outputs = self.param("outputs", _ZEROS, (1 + self.places, _HEAD_WIDTH + 1, self.bins + 2))
 
-    def head_for(self, actions: tuple[Any, ...], tasks: tuple[int, ...]) -> Head:
-        return Head(actions, self.places, self.bins)
+    def codec_for(self, actions: tuple[Any, ...], tasks: tuple[int, ...]) -> Codec:
+        return Codec(actions, (1,) * len(actions), self.places, self.bins)
 
     def __call__(self, inputs: Inputs, state: Float32[Array, "slots memory"]) -> tuple[Array, Array, Array]:
-        """For inputs by slot and step: the memory after the last step, and each step's features and value."""
+        """For inputs by step and slot: the memory after the last step, and each step's features and value."""
         features, direct = self.encoder(jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), inputs))
         last = self._described(inputs.last_choices).reshape(*inputs.is_first.shape, -1)
         last = jnp.concatenate([last, jax.nn.one_hot(inputs.last_outcomes, len(Outcome))], axis=-1)
@@ -154,21 +199,24 @@ class Network(nn.Module):
         features = jnp.concatenate([features, direct.reshape(*last.shape[:2], -1)], axis=-1)
         return state, features, self.value(critic)[..., 0]
 
-    def logits(self, features: Array, head: Head, group: Array, choice: Array) -> Float32[Array, "1+places bins"]:
-        """For one slot. Each place's logits depend on the choice in the places before it, and on no others.
+    def logits(self, features: Array, codec: Codec, groups: Array, choices: Choices) -> Logits:
+        """Each place's logits depend on the choices in the places before it, and on no others.
 
         An amount also gets a bell curve with its own mean and width, which is learnt sooner than a bin at a time.
+        Only the places that the codec's tasks use are computed.
         """
-        said = jnp.einsum("pb,pbw->pw", self._described(choice)[:-1], self.said)
-        thoughts = nn.relu(
-            self.intent(features[: self.width]) + np.tri(1 + self.places, self.places, -1, np.float32) @ said
-        )
+        used = codec.used_places
+        said = jnp.einsum("...pb,pbw->...pw", self._described(choices)[..., :used, :], self.said[:used])
+        said = jnp.einsum("qp,...pw->...qw", np.tri(1 + used, used, -1, np.float32), said)
+        thoughts = nn.relu(self.intent(features[..., None, : self.width]) + said)
         thoughts += nn.relu(self.thinking(thoughts))
-        rows = jnp.einsum("pw,pwb->pb", thoughts, self.outputs[:, 1:]) + self.outputs[:, 0]
-        rows += self.direct(features[self.width :]).reshape(rows.shape)
+        rows = jnp.einsum("...pw,pwb->...pb", thoughts, self.outputs[: 1 + used, 1:]) + self.outputs[: 1 + used, 0]
+        rows += self.direct(features[..., self.width :]).reshape(*choices.shape, -1)[..., : 1 + used, :]
+        rows = jnp.pad(rows, [(0, 0)] * (rows.ndim - 2) + [(0, self.places - used), (0, 0)])
         free, mean, log_precision = jnp.split(rows, [self.bins, self.bins + 1], axis=-1)
         bell = -jnp.exp(jnp.minimum(log_precision, 7)) * (np.linspace(-1, 1, self.bins, dtype=np.float32) - mean) ** 2
-        return (free + head.is_ordered(group, choice)[:, None] * bell).at[0, 0].add(_STOP_BIAS)
+        stop = _STOP_BIAS * np.eye(1, (1 + self.places) * self.bins, dtype=np.float32).reshape(-1, self.bins)
+        return free + codec.is_ordered(choices, groups)[..., None] * bell + stop
 
     def _described(self, choice: Array) -> Array:
         """Each place by its bin, and by where that lies among the bins."""

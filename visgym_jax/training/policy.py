@@ -13,6 +13,7 @@ from jaxtyping import Array, Float32, Int32, PRNGKeyArray
 
 from visgym_jax.core.actions import Action
 from visgym_jax.core.batch import Batch, Frames
+from visgym_jax.core.codec import Codec
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.mixed import MixedBatch
@@ -22,9 +23,9 @@ from visgym_jax.legacy.first_network import FirstNetwork
 from visgym_jax.legacy.revisions import split_has_moved
 from visgym_jax.registry import describe, options_for
 from visgym_jax.runtime import varying
+from visgym_jax.runtime.devices import default_device
 from visgym_jax.runtime.entries import entry
 from visgym_jax.training import heads
-from visgym_jax.training.heads import Head
 from visgym_jax.training.network import Inputs, Network
 from visgym_jax.training.settings import Training
 
@@ -71,7 +72,9 @@ class Policy(Actor):
         if training.version == 1:
             network: Any = FirstNetwork(actions, *sizes)
         else:
-            network = Network(len(actions), *heads.head_size(actions), *sizes, own.memory)
+            usual, codec = "float32" if default_device().platform == "cpu" else "bfloat16", Codec.of(actions, ())
+            dtype = usual if own.precision == "auto" else own.precision
+            network = Network(len(actions), codec.places, codec.bins, *sizes, own.memory, own.comparisons, dtype)
         return cls(params, np.float32(temperature), network, tuple(training.tasks), training.options["resolution"])
 
     def bind(self, batch: Batch | MixedBatch, state: Any) -> tuple[Partial, Recall]:
@@ -90,19 +93,19 @@ class Policy(Actor):
 
     def blank(self, envs: Sequence[Env], slots: int) -> Recall:
         memory, choices = (
-            jnp.zeros((slots, x), jnp.float32) for x in (self.network.memory, 1 + self.head(envs).places)
+            jnp.zeros((slots, x), jnp.float32) for x in (self.network.memory, 1 + self.codec(envs).places)
         )
         return Recall(memory, choices, jnp.zeros(slots, jnp.int32))
 
-    def head(self, envs: Sequence[Env]) -> Head:
+    def codec(self, envs: Sequence[Env]) -> Codec:
         """Raises if the policy cannot play one of these."""
-        head = self.network.head_for(tuple(env.actions for env in envs), tuple(map(self._task_of, envs)))
+        codec = self.network.codec_for(tuple(env.actions for env in envs), tuple(map(self._task_of, envs)))
         for env in envs:
             if env.frame_shape != (self.side, self.side, 3):
                 raise ValueError(f"This policy sees {self.side} x {self.side} frames. Pass resolution={self.side}.")
-            if max(len(spec.args) for spec in env.actions if not spec.permutation) > head.places:
+            if max(len(spec.args) for spec in env.actions if not spec.permutation) > codec.places:
                 raise ValueError(f"{env.id} has actions with more arguments than this policy was trained to give.")
-        return head
+        return codec
 
     def inputs(
         self, envs: Sequence[Env], episodes: Sequence[State], frames: Frames, choices: Any, outcomes: Any
@@ -114,37 +117,33 @@ class Policy(Actor):
         tasks = jnp.array([self._task_of(env) for env in envs], jnp.int32)[groups]
         return Inputs(frames, captions, tasks, groups, choices, outcomes, spent == 0, 1 - spent)
 
-    def log_probs(self, head: Head, features: Array, groups: Array, choices: Array) -> Array:
+    def log_probs(self, codec: Codec, features: Array, groups: Array, choices: heads.Choices) -> heads.Logits:
         """For each slot and place, the distribution given the choice in the places before."""
-
-        def one(features: Array, group: Array, choice: Array) -> Array:
-            logits = self.network.apply(self._variables, features, head, group, choice, method="logits")
-            return head.log_probs(logits, group, choice)  # type: ignore[arg-type]
-
-        return jnp.vectorize(one, signature="(f),(),(p)->(p,b)")(features, groups, choices)
+        logits: Any = self.network.apply(self._variables, features, codec, groups, choices, method="logits")
+        return heads.masked(logits, codec.mask(choices, groups))
 
     def perceive(self, inputs: Inputs, memory: Array) -> tuple[Array, Array, Array]:
-        """For inputs by slot and step: the memory after the last step, and each step's features and value."""
+        """For inputs by step and slot: the memory after the last step, and each step's features and value."""
         return self.network.apply(self._variables, inputs, memory)  # type: ignore[return-value]
 
-    def decide(self, head: Head, inputs: Inputs, memory: Array, key: PRNGKeyArray) -> Decision:
+    def decide(self, codec: Codec, inputs: Inputs, memory: Array, key: PRNGKeyArray) -> Decision:
         """One step of each slot, in one pass over them all."""
-        memory, features, values = self.perceive(jax.tree.map(lambda leaf: leaf[:, None], inputs), memory)
+        memory, features, values = self.perceive(jax.tree.map(lambda leaf: leaf[None], inputs), memory)
         blank = jnp.zeros_like(inputs.last_choices)
-        noise = self.temperature * jax.random.gumbel(key, (*blank.shape, head.bins), jnp.float32)
+        noise = self.temperature * jax.random.gumbel(key, (*blank.shape, codec.bins), jnp.float32)
 
         def choose(place: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-            log_probs = self.log_probs(head, features[:, 0], inputs.groups, carry[0])
-            likeliest = jax.vmap(head.likeliest)(log_probs, inputs.groups, carry[0])
+            log_probs = self.log_probs(codec, features[0], inputs.groups, carry[0])
+            likeliest = heads.likeliest(log_probs, codec.is_ordered(carry[0], inputs.groups))
             chosen = jnp.where(self.temperature > 0, (log_probs + noise).argmax(axis=-1), likeliest)
-            return jnp.where(np.arange(1 + head.places) == place, chosen, carry[0]), log_probs
+            return jnp.where(np.arange(1 + codec.places) == place, chosen, carry[0]), log_probs
 
-        choices, log_probs = varying.fori_loop(1 + head.places, choose, (blank, jnp.zeros_like(noise)), features)
-        return Decision(memory, choices, heads.log_prob(log_probs, choices), values[:, 0])
+        choices, log_probs = varying.fori_loop(1 + codec.used_places, choose, (blank, jnp.zeros_like(noise)), features)
+        return Decision(memory, choices, heads.log_prob(log_probs, choices), values[0])
 
     def commit(self, envs: Sequence[Env], episodes: Sequence[State], decision: Decision) -> tuple[Recall, Action]:
         """The actions, and what to remember of them. `rollout` tells a policy no outcomes, so it works them out."""
-        actions, outcomes, first = jax.vmap(self.head(envs).decode)(groups_of(episodes), decision.choices), [], 0
+        actions, outcomes, first = self.codec(envs).decode(decision.choices, groups_of(episodes)), [], 0
         for env, own in zip(envs, episodes, strict=True):
             span = slice(first, first := first + len(own.steps))
             step = jax.vmap(env.step)(own, Action(actions.name[span], actions.args[span, : env.actions.width]))[1]
@@ -156,7 +155,7 @@ class Policy(Actor):
         self, envs: Sequence[Env], recall: Recall, key: PRNGKeyArray, episodes: Sequence[State], frames: Frames
     ) -> tuple[Recall, Action]:
         inputs = self.inputs(envs, episodes, frames, recall.choices, recall.outcomes)
-        return self.commit(envs, episodes, self.decide(self.head(envs), inputs, recall.memory, key))
+        return self.commit(envs, episodes, self.decide(self.codec(envs), inputs, recall.memory, key))
 
     @property
     def _variables(self) -> dict[str, Any]:

@@ -1,42 +1,33 @@
-"""Recurrent PPO on a `MixedBatch`, over the slots of all devices, with an optional loss on a teacher's actions.
-
-`collect` is one program, and so is a step of the optimiser. Those steps are not put in a scan, where XLA's gradient of
-a convolution is many times slower on CPU.
-"""
+"""Recurrent PPO on a `MixedBatch` as pure functions, with an optional loss on a teacher's actions."""
 
 import dataclasses
-import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import lax
-from jax.sharding import AxisType, PartitionSpec
 from jaxtyping import Array, Float32, Int32, PRNGKeyArray
 
 from visgym_jax.core.episode import Outcome
 from visgym_jax.core.mixed import MixedBatch, MixedState
 from visgym_jax.training import curriculum, heads
-from visgym_jax.training.experience import Samples, play, samples_of, shaped_rewards
+from visgym_jax.training.experience import Samples, play, seen
+from visgym_jax.training.optimisers import optimiser_for
 from visgym_jax.training.policy import Policy, Recall, groups_of
-from visgym_jax.training.settings import Hyperparameters
+from visgym_jax.training.settings import Hyperparameters, Training
 
-AXIS = "slots"
-WHOLE, SHARDED = PartitionSpec(), PartitionSpec(AXIS)
+Totals = dict[str, Array]
+"""What an update reports: sums and the mean difficulty for each task, and the mean losses."""
 
 
 class Learner(NamedTuple):
     params: Any
     optimiser: Any
     key: PRNGKeyArray
-    distances: Float32[Array, " slots"]  # With shaping, the first distance of each slot's episode, once it has moved.
     frontier: Float32[Array, " tasks"]  # The curriculum's.
     state: MixedState
     recall: Recall
-
-
-LAYOUT = Learner(WHOLE, WHOLE, WHOLE, SHARDED, WHOLE, SHARDED, SHARDED)  # type: ignore[arg-type]
 
 
 def gae(rewards: Array, values: Array, done: Array, last_values: Array, discount: float, gae_lambda: float) -> Array:
@@ -54,73 +45,100 @@ def gae(rewards: Array, values: Array, done: Array, last_values: Array, discount
 class PPO:
     settings: Hyperparameters
     policy: Policy  # Without parameters.
-    head: heads.Head
     optimiser: optax.GradientTransformation
+    minibatches: int
+    axes: tuple[str, ...] = ()  # Those of the `shard_map` over the slots, if `update` is called in one.
 
-    @functools.cached_property
-    def mesh(self) -> jax.sharding.Mesh:
-        return jax.make_mesh((jax.device_count(),), (AXIS,), (AxisType.Auto,))
+    @classmethod
+    def of(cls, training: Training, devices: int = 1, axes: tuple[str, ...] = ()) -> "PPO":
+        own, tasks = training.hyperparameters, len(training.tasks)
+        slots = tasks * own.num_envs // devices
+        minibatches = max(count for count in range(1, min(slots, own.minibatches) + 1) if slots % count == 0)
+        optimiser = optimiser_for(own, own.updates(tasks) * own.epochs * minibatches)
+        return cls(own, Policy.of(training), optimiser, minibatches, axes)
 
     def with_params(self, params: Any) -> Policy:
         return dataclasses.replace(self.policy, params=params)
 
-    @functools.partial(jax.jit, static_argnums=0)
-    def collect(self, batch: MixedBatch, learner: Learner, guided: Any) -> tuple[Learner, Samples, dict[str, Array]]:
-        """A rollout's samples, and its totals for each task. The oracle plays the share `guided` of the slots."""
-        specs: Any = {"in_specs": (WHOLE, LAYOUT, WHOLE), "out_specs": (LAYOUT, SHARDED, WHOLE)}
-        return jax.shard_map(self._collect, mesh=self.mesh, check_vma=False, **specs)(batch, learner, guided)
+    def begin(self, batch: MixedBatch, key: PRNGKeyArray) -> Learner:
+        keys, recall = jax.random.split(key, 3), self.policy.blank(batch.envs, batch.num_envs)
+        own, frontier = self.settings, 0 if self.settings.curriculum else curriculum.END
+        shares = jnp.tile(jnp.arange(own.num_envs, dtype=jnp.float32) / own.num_envs, len(batch.envs))
+        state, _ = batch.reset(keys[0], difficulty=curriculum.difficulties(own, jnp.float32(frontier), shares))
+        inputs = seen(batch, self.policy, state, recall)
 
-    def _collect(self, batch: MixedBatch, learner: Learner, guided: Array) -> tuple[Learner, Samples, dict[str, Array]]:
+        def every_layer(network: Any) -> Any:
+            _, features, _ = network(jax.tree.map(lambda leaf: leaf[None], inputs), recall.memory)
+            return network.logits(features[0], self.policy.codec(batch.envs), inputs.groups, recall.choices)
+
+        # With JAX's default generator, a draw for each layer would take ten seconds to compile.
+        key = jax.random.wrap_key_data(jnp.tile(jax.random.key_data(keys[1]), 2)[:4], impl="unsafe_rbg")
+        params = self.policy.network.init(key, method=every_layer)["params"]
+        frontiers = jnp.full(len(batch.envs), frontier, jnp.float32)
+        return Learner(params, self.optimiser.init(params), keys[2], frontiers, state, recall)
+
+    def update(self, batch: MixedBatch, learner: Learner, number: Int32[Array, ""]) -> tuple[Learner, Totals]:
+        """One rollout, and the optimiser's steps on it."""
+        own, progress = self.settings, number.astype(jnp.float32) / self.settings.updates(len(batch.envs))
+        guided = own.guidance + (own.final_guidance - own.guidance) * jnp.minimum(2 * progress, 1)
+        learner, samples, totals = self.collect(batch, learner, guided)
+        learner, losses = self.learn(batch, learner, samples)
+        return learner, totals | losses
+
+    def collect(self, batch: MixedBatch, learner: Learner, guided: Array) -> tuple[Learner, Samples, Totals]:
+        """The oracle plays the share `guided` of the slots."""
         own, policy, state = self.settings, self.with_params(learner.params), learner.state
         key, shared = jax.random.split(learner.key)
-        groups, shares = groups_of(state.episodes), jnp.concatenate([x.slots for x in state.groups]) / own.num_envs
+        groups, slots = groups_of(state.episodes), jnp.concatenate([x.slots for x in state.groups])
+        shares = slots.astype(jnp.float32) / own.num_envs
         if own.curriculum:
-            state = batch.set_difficulty(state, curriculum.difficulties(learner.frontier[groups], shares))
-        own_key, is_guided = (
-            jax.random.fold_in(shared, lax.axis_index(AXIS)),
-            shares < guided if own.imitation else None,
-        )
-        state, recall, trajectory, record = play(batch, policy, state, learner.recall, own_key, own.horizon, is_guided)
+            state = batch.set_difficulty(state, curriculum.difficulties(own, learner.frontier[groups], shares))
+        keys = jax.random.split(jax.random.fold_in(shared, slots[0]), own.horizon)  # Each device has its own.
+        is_guided = shares < guided if own.imitation else None
+        (state, recall), (record, steps) = play(batch, policy, state, learner.recall, keys, is_guided)
 
-        steps, rewards = trajectory.steps, trajectory.steps.reward
-        if own.shaping:
-            rewards, distances = shaped_rewards(batch, trajectory, own.shaping, learner.distances)
-            learner = learner._replace(distances=distances)
-        last = policy.inputs(batch.envs, state.episodes, batch.render(state.episodes), recall.choices, recall.outcomes)
-        last_values = policy.perceive(jax.tree.map(lambda leaf: leaf[:, None], last), recall.memory)[2][:, 0]
+        last = jax.tree.map(lambda leaf: leaf[None], seen(batch, policy, state, recall))
+        rewards, last_values = steps.shaped_reward, policy.perceive(last, recall.memory)[2][0]
         advantages = gae(rewards, record.values, steps.done, last_values, own.discount, own.trace_decay)
+
+        def by_task(values: Array) -> Float32[Array, " tasks"]:
+            return lax.psum(jax.ops.segment_sum(values.astype(jnp.float32), groups, len(batch.envs)), self.axes)
 
         def totals(values: Array) -> Float32[Array, " tasks"]:
             """Over the steps that the policy played itself."""
-            return lax.psum(jax.ops.segment_sum((values * record.is_own).sum(axis=0), groups, len(batch.envs)), AXIS)
+            return by_task((values * record.is_own).sum(axis=0))
 
         counts = {"episodes": steps.done, "wins": steps.reward, "rewards": rewards, "steps": jnp.ones_like(rewards)}
-        sums = jax.tree.map(totals, counts | {"void": steps.outcome == int(Outcome.NO_INSTANCE)})
+        sums = jax.tree.map(totals, counts)
+        sums["void"] = by_task((steps.outcome == int(Outcome.NO_INSTANCE)).sum(axis=0))
+        sums["difficulty"] = by_task(jnp.concatenate([x.difficulty for x in state.groups])) / own.num_envs
         centred = advantages - (totals(advantages) / (sums["steps"] + 1e-8))[groups]
         scaled = centred * lax.rsqrt(totals(centred**2) / (sums["steps"] + 1e-8) + 1e-5)[groups]
-        samples = samples_of(batch, policy, learner.recall, trajectory, record, scaled, advantages + record.values)
+        samples = Samples(learner.recall.memory[None], record, scaled, advantages + record.values)
         frontier = learner.frontier
         if own.curriculum:
             frontier = curriculum.moved(frontier, sums["wins"], sums["episodes"], own.target_success)
         return learner._replace(key=key, frontier=frontier, state=state, recall=recall), samples, sums
 
-    @functools.partial(jax.jit, static_argnums=0)
-    def learn(self, params: Any, optimiser: Any, samples: Samples, picks: Int32[Array, " slots"]) -> tuple[Any, ...]:
-        """A step of the optimiser on these of each device's slots. It also gives the losses."""
+    def learn(self, batch: MixedBatch, learner: Learner, samples: Samples) -> tuple[Learner, Totals]:
+        """A minibatch takes every so manyth slot, and so has its share of each task, difficulty and player."""
+        codec, count = self.policy.codec(batch.envs), self.minibatches
 
-        def gradient(params: Any, samples: Samples, picks: Array) -> Any:
-            minibatch = jax.tree.map(lambda leaf: leaf[picks], samples)
-            return lax.pmean(jax.grad(self._loss, has_aux=True)(params, minibatch), AXIS)
+        def descend(carry: tuple[Any, Any], first: Array) -> tuple[tuple[Any, Any], Totals]:
+            params, optimiser = carry
+            minibatch = jax.tree.map(lambda x: x.reshape(len(x), -1, count, *x.shape[2:])[:, :, first], samples)
+            grads, losses = lax.pmean(jax.grad(self._loss, has_aux=True)(params, codec, minibatch), self.axes)
+            changes, optimiser = self.optimiser.update(grads, optimiser, params)
+            return (optax.apply_updates(params, changes), optimiser), losses
 
-        specs: Any = {"in_specs": (WHOLE, SHARDED, WHOLE), "out_specs": WHOLE}
-        grads, losses = jax.shard_map(gradient, mesh=self.mesh, check_vma=False, **specs)(params, samples, picks)
-        changes, optimiser = self.optimiser.update(grads, optimiser, params)
-        return optax.apply_updates(params, changes), optimiser, losses
+        firsts = jnp.arange(self.settings.epochs * count, dtype=jnp.int32) % count
+        (params, optimiser), losses = lax.scan(descend, (learner.params, learner.optimiser), firsts)
+        return learner._replace(params=params, optimiser=optimiser), jax.tree.map(jnp.mean, losses)
 
-    def _loss(self, params: Any, samples: Samples) -> tuple[Array, dict[str, Array]]:
+    def _loss(self, params: Any, codec: Any, samples: Samples) -> tuple[Array, Totals]:
         own, policy, record = self.settings, self.with_params(params), samples.record
-        _, features, values = policy.perceive(samples.inputs, samples.memory)
-        log_probs = policy.log_probs(self.head, features, samples.inputs.groups, record.choices)
+        _, features, values = policy.perceive(record.inputs, samples.memory[0])
+        log_probs = policy.log_probs(codec, features, record.inputs.groups, record.choices)
         ratios = jnp.exp(jnp.minimum(heads.log_prob(log_probs, record.choices) - record.log_probs, 10))
         gains = jnp.minimum(ratios * samples.advantages, ratios.clip(1 - own.clip, 1 + own.clip) * samples.advantages)
         losses = {
@@ -131,7 +149,7 @@ class PPO:
         bonus = (heads.exploration_bonus(log_probs) * record.is_own).mean()
         total = losses["policy_loss"] + own.value_weight * losses["value_loss"] - own.exploration * bonus
         if own.imitation or own.strategy:
-            taught = policy.log_probs(self.head, features, samples.inputs.groups, record.targets)
+            taught = policy.log_probs(codec, features, record.inputs.groups, record.targets)
             losses["imitation_loss"] = -(heads.log_prob(taught, record.targets) * record.is_taught).mean()
             total += (own.imitation or 1) * losses["imitation_loss"]
         return total, losses

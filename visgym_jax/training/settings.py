@@ -1,19 +1,24 @@
 """What decides a training run. It is stored with the run, and but for `steps` must be the same on resuming."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 import numpy as np
 from msgspec import Meta, Struct, defstruct, structs
 
 from visgym_jax.core.env import MAX_PLAN_STEPS
 from visgym_jax.files import read_json
+from visgym_jax.runtime.devices import default_device
+from visgym_jax.validation import convert, require_known
 
-VERSION = 3
+VERSION = 4
 """A run of version 1 goes on with that release's network and defaults. Raise this when a default, or the
 learner's arrays, change."""
 
 RECORD = "train.json"
+
+_BUSY_SLOTS, _LEAST_UPDATES = 4096, 1000
 
 Count = Annotated[int, Meta(ge=1, le=1 << 30)]
 Size = Annotated[int, Meta(ge=1, le=1 << 16)]
@@ -23,7 +28,7 @@ Weight = Annotated[float, Meta(ge=0, le=1e6)]
 
 class Hyperparameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     steps: Annotated[int, Meta(ge=1, le=10**12)] = 2_000_000  # Of all episodes together.
-    num_envs: Count = 128  # For each task.
+    num_envs: Count = 128  # For each task. On an accelerator, a long run has more unless this is set.
     # Steps of each slot in an update. Gradients flow back through the memory this far.
     horizon: Annotated[int, Meta(ge=1, le=10_000)] = 8
     epochs: Annotated[int, Meta(ge=1, le=1000)] = 1
@@ -50,6 +55,12 @@ class Hyperparameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     plan_steps: Annotated[int, Meta(ge=0, le=MAX_PLAN_STEPS)] | None = None  # Those demonstrations' `num_steps`.
     curriculum: bool = False  # Whether each task's difficulty follows its recent success.
     target_success: Share = 0.5  # The curriculum makes a task harder while the policy wins more than this.
+    max_difficulty: Share = 1  # In training. Scores are always at difficulty 1.
+    min_difficulty: Share = 1  # Without a curriculum, the slots are spread evenly from this up to the greatest.
+    comparisons: Annotated[int, Meta(ge=0, le=16)] = 0  # Layers that match each half of the frame with the other.
+    optimiser: Literal["adam", "muon"] = "muon"  # Muon learns from fewer steps. Adam has fewer launches on a GPU.
+    # Of the convolutional network's arithmetic. "auto" is float32 on a CPU, and bfloat16 on an accelerator.
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     def updates(self, tasks: int) -> int:
         return -(-self.steps // (tasks * self.num_envs * self.horizon))
@@ -66,10 +77,35 @@ class Training(Struct, kw_only=True):
     hyperparameters: Hyperparameters
 
 
-# A run that was stored before a limit was set still opens.
+def training_of(
+    tasks: list[str], options: Mapping[str, Any], given: Mapping[str, Any], stored: Training | None = None
+) -> Training:
+    """A run's settings, from those `given`. `stored` are those of a run that is being resumed."""
+    require_known("setting", given, Hyperparameters.__struct_fields__)
+    if not tasks:
+        raise ValueError("Name at least one task to train on.")
+    if stored and stored.version < VERSION:  # Its release had other defaults, so what is not given stays as it was.
+        given = structs.asdict(stored.hyperparameters) | dict(given)
+    own = convert(dict(given), Hyperparameters, "Invalid setting: ")
+    if "num_envs" not in given:
+        own = structs.replace(own, num_envs=stored.hyperparameters.num_envs if stored else _slots(own, len(tasks)))
+    options = {"resolution": 128, **options}
+    return Training(version=stored.version if stored else VERSION, tasks=tasks, options=options, hyperparameters=own)
+
+
+def _slots(own: Hyperparameters, tasks: int) -> int:
+    """An accelerator needs thousands of slots to be busy. But a run needs many updates, so a short one has few."""
+    slots, most = own.num_envs, min(_BUSY_SLOTS, own.steps // (own.horizon * _LEAST_UPDATES)) // tasks
+    while default_device().platform != "cpu" and 2 * slots <= most:
+        slots *= 2
+    return slots
+
+
+# A run that was stored before a limit was set still opens, and one that names no optimiser had Adam.
+_FIRST = Hyperparameters(optimiser="adam", precision="float32")
 _Unbounded = defstruct(
     "Hyperparameters",
-    [(name, kind, getattr(Hyperparameters(), name)) for name, kind in get_type_hints(Hyperparameters).items()],
+    [(name, kind, getattr(_FIRST, name)) for name, kind in get_type_hints(Hyperparameters).items()],
     forbid_unknown_fields=True,
 )
 _Stored: Any = defstruct("Training", [("hyperparameters", _Unbounded)], bases=(Training,), kw_only=True)
