@@ -45,8 +45,12 @@ class JigsawRenderer(Renderer[Jigsaw, Pieces]):
     def draw(self, state: Pieces) -> Frame:
         collage, corners = _collage(self._grid, self._piece, self.task.border_width, self.frame_shape[:2])
         row, col = jnp.divmod(state.parts.astype(jnp.int32), self.task.num_cols)
+        gains = None
+        if state.size is not None:  # A small puzzle is the middle of the photo, and its empty cells are black.
+            down, across = (np.array(self._grid, np.int32) - state.size) // 2
+            row, col, gains = row + down, col + across, jnp.append(self.task.is_filled(state), True).astype(jnp.float32)
         shifts = jnp.stack([col * self._piece[1], row * self._piece[0]], axis=1) - corners
-        return self.task.draw_photo(collage, state.photo, shifts)
+        return self.task.draw_photo(collage, state.photo, shifts, gains=gains)
 
 
 @functools.lru_cache(maxsize=16)

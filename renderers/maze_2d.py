@@ -8,6 +8,7 @@ import numpy as np
 from visgym_jax.core.interfaces import Frame, Renderer
 from visgym_jax.kernels import TileSheet
 from visgym_jax.renderers.sprites import WHITE, centred, flat
+from visgym_jax.runtime.draws import fingerprint
 from visgym_jax.tasks.maze_2d import Maze2D
 from visgym_jax.tasks.mazes import Maze
 
@@ -30,6 +31,10 @@ class Maze2DRenderer(Renderer[Maze2D, Maze]):
         rows, cols = np.indices(state.distances.shape, np.int32, sparse=True)
         agent = (rows == state.agent[0]) & (cols == state.agent[1])
         grid = jnp.where(state.walls, _WALL, jnp.where(state.distances == 0, _TARGET, _FLOOR) + _AGENT * agent)
+        if self.task.min_size:  # A small maze lies anywhere in the frame, so that a learner sees floor in every place.
+            spare, word = np.add(grid.shape, 2) - jnp.stack(self.task.size_of(state)), fingerprint(state.walls)
+            shift = 2 * (jnp.stack([word & 0xFFFF, word >> 16]).astype(jnp.int32) % (spare // 2))
+            grid = grid[(rows - shift[0]) % grid.shape[0], (cols - shift[1]) % grid.shape[1]]
         sheet = _sheet(*state.distances.shape, *self.frame_shape[:2])
         return sheet.draw(jnp.pad(grid, 1, constant_values=_WALL), kernels=self.task.kernels)
 

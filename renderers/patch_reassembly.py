@@ -1,5 +1,7 @@
 """The board and the parked pieces, a tile per cell, at the largest scale at which the episode fits the frame.
 
+With `min_size`, all episodes have the smallest scale, at which any fits.
+
 A tile holds its cell's top and left lines. The other two belong to its neighbours, so pieces share their outlines.
 """
 
@@ -12,7 +14,7 @@ import numpy as np
 from visgym_jax.core.interfaces import Frame, Renderer
 from visgym_jax.kernels import TileSheet
 from visgym_jax.renderers.sprites import BLACK, WHITE, Colour, Sprite, centred, flat, write_number
-from visgym_jax.tasks.patch_reassembly import Patches, PatchReassembly
+from visgym_jax.tasks.patch_reassembly import OFF_BOARD, Patches, PatchReassembly
 
 CELL = 40
 _MIN_CELL, _MIN_OWN_CELL = 4, 8  # In a square frame, and in the task's own.
@@ -49,15 +51,15 @@ class PatchReassemblyRenderer(Renderer[PatchReassembly, Patches]):
         return _MIN_CELL * max(self._extents) + 1
 
     def draw(self, state: Patches) -> Frame:
-        (rows, cols), pieces = self.task.grid_size, self.task.num_patches
+        (rows, cols), pieces, is_board = self.task.size_of(state), self.task.num_patches, state.tiling != OFF_BOARD
         sheet, capacities = _sheet(
             self.task.grid_size, pieces, self._extents, self.frame_shape, self.resolution is None
         )
 
-        parked = state.cells(state.parking).reshape(-1, 2).astype(jnp.int32)
+        parked = jnp.where(is_board[..., None], state.cells(state.parking), 0).reshape(-1, 2).astype(jnp.int32)
         low = jnp.minimum(parked.min(axis=0), -1)
-        extent = jnp.maximum(parked.max(axis=0) + 1, np.array([rows, cols], np.int32)) - low
-        scale = (extent <= capacities).all(axis=1).argmax()
+        extent = jnp.maximum(parked.max(axis=0) + 1, jnp.array([rows, cols], jnp.int32)) - low
+        scale = jnp.int32(len(capacities) - 1) if self.task.min_size else (extent <= capacities).all(axis=1).argmax()
         origin = 1 + (self.resolution is None) + (jnp.asarray(capacities)[scale] - extent) // 2 - low
 
         at = state.cells(state.anchors) + origin
@@ -75,7 +77,7 @@ class PatchReassemblyRenderer(Renderer[PatchReassembly, Patches]):
         covered = jnp.pad(shown >= 0, ((1, 0), (1, 0)))
         form = covered[:-1, 1:] + 2 * covered[1:, :-1] + 4 * covered[:-1, :-1]
 
-        plain = _FORMS * (_LABELS + max(rows, cols))
+        plain = _FORMS * (_LABELS + max(self.task.grid_size))
         tile = jnp.where(shown >= 0, plain + shown.astype(jnp.int32), _FORMS * kind + form)
         return sheet.draw(scale * (plain + 2 * pieces) + tile, scale, kernels=self.task.kernels)
 

@@ -18,6 +18,9 @@ class JigsawSolver(OrderSolver[Jigsaw, Pieces]):
     def swap_args(self, one: Any, other: Any) -> tuple[Any, ...]:
         return *divmod(one, self.task.num_cols), *divmod(other, self.task.num_cols)
 
+    def movable(self, state: Pieces) -> np.ndarray:
+        return np.flatnonzero(self.task.is_filled(state))
+
     def visiting_order(self, count: int, rng: np.random.Generator) -> list[int]:
         return rng.permutation(count).tolist()
 

@@ -31,6 +31,10 @@ class OrderSolver(Solver[T, S]):
     def swap_args(self, one: Any, other: Any) -> tuple[Any, ...]:
         return one + self.first, other + self.first
 
+    def movable(self, state: S) -> np.ndarray:
+        """On the host: the places whose content may move."""
+        return np.arange(len(self.order(state)))
+
     def visiting_order(self, count: int, rng: np.random.Generator) -> list[int]:
         """The order in which the `swap` strategy mends the places."""
         return list(range(count))
@@ -71,7 +75,7 @@ class OrderSolver(Solver[T, S]):
                 order[place], order[source] = place, order[place]
         while len(swaps) < (request.num_steps or 0):  # A random swap, done twice running.
             gap = request.rng.integers(len(swaps) + 1)
-            swaps[gap:gap] = [swap(*request.rng.choice(len(order), 2, replace=False).tolist())] * 2
+            swaps[gap:gap] = [swap(*request.rng.choice(self.movable(state), 2, replace=False).tolist())] * 2
         return swaps
 
 

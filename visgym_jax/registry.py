@@ -165,6 +165,10 @@ def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Setti
         )
         for schema in _schemas(parts)
     )
+    if options and "max_steps" not in options:
+        settings = dataclasses.replace(
+            settings, max_steps=rules.step_cap(_read_options(task_id, {})[0], settings.max_steps)
+        )
     return rules, source, settings
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float32, Int32, PRNGKeyArray
 
 from visgym_jax.core.episode import State
-from visgym_jax.core.interfaces import eased
 from visgym_jax.core.sieve import Sieve
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry
@@ -46,9 +45,12 @@ class Searching(abc.ABC):
 
     @abc.abstractmethod
     def search(
-        self, key: PRNGKeyArray, progress: Int32[Array, " size"]
+        self, key: PRNGKeyArray, progress: Int32[Array, " size"], difficulty: Float32[Array, ""] | None
     ) -> tuple[Any, Int32[Array, " size"], Bool[Array, ""]]:
-        """One more round, from zeros at first. Returns `generate(key)`, the progress, and whether it has found it."""
+        """One more round, from zeros at first. Returns the instance, the progress, and whether it has found it.
+
+        The instance is `generate_at(key, difficulty)`, or without a difficulty `generate(key)`.
+        """
 
 
 def searching(task: Any) -> Searching | None:
@@ -74,10 +76,8 @@ def candidate_so_far(
     """One round of an attempt. Also returns its progress, and whether it is over, so that the candidate is valid."""
     if (task := searching(sieve.solver.task)) is None:
         return candidate(sieve, draws, attempt, difficulty), progress, True
-    key = draws.fork(attempt).key()
-    instance, progress, is_over = task.search(key, progress)
-    if difficulty is not None:
-        instance = eased(sieve.solver.task, instance, key, _risen(difficulty, attempt))
+    risen = None if difficulty is None else _risen(difficulty, attempt)
+    instance, progress, is_over = task.search(draws.fork(attempt).key(), progress, risen)
     return _judged(sieve, instance, attempt), progress, is_over
 
 

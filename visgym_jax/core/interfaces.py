@@ -6,7 +6,7 @@ A method that takes a state is traced under jit, unless it says "on the host": t
 import abc
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -35,8 +35,10 @@ class NoSolutionError(ValueError):
     """A solver finds no way to win."""
 
 
-def eased(task: "Task[S]", state: S, key: PRNGKeyArray, difficulty: Float[Array, ""]) -> S:
-    """The instance that `key` has given, at a difficulty."""
+def eased(task: "Task[S]", state: S, key: PRNGKeyArray, difficulty: Float[Array, ""] | None) -> S:
+    """The instance that `key` has given, at a difficulty if there is one."""
+    if difficulty is None:
+        return state
     return select(difficulty < 1, task.ease(state, difficulty, Draws.from_key(key).fork(-1).key()), state)
 
 
@@ -79,6 +81,10 @@ class Task(abc.ABC, Generic[S]):
     @property
     def actions(self) -> ActionSet:
         return ActionSet.ending_in_stop(self.moves)
+
+    def step_cap(self, preset: Self, cap: int) -> int:
+        """The default of `max_steps`, given the rules and the cap of the preset whose options these override."""
+        return cap
 
     @abc.abstractmethod
     def generate(self, key: PRNGKeyArray) -> S:

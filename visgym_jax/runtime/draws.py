@@ -5,7 +5,7 @@ arithmetic is all here, a seed gives the same draws on every JAX version and dev
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +23,13 @@ def mix(word: Any) -> Any:
     return word ^ word >> 15
 
 
+class Part(NamedTuple):
+    """For `fingerprint`: an array that counts as if it had only the entries that are flagged."""
+
+    values: Any
+    flags: Any
+
+
 def fingerprint(tree: Any) -> UInt32[Array, ""]:
     """A hash of the values, and their places, in a tree of arrays. Real numbers count by their float32 bits."""
 
@@ -30,9 +37,12 @@ def fingerprint(tree: Any) -> UInt32[Array, ""]:
         real = jnp.issubdtype(leaf.dtype, jnp.floating)
         return leaf.astype(jnp.float32 if real else jnp.int32).view(jnp.uint32).ravel()
 
-    values = jnp.concatenate([words(jnp.asarray(leaf)) for leaf in jax.tree.leaves(tree)])
-    places = mix(np.arange(1, len(values) + 1, dtype=np.uint32))
-    return mix(mix(values ^ places).sum(dtype=jnp.uint32))
+    leaves = jax.tree.leaves(tree, is_leaf=lambda node: isinstance(node, Part))
+    parts = [x if isinstance(x, Part) else Part(x, np.ones(np.shape(x), bool)) for x in leaves]
+    values = jnp.concatenate([words(jnp.asarray(part.values)) for part in parts])
+    numbers: Any = jnp if any(isinstance(leaf, Part) for leaf in leaves) else np  # Then the places are constants.
+    flags = numbers.concatenate([part.flags.ravel() for part in parts])
+    return mix((mix(values ^ mix(flags.cumsum(dtype=np.uint32))) * flags).sum(dtype=jnp.uint32))
 
 
 class Draws:

@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.instances import Searching
-from visgym_jax.core.interfaces import Task
+from visgym_jax.core.interfaces import Task, eased
 from visgym_jax.runtime.dispatch import dispatch, late
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty, between
@@ -73,9 +73,9 @@ class MatchstickEquation(Task[Matches], Searching):
     def progress_size(self) -> int:
         return 1
 
-    def search(self, key: PRNGKeyArray, progress: Array) -> tuple[Matches, Array, Array]:
+    def search(self, key: PRNGKeyArray, progress: Array, difficulty: Difficulty | None) -> tuple[Matches, Array, Array]:
         puzzle, progress, is_over = draw_further(*self._wanted, Draws.from_key(key).seed, progress)
-        return self._posed(puzzle), progress, is_over
+        return eased(self, self._posed(puzzle), key, difficulty), progress, is_over
 
     @property
     def _wanted(self) -> tuple[int, bool, int]:

@@ -10,6 +10,7 @@ from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.mazes import WALL, WAYS, Maze, MazeTask
+from visgym_jax.tasks.sizes import within
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,8 +38,9 @@ class Maze2D(MazeTask[Maze]):
     def observe(self, state: Maze) -> dict[str, Array]:
         return {"walls": state.walls, "agent": state.agent, "target": state.target}
 
-    def identity(self, state: Maze) -> Array:
-        return state.walls  # No map is in both splits, whichever corner it starts from.
+    def identity(self, state: Maze) -> Any:
+        """No map is in both splits, whichever corner it starts from."""
+        return self.as_if_alone(state.walls, within(self.size_of(state), self.largest))
 
     def load(self, init_state: dict[str, Any]) -> Maze:
         return self.load_maze(init_state)

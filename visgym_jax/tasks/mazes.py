@@ -3,7 +3,8 @@
 import abc
 import collections
 import dataclasses
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+import math
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,12 +13,13 @@ from msgspec import Meta
 
 from visgym_jax.core.episode import select
 from visgym_jax.core.instances import Searching
-from visgym_jax.core.interfaces import Task
+from visgym_jax.core.interfaces import eased
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import divided
 from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.generators.mazes import WALL, WAYS, carve, carve_further, progress_size
+from visgym_jax.tasks.sizes import Size, SizedTask, extent, within
 from visgym_jax.validation import convert
 
 CUT_OFF = np.iinfo(np.int16).max
@@ -48,7 +50,7 @@ class _StoredMaze:
 
 
 @dataclasses.dataclass(frozen=True)
-class MazeTask(Task[S], Searching):
+class MazeTask(SizedTask[S], Searching):
     """Cells with an odd row and an odd column are rooms. The sizes count the outer wall."""
 
     maze_width: Side = 11
@@ -59,6 +61,19 @@ class MazeTask(Task[S], Searching):
     def __post_init__(self) -> None:
         if self.maze_width % 2 == 0 or self.maze_height % 2 == 0:
             raise ValueError(f"maze_width and maze_height must be odd, not {self.maze_width} and {self.maze_height}")
+        self.require_sizes(self.largest, least=5, stride=2)
+
+    @property
+    def largest(self) -> Size:
+        return self.maze_height, self.maze_width
+
+    def size_of(self, maze: Maze) -> Size:
+        return self.largest if self.min_size is None else extent(~maze.walls, margin=1)
+
+    def step_cap(self, preset: Self, cap: int) -> int:
+        """With `min_size` it grows as the way through does, so that the largest mazes can be won."""
+        growth = math.prod(self.largest) / math.prod(preset.largest) if self.min_size else 1
+        return math.ceil(cap * max(1, growth) ** 0.75)
 
     @property
     def has_spare_doors(self) -> bool:
@@ -71,22 +86,29 @@ class MazeTask(Task[S], Searching):
 
     def generate(self, key: PRNGKeyArray) -> S:
         """A uniform spanning tree of the rooms, a random corner to start in, and the target opposite."""
-        agent, target = self._corners(draws := Draws.from_key(key))
-        distances = carve(self.maze_height, self.maze_width, draws.fork(0).seed, target, self.kernels)
+        return self._carved(key, self.largest)
+
+    def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> S:
+        if self.min_size is None:
+            return super().generate_at(key, difficulty)
+        return self._carved(key, self.size_at(key, difficulty, self.largest, stride=2))
+
+    def _carved(self, key: PRNGKeyArray, size: Size) -> S:
+        agent, target = _corners(size, draws := Draws.from_key(key))
+        distances = carve(self.largest, size, draws.fork(0).seed, target, self.kernels)
         return self.entered(Maze(distances, agent, target), draws)
 
     @property
     def progress_size(self) -> int:
         return progress_size(self.maze_height, self.maze_width)
 
-    def search(self, key: PRNGKeyArray, progress: Array) -> tuple[S, Array, Array]:
-        agent, target = self._corners(draws := Draws.from_key(key))
-        distances, *rest = carve_further(self.maze_height, self.maze_width, draws.fork(0).seed, target, progress)
-        return self.entered(Maze(distances, agent, target), draws), rest[0], rest[1]
-
-    def _corners(self, draws: Draws) -> tuple[Array, Array]:
-        last, flipped = np.array([self.maze_height - 2, self.maze_width - 2], np.int32), draws.integers(2, (2,)) == 1
-        return jnp.where(flipped, last, 1), jnp.where(flipped, 1, last)
+    def search(self, key: PRNGKeyArray, progress: Array, difficulty: Difficulty | None) -> tuple[S, Array, Array]:
+        size = self.largest
+        if self.min_size and difficulty is not None:
+            size, difficulty = self.size_at(key, difficulty, size, stride=2), None
+        agent, target = _corners(size, draws := Draws.from_key(key))
+        distances, progress, is_over = carve_further(self.largest, size, draws.fork(0).seed, target, progress)
+        return eased(self, self.entered(Maze(distances, agent, target), draws), key, difficulty), progress, is_over
 
     def ease_maze(self, maze: Maze, difficulty: Difficulty, draws: Draws) -> Maze:
         """Starts the agent on a random cell nearer the target, at most the corners' Manhattan distance away."""
@@ -101,7 +123,8 @@ class MazeTask(Task[S], Searching):
         The maze stays a tree, with one way between any two cells. If the edit would cut a cell off, none is made.
         """
         row, col = np.indices(maze.distances.shape)
-        is_inner = (row % (self.maze_height - 1) > 0) & (col % (self.maze_width - 1) > 0)
+        height, width = self.size_of(maze)
+        is_inner = (row > 0) & (col > 0) & within((height - 1, width - 1), row.shape)
         chosen = draws.choice((maze.walls & is_inner & ((row + col) % 2 == 1)).ravel())
         opened = jnp.stack(jnp.divmod(chosen, self.maze_width))
         room = opened + (1 - opened % 2) * (2 * draws.integers(2) - 1)
@@ -115,11 +138,18 @@ class MazeTask(Task[S], Searching):
 
     def load_maze(self, init_state: dict[str, Any]) -> Maze:
         stored = convert(init_state, _StoredMaze)
-        if [len(row) for row in stored.maze_map] != [self.maze_width] * self.maze_height:
-            raise ValueError(f"maze_map must be {self.maze_height} rows of {self.maze_width} cells, as the options say")
+        height, width = self.largest
+        if self.min_size and stored.maze_map and stored.maze_map[0]:
+            height, width = min(height, len(stored.maze_map)), min(width, len(stored.maze_map[0]))
+        if [len(row) for row in stored.maze_map] != [width] * height:
+            most = "at most " * bool(self.min_size)
+            raise ValueError(
+                f"maze_map must be {most}{self.maze_height} rows of {self.maze_width} cells, as the options say"
+            )
         walls = np.array(stored.maze_map, bool)
         if not (walls[[0, -1]].all() and walls[:, [0, -1]].all()):
             raise ValueError("the border of maze_map must be all wall (1)")
+        walls = np.pad(walls, ((0, self.maze_height - height), (0, self.maze_width - width)), constant_values=True)
         for name, (row, col) in (("agent", stored.agent_location), ("target", stored.target_location)):
             if not (0 <= row < self.maze_height and 0 <= col < self.maze_width) or walls[row, col]:
                 raise ValueError(f"{name}_location {[row, col]} is not a floor cell")
@@ -137,13 +167,22 @@ class MazeTask(Task[S], Searching):
             raise ValueError("no path leads from agent_location to target_location")
         return Maze(jnp.asarray(distances), jnp.array(stored.agent_location), jnp.array(stored.target_location))
 
+    def map_of(self, maze: Maze) -> Bool[Array, "rows cols"]:
+        """On the host: the walls, without those beyond the episode's size."""
+        return maze.walls[*map(slice, self.size_of(maze))]
+
     def dump_maze(self, maze: Maze) -> dict[str, Any]:
-        arrays = {"maze_map": maze.walls, "agent_location": maze.agent, "target_location": maze.target}
+        arrays = {"maze_map": self.map_of(maze), "agent_location": maze.agent, "target_location": maze.target}
         return {name: array.astype(int).tolist() for name, array in arrays.items()}
 
     def describe_maze(self, maze: Maze) -> dict[str, Any]:
         distance, maze_map = int(maze.distance_at(maze.agent)), maze.walls.astype(int)
         return {"distance": distance, "agent": maze.agent, "target": maze.target, "maze_map": maze_map}
+
+
+def _corners(size: Size, draws: Draws) -> tuple[Array, Array]:
+    last, flipped = jnp.array(size, jnp.int32) - 2, draws.integers(2, (2,)) == 1
+    return jnp.where(flipped, last, 1), jnp.where(flipped, 1, last)
 
 
 def _flooded(walls: Bool[Array, "rows cols"], target: Int32[Array, " 2"]) -> Int16[Array, "rows cols"]:

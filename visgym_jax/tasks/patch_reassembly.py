@@ -15,10 +15,10 @@ from jaxtyping import Array, Bool, Int, Int8, Int16, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
-from visgym_jax.core.interfaces import Task
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.tasks.easing import Difficulty, between
-from visgym_jax.tasks.generators.patches import EMPTY, cut
+from visgym_jax.tasks.generators.patches import EMPTY, OFF_BOARD, cut
+from visgym_jax.tasks.sizes import Size, SizedTask, extent, within
 from visgym_jax.validation import convert
 
 Side = Annotated[int, Meta(ge=1, le=16)]
@@ -27,11 +27,11 @@ Anchors = Int16[Array, "pieces 2"]
 
 
 class Patches(NamedTuple):
-    tiling: Int8[Array, "rows cols"]  # Each cell's piece in the tiling that was cut.
+    tiling: Int8[Array, "rows cols"]  # Each cell's piece in the tiling that was cut, or OFF_BOARD.
     homes: Anchors  # The anchors in that tiling,
     parking: Anchors  # when parked,
     anchors: Anchors  # and now.
-    grid: Int8[Array, "rows cols"]  # The piece now on each cell, or EMPTY.
+    grid: Int8[Array, "rows cols"]  # The piece now on each cell, or EMPTY, or OFF_BOARD.
 
     @property
     def parked(self) -> Bool[Array, " pieces"]:
@@ -51,15 +51,20 @@ class _Stored:
 
 
 @dataclasses.dataclass(frozen=True)
-class PatchReassembly(Task[Patches]):
+class PatchReassembly(SizedTask[Patches]):
     grid_size: tuple[Side, Side] = (5, 5)
     num_patches: Annotated[int, Meta(ge=1, le=64)] = 5
 
     reasons = ("does_not_fit", "not_on_board")
 
     def __post_init__(self) -> None:
-        if self.num_patches > self.grid_size[0] * self.grid_size[1]:
-            raise ValueError(f"a board of {self.grid_size} has too few cells for num_patches={self.num_patches}")
+        self.require_sizes(self.grid_size, least=2)
+        rows, cols = (min(side, self.min_size or side) for side in self.grid_size)
+        if self.num_patches > rows * cols:
+            raise ValueError(f"a board of {(rows, cols)} has too few cells for num_patches={self.num_patches}")
+
+    def size_of(self, state: Patches) -> Size:
+        return self.grid_size if self.min_size is None else extent(state.tiling != OFF_BOARD)
 
     @property
     def moves(self) -> list[ActionSpec]:
@@ -68,8 +73,16 @@ class PatchReassembly(Task[Patches]):
         return [place, ActionSpec("remove", (piece,))]
 
     def generate(self, key: PRNGKeyArray) -> Patches:
-        tiling = cut(self.grid_size, self.num_patches, Draws.from_key(key).seed, self.kernels)
-        return _all_parked(self.num_patches, tiling)
+        return self._cut(key, self.grid_size)
+
+    def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> Patches:
+        if self.min_size is None:
+            return super().generate_at(key, difficulty)
+        return self._cut(key, self.size_at(key, difficulty, self.grid_size))
+
+    def _cut(self, key: PRNGKeyArray, size: Size) -> Patches:
+        tiling = cut(within(size, self.grid_size), self.num_patches, Draws.from_key(key).seed, self.kernels)
+        return _all_parked(self.num_patches, tiling, size)
 
     def ease(self, state: Patches, difficulty: Difficulty, key: PRNGKeyArray) -> Patches:
         """Some pieces are in their places already."""
@@ -97,24 +110,31 @@ class PatchReassembly(Task[Patches]):
         rows, cols = self.grid_size
         at_origin = state.cells(jnp.zeros_like(state.homes))
         shapes = jnp.zeros((self.num_patches, rows, 2 * cols - 1), bool)
-        shapes = shapes.at[state.tiling, at_origin[..., 0], at_origin[..., 1] + cols - 1].set(True)
+        shapes = shapes.at[state.tiling, at_origin[..., 0], at_origin[..., 1] + cols - 1].set(
+            True, mode="drop", wrap_negative_indices=False
+        )
         return {"grid": state.grid, "shapes": shapes, "anchors": state.anchors}
 
-    def identity(self, state: Patches) -> tuple[Array, Array]:
+    def identity(self, state: Patches) -> tuple[Any, Any]:
         """The boundaries between pieces, so that no tiling is in both splits under different numberings."""
-        return state.tiling[1:] != state.tiling[:-1], state.tiling[:, 1:] != state.tiling[:, :-1]
+        pairs = (state.tiling[1:], state.tiling[:-1]), (state.tiling[:, 1:], state.tiling[:, :-1])
+        down, across = (self.as_if_alone(later != earlier, later != OFF_BOARD) for later, earlier in pairs)
+        return down, across
 
     def load(self, init_state: dict[str, Any]) -> Patches:
         stored = convert(init_state, _Stored)
         if len(stored.patches) != self.num_patches or not all(stored.patches):
             raise ValueError(f"patches must list the cells of {self.num_patches} pieces, as num_patches says")
-        if sorted(cell for cells in stored.patches for cell in cells) != list(np.ndindex(self.grid_size)):
-            raise ValueError(f"patches must cover each cell of the board of {self.grid_size} exactly once")
-        tiling = np.zeros(self.grid_size, np.int8)
+        covered, size = sorted(cell for cells in stored.patches for cell in cells), self.grid_size
+        if self.min_size:
+            size = max(1, min(size[0], covered[-1][0] + 1)), max(1, min(size[1], covered[-1][1] + 1))
+        if covered != list(np.ndindex(size)):
+            raise ValueError(f"patches must cover each cell of the board of {size} exactly once")
+        tiling = np.full(self.grid_size, OFF_BOARD, np.int8)
         for piece, cells in enumerate(stored.patches):
             tiling[tuple(np.transpose(cells))] = piece
 
-        state = _all_parked(self.num_patches, tiling)
+        state = _all_parked(self.num_patches, tiling, size)
         homes, parking = ([(row, col) for row, col in anchors.tolist()] for anchors in (state.homes, state.parking))
         for name, given, derived in (
             ("patch_anchor", stored.patch_anchor, homes),
@@ -126,7 +146,7 @@ class PatchReassembly(Task[Patches]):
         if len(anchors) != self.num_patches:
             raise ValueError(f"current_state must list {self.num_patches} anchors")
 
-        grid = np.full_like(tiling, EMPTY)
+        grid = np.minimum(tiling, EMPTY)
         for piece, (anchor, home) in enumerate(zip(anchors, homes, strict=True)):
             for row, col in stored.patches[piece] if anchor != parking[piece] else ():
                 row, col = row + anchor[0] - home[0], col + anchor[1] - home[1]
@@ -143,11 +163,14 @@ class PatchReassembly(Task[Patches]):
         return {"anchors": state.anchors.tolist(), "grid": state.grid.tolist()}
 
     def info(self, state: Patches) -> dict[str, Any]:
-        return {"proportion_filled": float((state.grid != EMPTY).mean()), "current_state": state.anchors.tolist()}
+        return {
+            "proportion_filled": float((state.grid[state.grid != OFF_BOARD] != EMPTY).mean()),
+            "current_state": state.anchors.tolist(),
+        }
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _all_parked(pieces: int, tiling: Int8[Array, "rows cols"]) -> Patches:
+def _all_parked(pieces: int, tiling: Int8[Array, "rows cols"], size: Size) -> Patches:
     """Piece k is parked on side k mod 4 (top, right, bottom, left), after those already there."""
     (rows, cols), piece = tiling.shape, np.arange(pieces)
     masks = tiling.ravel() == piece[:, None]
@@ -163,10 +186,10 @@ def _all_parked(pieces: int, tiling: Int8[Array, "rows cols"]) -> Patches:
     side = piece % 4
     room = jnp.where(side % 2 == 0, width, height) + np.array([2, 1, 1, 2])[side]
     cursor = jnp.where((side[:, None] == side) & (piece[:, None] > piece), room, 0).sum(axis=1)
-    box_row = jnp.select([side == 0, side == 2], [-1 - height, rows + 1], cursor)
-    box_col = jnp.select([side == 1, side == 3], [cols + 1, -1 - width], cursor)
+    box_row = jnp.select([side == 0, side == 2], [-1 - height, size[0] + 1], cursor)
+    box_col = jnp.select([side == 1, side == 3], [size[1] + 1, -1 - width], cursor)
     parking = jnp.stack([box_row, box_col + homes[:, 1] - left], axis=1).astype(jnp.int16)
-    return Patches(tiling, homes, parking, parking, jnp.full_like(tiling, EMPTY))
+    return Patches(tiling, homes, parking, parking, jnp.minimum(tiling, EMPTY))
 
 
 def _shifted(mask: Bool[Array, "rows cols"], shift: Int[Array, " 2"]) -> Bool[Array, "rows cols"]:

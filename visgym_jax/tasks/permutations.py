@@ -54,10 +54,15 @@ def inverse(order: Order) -> Order:
 def partly_sorted(order: Order, difficulty: Difficulty, key: PRNGKeyArray) -> Order:
     """An easier permutation, which shuffles only a random subset of at least two places.
 
-    The subset grows with the difficulty, and its values keep the relative order that `order` has at those places.
+    The subset grows with the difficulty.
     """
-    draws, places = Draws.from_key(key), np.arange(len(order), dtype=np.int16)
-    shuffled = draws.permutation(len(order)) < between(2, len(order), difficulty, draws)
+    draws = Draws.from_key(key)
+    return shuffling_only(order, draws.permutation(len(order)) < between(2, len(order), difficulty, draws))
+
+
+def shuffling_only(order: Order, shuffled: Bool[Array, " places"]) -> Order:
+    """A permutation of these places alone, whose values keep the relative order that `order` has there."""
+    places = np.arange(len(order), dtype=np.int16)
     ranks, numbers = ((shuffled & (x < x[:, None])).sum(axis=1) for x in (order, places))
     values = jnp.where(shuffled & (numbers == ranks[:, None]), places, 0).max(axis=1)
     return jnp.where(shuffled, values, places)

@@ -19,8 +19,9 @@ class Maze2DNarrator(Narrator[Maze2D, Maze]):
             if ascii
             else "Grey cells are wall and white cells are floor. You are the blue dot; the target is the red square."
         )
+        rows, cols = self.task.size_of(state)
         return (
-            f"You see from above a maze of {self.task.maze_height} rows by {self.task.maze_width} columns. {legend} "
+            f"You see from above a maze of {rows} rows by {cols} columns. {legend} "
             "Walk to the target, and stop while you stand on it."
         )
 
@@ -31,7 +32,7 @@ class Maze2DNarrator(Narrator[Maze2D, Maze]):
         return "A wall is in the way, so you did not move."
 
     def characters(self, state: Maze) -> str:
-        cells = np.where(state.walls, "#", " ")
+        cells = np.where(self.task.map_of(state), "#", " ")
         cells[tuple(state.target)] = "T"
         cells[tuple(state.agent)] = "A"
         return "\n".join(map("".join, np.pad(cells, 1, constant_values="#")))

@@ -8,8 +8,9 @@ from visgym_jax.text.narrator import Narrator, Usage
 
 class Maze3DNarrator(Narrator[Maze3D, Walker]):
     def introduction(self, state: Walker, ascii: bool) -> str:
+        rows, cols = self.task.size_of(state.maze)
         return (
-            f"You are inside a maze of {self.task.maze_height} by {self.task.maze_width} cells, counting those that "
+            f"You are inside a maze of {rows} by {cols} cells, counting those that "
             "are wall, the outer wall too. The picture is what you see ahead of you. The view is narrow: an opening at "
             "your side shows only at its very edge, so count the cells as you near one. A red ball hangs in one of the "
             "cells. Walk into that cell, and stop there. While you are in it, the ball is in front of you whichever "

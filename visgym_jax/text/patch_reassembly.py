@@ -12,7 +12,7 @@ class PatchReassemblyNarrator(Narrator[PatchReassembly, Patches]):
     has_ascii = True
 
     def introduction(self, state: Patches, ascii: bool) -> str:
-        rows, cols = self.task.grid_size
+        rows, cols = self.task.size_of(state)
         legend = (
             "On the board, a number is the piece on that cell and '.' is an empty cell. The pieces that are not on "
             "the board are listed below it, each with a '*' on its anchor cell."
@@ -41,9 +41,9 @@ class PatchReassemblyNarrator(Narrator[PatchReassembly, Patches]):
         return "With its anchor at row {1}, column {2}, piece {0} would leave the board or cover another.".format(*args)
 
     def characters(self, state: Patches) -> str:
-        cols = self.task.grid_size[1]
+        rows, cols = self.task.size_of(state)
         lines = ["   " + " ".join(f"{col:<2}" for col in range(cols)), "  " + "---" * cols]
-        for row, cells in enumerate(state.grid.tolist()):
+        for row, cells in enumerate(state.grid[:rows, :cols].tolist()):
             lines.append(f"{row:<2}|" + "".join(f" {'.' if piece == EMPTY else piece:<2}" for piece in cells))
         lines += ["", "--- Parked Patches ---"]
         for piece in np.flatnonzero(state.parked).tolist():

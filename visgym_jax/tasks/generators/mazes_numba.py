@@ -8,7 +8,7 @@ from visgym_jax.runtime.compiling import compiled
 from visgym_jax.tasks.generators.mazes import STEPS_PER_WORD, WALL, WAYS
 
 
-def carve(out: np.ndarray, scenes: tuple[np.ndarray, np.ndarray]) -> None:
+def carve(out: np.ndarray, scenes: tuple[np.ndarray, ...]) -> None:
     _carve(out, *scenes)
 
 
@@ -17,11 +17,13 @@ def _carve(
     out: Int16[np.ndarray, "batch rows cols"],
     seeds: UInt32[np.ndarray, "batch 2"],
     targets: Int32[np.ndarray, "batch 2"],
+    heights: Int32[np.ndarray, " batch"],
+    widths: Int32[np.ndarray, " batch"],
 ) -> None:
-    _, height, width = out.shape
     for slot in range(len(out)):
-        for row in range(height):
-            for col in range(width):
+        height, width = heights[slot], widths[slot]
+        for row in range(out.shape[1]):
+            for col in range(out.shape[2]):
                 out[slot, row, col] = WALL
         row, col = int(targets[slot, 0]), int(targets[slot, 1])
         out[slot, row, col] = 0

@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Int8, UInt32
+from jaxtyping import Array, ArrayLike, Bool, Int8, UInt32
 
 from visgym_jax.runtime.dispatch import Kernels, dispatch, late
 from visgym_jax.runtime.draws import Draws
@@ -27,6 +27,7 @@ from visgym_jax.runtime.loops import unrolled
 from visgym_jax.runtime.sealing import sealed
 
 EMPTY = -1
+OFF_BOARD = -2
 
 Cells = list[Any]
 """A bitboard: words of 32 cells, in reading order."""
@@ -51,16 +52,21 @@ class _Growth(NamedTuple):
     step: Array
 
 
-def cut(size: tuple[int, int], pieces: int, seed: UInt32[Array, " 2"], kernels: Kernels) -> Int8[Array, "rows cols"]:
-    """The piece of each cell."""
-    bodies = functools.partial(_cut, size, pieces), late(f"{__name__}_numba:cut", pieces)
-    return dispatch(*bodies, jax.ShapeDtypeStruct(size, jnp.int8), seed, kernels=kernels)
+def cut(
+    board: Bool[ArrayLike, "rows cols"], pieces: int, seed: UInt32[Array, " 2"], kernels: Kernels
+) -> Int8[Array, "rows cols"]:
+    """The piece of each cell of `board`, and `OFF_BOARD` for the others."""
+    bodies = functools.partial(_cut, pieces), late(f"{__name__}_numba:cut", pieces)
+    return dispatch(
+        *bodies, jax.ShapeDtypeStruct(np.shape(board), jnp.int8), (seed, jnp.asarray(board)), kernels=kernels
+    )
 
 
-def _cut(size: tuple[int, int], pieces: int, seeds: UInt32[Array, "batch 2"]) -> Int8[Array, "batch rows cols"]:
-    cells = size[0] * size[1]
+def _cut(pieces: int, scenes: tuple[Array, Array]) -> Int8[Array, "batch rows cols"]:
+    seeds, boards = scenes
+    size, cells = (boards.shape[1], boards.shape[2]), math.prod(boards.shape[1:])
     steps = max(cells - 1, 1)
-    leaves, structure = jax.tree.flatten(_planted(cells, pieces, (steps - 1).bit_length(), seeds))
+    leaves, structure = jax.tree.flatten(_planted(boards.reshape(-1, cells), pieces, (steps - 1).bit_length(), seeds))
     grown = jax.jit(functools.partial(_grown, size))  # So that it is traced once.
 
     def advanced(length: int, *words: Array) -> list[Array]:
@@ -84,20 +90,24 @@ def _cut(size: tuple[int, int], pieces: int, seeds: UInt32[Array, "batch 2"]) ->
     for plane in growth.owners:
         word = lax.select_n((cell >> 5).astype(jnp.int32), *(jnp.broadcast_to(x[:, None], cell.shape) for x in plane))
         owners = 2 * owners + (~word >> (cell & 31) & 1)
-    return owners.astype(jnp.int8).reshape(-1, *size)
+    return jnp.where(boards, owners.astype(jnp.int8).reshape(-1, *size), OFF_BOARD)
 
 
-def _planted(cells: int, pieces: int, step_bits: int, seeds: Array) -> _Growth:
+def _planted(is_board: Any, pieces: int, step_bits: int, seeds: Array) -> _Growth:
     """The initial state. Each cell draws a random sort key, and piece k starts at the cell whose key has rank k."""
-    words, bits = -(-cells // 32), (pieces - 1).bit_length()
+    cells, bits = is_board.shape[1], (pieces - 1).bit_length()
+    words, is_board = -(-cells // 32), jnp.pad(is_board, ((0, 0), (0, -cells % 32)))
     cell = coordinates((len(seeds), 32 * words), jnp.uint32)[1]
     sort_keys = Draws(seeds[:, :1], seeds[:, 1:]).word(cell) >> 9 << 8 | cell
-    sort_keys = lax.optimization_barrier(jnp.where(cell < cells, sort_keys, np.uint32(0xFFFFFFFF)))
+    sort_keys = lax.optimization_barrier(jnp.where(is_board, sort_keys, np.uint32(0xFFFFFFFF)))
     ranks = (sort_keys[:, None, :cells] < sort_keys[..., None]).sum(axis=-1, dtype=jnp.uint32)
-    flags = [ranks < pieces, *((ranks < pieces) & (~ranks >> bit & 1 == 1) for bit in reversed(range(bits)))]
+    flags = [
+        is_board & (ranks >= pieces),
+        ranks < pieces,
+        *((ranks < pieces) & (~ranks >> bit & 1 == 1) for bit in reversed(range(bits))),
+    ]
     boards = [(flag.astype(jnp.uint32) << (cell & 31)).reshape(-1, words, 32).sum(axis=-1) for flag in flags]
-    queued, *owners = (list(jnp.unstack(board, axis=1)) for board in boards)
-    free = _each(lambda whole, taken: whole & ~taken, _board(np.ones(cells, bool)), queued)
+    free, queued, *owners = (list(jnp.unstack(board, axis=1)) for board in boards)
     return _Growth(free, queued, queued, owners, [queued] * (step_bits + 2), jnp.zeros_like(queued[0]))
 
 
