@@ -11,7 +11,7 @@ from jaxtyping import Array
 
 from visgym_jax.core.actions import ActionSet, Argument
 from visgym_jax.core.codec import Codec
-from visgym_jax.training.network import Inputs, patches_of
+from visgym_jax.training.network import Inputs
 
 _MOST_CLASSES = 32  # An argument with more values had a clipped normal, which is here cut into bins.
 _BINS = 257
@@ -52,8 +52,8 @@ class FirstNetwork(nn.Module):
     @nn.compact
     def __call__(self, inputs: Inputs, state: Array) -> tuple[Array, Array, Array]:
         """The layers are made in the order that gave the stored parameters their names."""
-        frames, tasks = inputs.frames.reshape(-1, *inputs.frames.shape[2:]), inputs.tasks.ravel()
-        patches, numbers = patches_of(frames, self.patch), range(len(self.actions))
+        patches = inputs.patches.reshape(-1, *inputs.patches.shape[2:]).astype(jnp.float32) + 128
+        tasks, numbers = inputs.tasks.ravel(), range(len(self.actions))
         usual = jnp.stack([self.param(f"usual_{task}", lambda _: patches.mean(axis=0)) for task in numbers])
         grid = nn.relu(nn.Dense(self.channels)((patches - lax.stop_gradient(usual)[tasks]) / 64))
         for _ in range(self.blocks):

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float32, Int32, UInt8
+from jaxtyping import Array, Bool, Float32, Int8, Int32, UInt8
 
 from visgym_jax.core.codec import Codec
 from visgym_jax.core.episode import Outcome
@@ -21,14 +21,13 @@ _CONTEXT, _KEYPOINTS, _FLATTENED, _HEAD_WIDTH = 64, 16, 12, 128
 _PROFILES, _KEY_SIZE = 4, 16
 _STOP_BIAS = -2.5  # An untrained policy plays on.
 _ZEROS = nn.initializers.zeros
-_PRECISE_PRODUCT = functools.partial(lax.dot_general, preferred_element_type=jnp.float32)
 
 
 class Inputs(NamedTuple):
     """All that a policy sees. `time_left` is for the value alone."""
 
-    frames: UInt8[Array, "*batch side side 3"]
-    captions: UInt8[Array, "*batch bytes"]
+    patches: Int8[Array, "*batch rows cols values"]  # From `patches_of`.
+    captions: UInt8[Array, "*batch bytes"] | None  # None if no task of the batch has any.
     tasks: Int32[Array, "*batch"]  # Among those that the policy was trained on.
     groups: Int32[Array, "*batch"]  # Among those of the batch in hand.
     last_choices: Float32[Array, "*batch 1+places"]
@@ -37,7 +36,15 @@ class Inputs(NamedTuple):
     time_left: Float32[Array, "*batch"]  # The share of the cap.
 
 
-def patches_of(frames: Any, patch: int) -> Any:
+def patches_of(frames: UInt8[Array, "count side side 3"], patch: int) -> Int8[Array, "count rows cols values"]:
+    """The frames cut into squares, less 128. They stay bytes, which a GPU widens as it multiplies them.
+
+    Without the barrier, XLA would rearrange the pixels as floats, which are four times as large.
+    """
+    return lax.optimization_barrier(_cut((frames ^ np.uint8(128)).view(jnp.int8), patch))
+
+
+def _cut(frames: Array, patch: int) -> Array:
     count, cells = len(frames), frames.shape[1] // patch
     return frames.reshape(count, cells, patch, cells, -1).swapaxes(2, 3).reshape(count, cells, cells, -1)
 
@@ -100,8 +107,10 @@ class Encoder(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Inputs) -> tuple[Float32[Array, "batch width"], Float32[Array, "batch direct"]]:
-        (count, side, *_), tasks = inputs.frames.shape, jax.nn.one_hot(inputs.tasks, self.num_tasks)
-        words = nn.Dense(_CONTEXT, kernel_init=nn.initializers.normal(0.3))(jax.vmap(_bag_of_words)(inputs.captions))
+        (count, across, *_), tasks = inputs.patches.shape, jax.nn.one_hot(inputs.tasks, self.num_tasks)
+        blank = jnp.zeros((1, _WORD_BUCKETS), jnp.float32)
+        bags = blank if inputs.captions is None else jax.vmap(_bag_of_words)(inputs.captions)
+        words = nn.Dense(_CONTEXT, kernel_init=nn.initializers.normal(0.3))(bags)
         context, dense = nn.relu(words + nn.Dense(_CONTEXT)(tasks)), functools.partial(nn.Dense, dtype=self.dtype)
 
         def modulated(grid: Array) -> Array:
@@ -110,15 +119,18 @@ class Encoder(nn.Module):
 
         # What all of a task's frames share would drown a small marker. It is the mean of those given to `init`.
         def mean_frames(_: Any) -> Array:
-            return jnp.einsum("bt,b...->t...", tasks / tasks.sum(axis=0), inputs.frames.astype(jnp.float32))
+            means = jnp.einsum("bt,b...->t...", tasks / tasks.sum(axis=0), inputs.patches.astype(jnp.float32)) + 128
+            rows = means.reshape(self.num_tasks, across, across, self.patch, -1).swapaxes(2, 3)
+            return rows.reshape(self.num_tasks, across * self.patch, -1, 3)
 
-        usual = lax.stop_gradient(self.param("usual", mean_frames))
-        stem = dense(self.channels, use_bias=False, dot_general=_PRECISE_PRODUCT)
-        # Without the barrier, XLA would rearrange the pixels as floats, which are four times as large.
-        grid = stem(lax.optimization_barrier(patches_of(inputs.frames, self.patch)))
-        grid = (grid - jnp.einsum("bt,t...->b...", tasks, stem(patches_of(usual, self.patch)))) / 64
-        grid += self.param("positions", nn.initializers.normal(0.02), grid.shape[1:])
-        grid = modulated(grid.astype(self.dtype))
+        usual = _cut(lax.stop_gradient(self.param("usual", mean_frames)) - 128, self.patch)
+        stem = dense(self.channels, use_bias=False)
+        positions = self.param("positions", nn.initializers.normal(0.02), (across, across, self.channels))
+        # Without the barrier, XLA would merge the two products, and for that copy the frames as floats.
+        grid, kernel = stem(inputs.patches), stem.variables["params"]["kernel"]
+        offsets = (positions - usual @ lax.optimization_barrier(kernel) / 64).astype(self.dtype)
+        offsets = offsets if self.num_tasks == 1 else jnp.einsum("bt,t...->b...", tasks.astype(self.dtype), offsets)
+        grid = modulated(grid / 64 + offsets)
         for block in range(self.blocks):
             grid += modulated(_Convolution(name=f"Conv_{block}")(grid))
         for _ in range(self.comparisons):
@@ -127,7 +139,7 @@ class Encoder(nn.Module):
         # Three summaries: what is in each cell; where things are, by a spatial softmax; and how much there is of each.
         cells = grid.reshape(count, -1, self.channels)
         contents, heat = jnp.split(dense(_FLATTENED + _KEYPOINTS)(cells), [_FLATTENED], axis=-1)
-        heat, centres = heat.astype(jnp.float32), _centres(side // self.patch, side // self.patch)
+        heat, centres = heat.astype(jnp.float32), _centres(across, across)
         keypoints = jnp.einsum("bck,cd->bkd", nn.softmax(2 * heat, axis=1), centres)
         summaries = jnp.column_stack([keypoints.reshape(count, -1), 2 * cells.mean(axis=1, dtype=jnp.float32)])
         detail = nn.LayerNorm()(dense(self.width)(nn.relu(contents).reshape(count, -1)))

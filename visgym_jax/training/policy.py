@@ -16,6 +16,7 @@ from visgym_jax.core.batch import Batch, Frames
 from visgym_jax.core.codec import Codec
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
+from visgym_jax.core.interfaces import Task
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.core.rollout import Actor
 from visgym_jax.core.settings import REVISION
@@ -26,7 +27,7 @@ from visgym_jax.runtime import varying
 from visgym_jax.runtime.devices import default_device
 from visgym_jax.runtime.entries import entry
 from visgym_jax.training import heads
-from visgym_jax.training.network import Inputs, Network
+from visgym_jax.training.network import Inputs, Network, patches_of
 from visgym_jax.training.settings import Training
 
 
@@ -112,10 +113,13 @@ class Policy(Actor):
     ) -> Inputs:
         """`choices` and `outcomes` are those of each slot's last action."""
         groups, pairs = groups_of(episodes), list(zip(envs, episodes, strict=True))
-        captions = jnp.concatenate([jax.vmap(env.caption)(own) for env, own in pairs])
+        has_words = any(type(env.rules).caption is not Task.caption for env in envs)
+        captions = jnp.concatenate([jax.vmap(env.caption)(own) for env, own in pairs]) if has_words else None
         spent = jnp.concatenate([own.steps / np.float32(env.max_steps) for env, own in pairs]).astype(jnp.float32)
         tasks = jnp.array([self._task_of(env) for env in envs], jnp.int32)[groups]
-        return Inputs(frames, captions, tasks, groups, choices, outcomes, spent == 0, 1 - spent)
+        return Inputs(
+            patches_of(frames, self.network.patch), captions, tasks, groups, choices, outcomes, spent == 0, 1 - spent
+        )
 
     def log_probs(self, codec: Codec, features: Array, groups: Array, choices: heads.Choices) -> heads.Logits:
         """For each slot and place, the distribution given the choice in the places before."""
