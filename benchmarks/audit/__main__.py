@@ -9,10 +9,11 @@ import jax
 import typer
 
 import visgym_jax as vg
-from benchmarks.audit.budgets import BUDGETS, MOST_OPEN_LOOPS, ON_GENERATED_DATA, RESOLUTION, SLOTS
+from benchmarks.audit.budgets import BUDGETS, MOST_OPEN_LOOPS, ON_GENERATED_DATA, RESOLUTION, SLOTS, TRAINING
 from benchmarks.audit.compiler import Program, compile_for_h100
 from benchmarks.audit.model import WAIT_SECONDS
 from benchmarks.audit.rounds import mean_rounds
+from benchmarks.audit.training import compiled_update
 from benchmarks.files import file_options
 from visgym_jax.cli.arguments import OptionTexts, read_options, read_tasks, reporting
 from visgym_jax.data.files.sources import GENERATED
@@ -25,10 +26,11 @@ class Work(enum.StrEnum):
     BLIND = "step-without-pixels"
     DRAWING = "drawing"
     SOLVER = "oracle-and-distance"
+    TRAINING = "training"
 
 
 _COLUMNS = {
-    "Preset": lambda row: row["task"],
+    "Preset": lambda row: row["task"] + ", training" * (row["work"] is Work.TRAINING),
     "Launches": lambda row: f"{row['launches']:,.0f}",
     "Open loops": lambda row: str(row["open_loops"]),
     "Waits": lambda row: f"{row['waits']:.1f}",
@@ -41,7 +43,6 @@ _COLUMNS = {
 
 
 def compiled(batch: vg.Batch, work: Work, rounds: dict[str, float]) -> Program | None:
-    jax.clear_caches()  # What was traced while rounds were counted calls the host.
     key = jax.random.key(0)
     state, _ = jax.eval_shape(vg.Batch.reset, batch, key)
     actions = jax.eval_shape(vg.Batch.sample_actions, batch, key, state)
@@ -57,8 +58,9 @@ def _consult(batch: vg.Batch, state: Any, actions: Any) -> Any:
     return batch.oracle(state), jax.vmap(batch.env.distance)(state.episodes)
 
 
-def figures(batch: vg.Batch, program: Program) -> dict[str, Any]:
-    launches, frames = program.launches, batch.num_envs * math.prod(batch.env.frame_shape)
+def figures(batch: vg.Batch, program: Program, steps: int) -> dict[str, Any]:
+    """`steps` are those that the program makes in each slot."""
+    launches, frames = program.launches, steps * batch.num_envs * math.prod(batch.env.frame_shape)
     return {
         "task": batch.env.id,
         "launches": sum(launch.times for launch in launches),
@@ -68,14 +70,15 @@ def figures(batch: vg.Batch, program: Program) -> dict[str, Any]:
         "instructions_per_pixel": sum(x.times * x.threads * x.instructions for x in launches) / (frames / 3),
         "traffic_in_frames": sum(launch.times * launch.bytes for launch in launches) / frames,
         "temporary_in_frames": program.temporary_bytes / frames,
-        "ceiling": batch.num_envs / (sum(launch.seconds for launch in launches) + program.waits * WAIT_SECONDS),
+        "ceiling": steps * batch.num_envs / (sum(launch.seconds for launch in launches) + program.waits * WAIT_SECONDS),
         "compile_seconds": program.compile_seconds,
     }
 
 
-def misses(row: dict[str, Any], is_standard: bool) -> list[str]:
-    """The budgets that a row misses. Only the limit on open loops applies to anything but the standard step."""
-    budget = (ON_GENERATED_DATA if row["source"] == GENERATED else BUDGETS).get(row["task"].split("/")[0])
+def misses(row: dict[str, Any], is_standard: bool, work: Work = Work.STEP) -> list[str]:
+    """The budgets that a row misses. Only the limit on open loops applies to anything but the standard work."""
+    budgets = TRAINING if work is Work.TRAINING else ON_GENERATED_DATA if row["source"] == GENERATED else BUDGETS
+    budget = budgets.get(row["task"].split("/")[0])
     loops = budget.most_open_loops if is_standard and budget else MOST_OPEN_LOOPS
     met = {f"at most {loops} open loops": row["open_loops"] <= loops}
     if is_standard and budget:
@@ -85,10 +88,13 @@ def misses(row: dict[str, Any], is_standard: bool) -> list[str]:
 
 
 def main(
-    tasks: Annotated[list[str] | None, typer.Argument(help="Presets. By default, the hard ones.")] = None,
+    tasks: Annotated[
+        list[str] | None, typer.Argument(help="Presets. By default, the hard ones, and then training.")
+    ] = None,
     option: OptionTexts = None,
     data: Annotated[Path | None, typer.Option(help="A folder of real data, laid out as in docs/speed.md.")] = None,
     work: Annotated[Work, typer.Option(help="What is compiled.")] = Work.STEP,
+    settings: Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="For training.")] = None,
     slots: Annotated[int, typer.Option(min=1)] = SLOTS,
     costliest: Annotated[int, typer.Option(min=0, help="List so many launches of each preset.")] = 0,
     out: Annotated[Path, typer.Option(help="Folder for audit.json.")] = Path("out/audit"),
@@ -98,19 +104,29 @@ def main(
         chosen = options_for(read_tasks(tasks or ["all/hard"]), {"resolution": RESOLUTION} | read_options(option))
     print("", *_COLUMNS, "\n" + "|---" * len(_COLUMNS) + "|", sep=" | ")
     rows, missed = [], []
-    for task_id, options in chosen.items():
+    jobs = [(task_id, work) for task_id in chosen]
+    if not tasks and work is Work.STEP:
+        jobs += [(f"{task}/hard", Work.TRAINING) for task in TRAINING]
+    for task_id, work in jobs:
+        options = chosen[task_id]
         with reporting():
-            own, pixels = file_options(task_id, data) | options, work in (Work.STEP, Work.DRAWING)
+            own, pixels = file_options(task_id, data) | options, work not in (Work.BLIND, Work.SOLVER)
             batch = vg.Batch(vg.make(task_id, **own), slots, pixels=pixels)
         rounds = {} if work is Work.SOLVER else mean_rounds(task_id, own, slots, pixels)
         # The arm's physics is a call to Warp, whose kernels the compiler does not see.
         audited = Work.DRAWING if work is Work.STEP and "physics" in batch.env.options else work
-        if (program := compiled(batch, audited, rounds)) is None:
+        jax.clear_caches()  # What was traced while rounds were counted calls the host.
+        program, steps = (
+            compiled_update(batch, own, read_options(settings), rounds)
+            if work is Work.TRAINING
+            else (compiled(batch, audited, rounds), 1)
+        )
+        if program is None:
             print(f"| {task_id} | It calls the host. |", flush=True)
             missed += [f"{task_id}: a step with no call to the host"] * (work is not Work.SOLVER)
             continue
-        rows.append(figures(batch, program))
-        missed += misses(rows[-1], not option and work is Work.STEP and slots == SLOTS)
+        rows.append(figures(batch, program, steps) | {"work": work})
+        missed += misses(rows[-1], not option and work in (Work.STEP, Work.TRAINING) and slots == SLOTS, work)
         write_json(out / "audit.json", {"version": 2, "jax": jax.__version__, "rows": rows})
         print("|", " | ".join(cell(rows[-1]) for cell in _COLUMNS.values()), "|", flush=True)
         for launch in sorted(program.launches, key=lambda launch: -launch.seconds)[:costliest]:

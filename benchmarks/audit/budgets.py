@@ -21,6 +21,9 @@ ON_GENERATED_DATA = dict.fromkeys(_PICTURES.split(), Budget(4.85e6, 100)) | {
 }
 """These tasks then compute their scene in every frame. On files, they have the budgets below."""
 
+TRAINING = {"maze_2d": Budget(1.5e6, 10_900)}
+"""For an update of `train`, with an accelerator's default settings. More launches alone would miss the rate."""
+
 _FLAT = "jigsaw matchstick_equation matchstick_rotation maze_2d maze_3d patch_reassembly referring_dot_pointing"
 
 BUDGETS = {

@@ -93,17 +93,17 @@ def _loop_lengths(hlo: str) -> Iterator[tuple[str, int]]:
 
 
 def _traffic(hlo: str) -> Iterator[tuple[str, int]]:
-    """The bytes that each fusion or copy reads and writes."""
+    """The bytes that each fusion, copy or call to a library reads and writes."""
     found = _INSTRUCTION.findall(hlo)
     sizes = {name: _size(shape) for name, shape, *_ in found}
     for name, _, kind, operands, _ in found:
-        if kind not in ("fusion", "copy"):
+        if kind not in ("fusion", "copy", "custom-call"):
             continue
         reads = [sizes.get(operand, 0) for operand in re.findall(r"%([\w.-]+)", operands)]
         # These touch only as much of their target as the update's size.
         if "scatter" in name or "update_slice" in name:
             yield name, 2 * (sum(reads) - max(reads, default=0))
-        elif "reduce" in name:
+        elif "reduce" in name or kind == "custom-call" or "gemm" in name:
             yield name, sizes[name] + sum(reads)
         else:  # A gather reads no more of a bank than a few times what it writes.
             yield name, sizes[name] + sum(min(read, 4 * sizes[name]) for read in reads)

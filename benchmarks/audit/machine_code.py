@@ -78,7 +78,7 @@ def _execute(known: dict[str, int], opcode: str, target: str, *operands: str) ->
     parts = opcode.split(".")
     rule = _ARITHMETIC.get(parts[0]) or _ARITHMETIC.get(".".join(parts[:2]))
     values = [int(word) if re.fullmatch(r"-?\d+", word) else known.get(word) for word in operands]
-    if rule and None not in values:
+    if rule and None not in values and not re.search(r"\.b?f\d", opcode):  # A float's bits are not followed.
         known[target] = rule(*values)
     else:
         known.pop(target, None)
