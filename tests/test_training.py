@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import textwrap
 import time
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import ROOT, assert_same, keys, make, one, run
+from helpers import ROOT, assert_same, keys, make, one, python, run
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
@@ -20,7 +21,6 @@ from tensorboardX.proto.event_pb2 import Event
 from test_full_disk import room_for
 
 import visgym_jax as vg
-from visgym_jax.checkpoints import latest_arrays
 from visgym_jax.training import loop
 from visgym_jax.training.convolution import convolved
 from visgym_jax.training.demonstrations import demonstrate, require_strategy
@@ -80,34 +80,70 @@ def test_mixed_batch_steps_each_group_as_its_own_batch_would():
 
 
 COMMAND = [sys.executable, "-c", "from visgym_jax.cli import app; app()", "train"]
-SMALL = [
-    text
-    for pair in ("num_envs=64", "minibatches=4", "width=64", "channels=8", "blocks=0", "reports=3")
-    for text in ("--set", pair)
-]
+SIZES = {"num_envs": 64, "minibatches": 4, "width": 64, "channels": 8, "blocks": 0}
+SMALL = [f"--set={name}={value}" for name, value in SIZES.items()]
 
 
-def test_the_curriculum_learns_from_the_sparse_reward_and_a_killed_run_ends_bit_for_bit_the_same(tmp_path):
-    flags = ["maze_2d/easy", "--option=maze_width=7", "--option=maze_height=5", "--option=resolution=32", *SMALL]
-    flags += ["--steps", "60000", "--curriculum", "--out"]
-    subprocess.run([*COMMAND, *flags, tmp_path / "whole"], check=True)
-    process = subprocess.Popen([*COMMAND, *flags, tmp_path / "killed"])
-    while len(list(tmp_path.glob("killed/checkpoints/[0-9]*"))) < 2:  # The second is being written.
+def test_a_killed_run_ends_bit_for_bit_the_same_as_the_pure_function(tmp_path):
+    options, settings = {"maze_width": 7, "maze_height": 5, "resolution": 32}, SIZES | {"steps": 12_000, "shaping": 0.5}
+    flags = [f"--option={name}={value}" for name, value in options.items()]
+    flags += [*(f"--set={name}={value}" for name, value in settings.items()), "--set=reports=3", "--curriculum"]
+    command = [*COMMAND, "maze_2d/easy", *flags, "--set=test_episodes=8", "--seed=3", "--out", tmp_path]
+    process = subprocess.Popen(command)
+    while len(list(tmp_path.glob("checkpoints/[0-9]*"))) < 2:  # The second is being written.
         assert process.poll() is None
         time.sleep(0.002)
     process.kill(), process.wait()
-    subprocess.run([*COMMAND, *flags, tmp_path / "killed"], check=True)
+    subprocess.run(command, check=True)
+    assert json.loads((tmp_path / "curve.json").read_text())["steps"] == [0, 4096, 8192, 12_288]
 
-    whole, killed = (json.loads((tmp_path / name / "curve.json").read_text()) for name in ("whole", "killed"))
-    assert_same(*(latest_arrays(tmp_path / name / "checkpoints") for name in ("whole", "killed")))
-    assert whole | {"seconds": None} == killed | {"seconds": None}
+    script = f"""
+        import jax, numpy as np, visgym_jax as vg
+        train = vg.make_train("maze_2d/easy", {options}, curriculum=True, **{settings})
+        params, _ = jax.jit(jax.vmap(train))(jax.vmap(jax.random.key)(np.arange(2, 4)))
+        pairs = zip(*map(jax.tree.leaves, (params, vg.load_policy({str(tmp_path)!r}).params)), strict=True)
+        print(np.all([[np.array_equal(seed, stored) for seed in seeds] for seeds, stored in pairs], axis=0))
+    """
+    assert python("-c", textwrap.dedent(script), cwd=tmp_path).strip() == "[False  True]"
 
-    # Another processor rounds differently, which changes a run as much as another seed does. So the bounds on success
-    # are about half of the least that several seeds reach. Plain PPO wins almost nothing before the first report.
-    difficulty, success = (whole["training"][f"{name}/maze_2d/easy"] for name in ("difficulty", "train_success"))
-    assert difficulty[1] < 0.3 and success[1] > 0.4
-    assert difficulty[-1] > 0.7 and success[-1] > 0.35
-    assert whole["sampled"]["maze_2d/easy"][0] < 0.05 and whole["sampled"]["maze_2d/easy"][-1] > 0.2
+
+def test_the_curriculum_learns_from_a_sparse_reward_on_which_plain_ppo_does_not():
+    """Another processor changes a run as much as another seed, so the bounds are half of what several seeds reach."""
+    options, wins = {"resolution": 27}, {}
+    test = vg.Batch(vg.make("maze_2d/easy", split="test", **options), 256, auto_reset=False)
+    for curriculum in (False, True):
+        train = vg.make_train("maze_2d/easy", options, steps=80_000, patch=3, curriculum=curriculum, **SIZES)
+        params, metrics = train(jax.random.key(0))
+        played = vg.rollout(test, train.policy(params, 1), test.reset(jax.random.key(0))[0], jax.random.key(1), 20)[2]
+        wins[curriculum] = played.steps.reward.sum() / 256
+    assert wins[False] < 0.05 and wins[True] > 0.1
+    assert metrics["difficulty"][0, 0] == 0 and metrics["success"][:20].mean() > 0.2
+
+
+def test_seeds_are_trained_side_by_side_in_bfloat16_for_a_gpu():
+    settings = {"steps": 64, "num_envs": 4, "precision": "bfloat16", "comparisons": 1, "imitation": 1}
+    train = vg.make_train(["maze_2d/easy"], {"resolution": 32, "kernels": "jax"}, **settings)
+    lowered = jax.jit(jax.vmap(train)).trace(keys(3)).lower(lowering_platforms=("cuda",))
+    params, metrics = lowered.out_info
+    assert {(leaf.shape[0], leaf.dtype.name) for leaf in jax.tree.leaves(params)} == {(3, "float32")}
+    assert metrics["success"].shape == (3, 2, 1) and metrics["imitation_loss"].shape == (3, 2)
+    assert "callback" not in (text := lowered.as_text()) and re.search(r"convolution.*bf16", text)
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ({"seed": 1}, "jax.random.key"),
+        ({"strategy": "default"}, "use imitation"),
+        ({"widht": 8}, "'width'"),
+        ({"options": {"split": "test"}}, "sets the option split itself"),
+        ({"options": {"resolution": 40}, "comparisons": 1}, "multiple of 16"),
+        ({"tasks": []}, "at least one task"),
+    ],
+)
+def test_make_train_refuses_what_it_cannot_do(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        vg.make_train(**{"tasks": "maze_2d/easy"} | arguments)
 
 
 TASKS = ["counting/easy", "matchstick_rotation/easy", "--option=num_generated=24", "--option=resolution=96"]
