@@ -140,6 +140,7 @@ def write_version_2(folder):
 WITH_DATA = (*REVISED, "video_unshuffle")
 TRAINING_ON_DATA = ["train", "jigsaw/easy", "--option", "resolution=32", "--steps", 8, *(f"--set={x}" for x in TINY)]
 SHAPED_TRAINING = [*COMMANDS["training"], "--shaping", 0.5]
+COMPARING_TRAINING = [*SHAPED_TRAINING, "--set=comparisons=1"]
 
 
 def data_batch():
@@ -190,6 +191,23 @@ def write_held_out(folder):
     assert run(*SHAPED_TRAINING, "--out", folder / "training").exit_code == 0
 
 
+def sized_batch():
+    envs = [
+        vg.make(f"{task}/hard", min_size=least)
+        for task, least in [("jigsaw", 2), ("patch_reassembly", 4), ("maze_2d", 5)]
+    ]
+    return vg.MixedBatch(envs, [2, 2, 2], pixels=False, group_size=2, shaping=0.5)
+
+
+def write_version_4(folder):
+    folder.mkdir()
+    state, _ = (batch := sized_batch()).reset(jax.random.key(0), difficulty=0)
+    state, _ = batch.step(state, batch.oracle(state))
+    vg.save_checkpoint(folder / "checkpoint", 1, batch, state)
+    (folder / "checkpoint.json").write_text(json.dumps(dumped(batch, state)) + "\n")
+    assert run(*COMPARING_TRAINING, "--out", folder / "training").exit_code == 0
+
+
 def tidy(folder):
     """Removes what is drawn from the rest, and this machine's path, which Orbax writes into its marker."""
     shutil.rmtree(folder / "training/tensorboard", ignore_errors=True)
@@ -204,5 +222,5 @@ if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 2)  # As in the tests.
     target = Path(sys.argv[1])
     writers = {"mended": write_mended, "v2": write_version_2, "second_set": write_second_set, "v3": write_version_3}
-    (writers | {"held_out": write_held_out})[target.name](target)
+    (writers | {"held_out": write_held_out, "v4": write_version_4})[target.name](target)
     tidy(target)

@@ -14,6 +14,7 @@ from PIL import Image
 from samples import (
     BEGUN,
     COMMANDS,
+    COMPARING_TRAINING,
     REVISED,
     SHAPED_TRAINING,
     TRAINING_ON_DATA,
@@ -25,6 +26,7 @@ from samples import (
     folder_batch,
     pins,
     revised_pictures,
+    sized_batch,
 )
 
 import visgym_jax as vg
@@ -32,8 +34,8 @@ from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.hashing import split_of
 from visgym_jax.legacy.revisions import as_it_was
 
-V1, V2, V3, MENDED, SECOND, HELD_OUT = (
-    ROOT / "tests/formats" / name for name in ("v1", "v2", "v3", "mended", "second_set", "held_out")
+V1, V2, V3, V4, MENDED, SECOND, HELD_OUT = (
+    ROOT / "tests/formats" / name for name in ("v1", "v2", "v3", "v4", "mended", "second_set", "held_out")
 )
 OLD_EPISODES, MENDED_EPISODES, SECOND_EPISODES, NEW_EPISODES = (
     list(map(json.loads, (folder / "init_states.jsonl").read_text().splitlines()))
@@ -248,8 +250,9 @@ def test_checkpoint_with_difficulties_is_restored():
         (V2 / "training", [*COMMANDS["training"], "--set=memory=1", "--curriculum"]),
         (SECOND / "training", TRAINING_ON_DATA),
         (HELD_OUT / "training", SHAPED_TRAINING),
+        (V4 / "training", COMPARING_TRAINING),
     ],
-    ids=["v1", "v2", "second", "v3"],
+    ids=["v1", "v2", "second", "v3", "v4"],
 )
 def test_training_run_resumes_is_extended_and_gives_its_policy(stored, command, tmp_path):
     folder, curve = shutil.copytree(stored, tmp_path / "run"), read(stored / "curve.json")
@@ -264,6 +267,13 @@ def test_training_run_resumes_is_extended_and_gives_its_policy(stored, command, 
     # Two more steps of the optimiser have moved the stored parameters a little.
     old, new = (jax.flatten_util.ravel_pytree(vg.load_policy(each).params)[0] for each in (stored, folder))
     assert 0 < abs(new - old).max() < 0.02
+
+
+def test_checkpoint_with_sizes_groups_and_shaping_opens_and_goes_on():
+    _, batch, state = vg.restore_checkpoint(V4 / "checkpoint", batch := sized_batch(), batch.reset(keys(1)[0])[0])
+    assert_holds(dumped(batch, state), read(V4 / "checkpoint.json"))
+    # The oracle has placed one of six pieces, and made one of four moves in the maze.
+    assert batch.step(state, batch.oracle(state))[1].shaped_reward[2:] == pytest.approx([0.5 / 6] * 2 + [0.5 / 4] * 2)
 
 
 def test_run_with_a_setting_past_a_later_limit_gives_its_policy(tmp_path):
