@@ -5,6 +5,7 @@ ENVS ?= out/envs
 CUDA ?= cuda
 
 .PHONY: demo test stress lint bench bench-peers bench-chat bench-compile bench-threads bench-gpu audit-gpu bench-window blind-floors real-model pictures
+.PHONY: baselines maze-sizes
 .PHONY: example-sb3 example-rejax example-gymnax example-openenv example-trl torch-examples example-llamafactory
 
 demo: $(VENV)/.installed
@@ -25,6 +26,12 @@ lint: $(VENV)/.installed
 
 blind-floors: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.blind $(ARGS)
+
+baselines: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.baselines $(ARGS)
+
+maze-sizes: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.sizes $(ARGS)
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)

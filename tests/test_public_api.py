@@ -17,11 +17,13 @@ from visgym_jax.adapters import gymnasium, gymnax, spaces, trl, vagen
 from visgym_jax.chat.protocol import Protocol
 from visgym_jax.cli import app
 from visgym_jax.core.actions import ActionSet
+from visgym_jax.core.codec import Codec
 from visgym_jax.core.discrete import DiscreteActions
 from visgym_jax.core.interfaces import Request
 from visgym_jax.core.mixed import MixedState
 from visgym_jax.registry import _read_options, describe
 from visgym_jax.tasks.photos import BankTask
+from visgym_jax.training.runs import Train
 from visgym_jax.training.settings import Hyperparameters
 
 RECORD = Path(__file__).with_name("public_api.txt")
@@ -33,7 +35,8 @@ INTERNAL = {
     "Bank": "atlas choose data entry holds",
     "BankTask": "bank_for dataset form holds is_resident open_bank recipe",
     "Batch": "blank tree_flatten tree_unflatten",
-    "BatchState": "seeds slots counts",
+    "BatchState": "seeds slots counts first_distances",
+    "Codec": "actions slots places bins of used_places spread",
     "Env": "parts rules settings task renderer solver state_shapes layout with_bank at_hand for_states "
     "guests holds whole tree_flatten tree_flatten_with_keys tree_unflatten",
     "MixedBatch": "tree_flatten tree_unflatten groups split",
@@ -41,7 +44,8 @@ INTERNAL = {
     "Narrator": "require_ascii result",
     "PhotoTask": "Source dataset open_bank recipe",
     "State": "fresh is_void",
-    "Task": "Source Ignored steps_read_bank open_bank item is_resident holds bank_for",
+    "Step": "bonus",
+    "Task": "step_cap Source Ignored steps_read_bank open_bank item is_resident holds bank_for",
     "TextBatch": "check read emptied adopt openings",
     "Turn": "content episode opening previous trail view",
 }
@@ -68,7 +72,7 @@ def members(name, owner):
 
 def surface():
     others = [getattr(kernels, name) for name in kernels.__all__ if not name.isupper()]
-    others += [ActionSet, BankTask, DiscreteActions, MixedState, Request]
+    others += [ActionSet, BankTask, Codec, DiscreteActions, MixedState, Request, Train]
     others += [gymnasium.TextEnv, spaces.ActionSpace, trl.environment_factory, vagen.VisGymEnv, gymnax.make]
     for value in [getattr(vg, name) for name in vg.__all__] + others:
         yield from members(value.__name__, value) if inspect.isclass(value) else [value.__name__ + signature(value)]
