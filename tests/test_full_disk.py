@@ -1,6 +1,7 @@
 """Wherever a write fails for want of room, the error names the folder, and the same call then goes on."""
 
 import contextlib
+import os
 import resource
 
 import numpy as np
@@ -38,6 +39,21 @@ def test_a_checkpoint_that_does_not_fit_leaves_the_last_one(size, tmp_path):
     assert_same(vg.restore_checkpoint(tmp_path, batch, new)[2], old)
     vg.save_checkpoint(tmp_path, 3, batch, new, keep=1)
     assert_same(vg.restore_checkpoint(tmp_path, batch, old)[2], new)
+    assert [path.name for path in tmp_path.iterdir()] == ["3"]
+
+
+def test_a_late_write_of_a_failed_save_does_not_fail_the_next(tmp_path, monkeypatch):
+    batch, remove = vg.Batch(make("maze_2d/easy"), 4), os.rmdir
+    vg.save_checkpoint(tmp_path, 1, batch, np.zeros(3), keep=1)
+    (left := tmp_path / "2.orbax-checkpoint-tmp/tree.orbax-checkpoint-tmp").mkdir(parents=True)
+
+    def with_a_late_write(*args, **kwargs):
+        monkeypatch.undo()
+        (left / "late").touch()
+        remove(*args, **kwargs)
+
+    monkeypatch.setattr(os, "rmdir", with_a_late_write)
+    vg.save_checkpoint(tmp_path, 3, batch, np.ones(3), keep=1)
     assert [path.name for path in tmp_path.iterdir()] == ["3"]
 
 

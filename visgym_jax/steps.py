@@ -1,6 +1,7 @@
 """A folder of numbered checkpoints, on a disk or in a bucket: which steps are complete, and which may be deleted."""
 
 import contextlib
+import errno
 import os
 import re
 import tempfile
@@ -53,7 +54,11 @@ class Steps:
     def clear_unfinished(self) -> None:
         for path in self._folders():
             if self._is_unfinished(path) and _is_ours(path):
-                path.rmtree()
+                try:
+                    path.rmtree()
+                except OSError as error:  # A failed save's writes may still be arriving. The next call clears them.
+                    if error.errno != errno.ENOTEMPTY:
+                        raise
 
     def _folders(self) -> Iterator[epath.Path]:
         paths = self.root.iterdir() if self.root.is_dir() else ()
