@@ -82,13 +82,16 @@ def task_ids() -> list[str]:
     return sorted(_PRESETS)
 
 
-def presets_of(name: str) -> list[str]:
-    """The ids that a name stands for: an id, a task without its level, `all`, or `all/<level>`."""
-    task, _, level = str(name).partition("/")
-    found = [x for x in task_ids() if task in ("all", x.split("/")[0]) and level in ("", x.split("/")[1])]
-    if not found:
-        raise unknown("task", name, task_ids())
-    return found
+def presets_of(*names: str) -> list[str]:
+    """The ids that these stand for, each once. A name is an id, a task without its level, `all`, or `all/<level>`."""
+    ids = []
+    for name in names:
+        task, _, level = str(name).partition("/")
+        found = [x for x in task_ids() if task in ("all", x.split("/")[0]) and level in ("", x.split("/")[1])]
+        if not found:
+            raise unknown("task", name, task_ids())
+        ids += found
+    return list(dict.fromkeys(ids))
 
 
 def options_for(tasks: Sequence[str], options: Options) -> dict[str, dict[str, Any]]:

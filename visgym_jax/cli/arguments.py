@@ -48,7 +48,7 @@ def path_option(help: str, *, exists: bool = False, **settings: Any) -> Any:
 
 
 def read_tasks(names: Sequence[str]) -> list[str]:
-    return sorted({task_id for name in names for task_id in presets_of(name)})
+    return sorted(presets_of(*names))
 
 
 def read_options(texts: Sequence[str] | None) -> dict[str, Any]:

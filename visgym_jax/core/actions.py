@@ -104,6 +104,11 @@ class ActionSet(tuple[ActionSpec, ...]):
         """The length of `Action.args`."""
         return max(1, *(len(spec.args) for spec in self))
 
+    @functools.cached_property
+    def places(self) -> int:
+        """The most arguments of an action that is not a permutation."""
+        return max(len(spec.args) for spec in self if not spec.permutation)
+
     def find(self, name: str) -> int:
         if name not in self.names:
             raise unknown("action", name, self.names)

@@ -49,7 +49,7 @@ class Codec:
         specs = [spec for own in actions for spec in own if not spec.permutation]
         counts = [_count(arg) for spec in specs for arg in spec.args if arg.kind is int]
         bins = max(_LEAST_BINS, *map(len, actions), *(count for count in counts if count <= _MOST_BINS))
-        return cls(actions, slots, max(_LEAST_PLACES, *(len(spec.args) for spec in specs)), bins)
+        return cls(actions, slots, max(_LEAST_PLACES, *(own.places for own in actions)), bins)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -59,7 +59,7 @@ class Codec:
     @property
     def used_places(self) -> int:
         """The most arguments that one of these actions has."""
-        return max(len(spec.args) for own in self.actions for spec in own if not spec.permutation)
+        return max(own.places for own in self.actions)
 
     @entry
     def mask(self, choices: Choices | None = None, tasks: Tasks = None) -> Bool[Array, "*slots 1+places bins"]:

@@ -57,7 +57,7 @@ class Jigsaw(PhotoTask[Pieces], SizedTask[Pieces]):
     def __post_init__(self) -> None:
         if self.num_pieces < 2:
             raise ValueError("num_rows x num_cols must be at least 2")
-        self.require_sizes(self.largest, least=2)
+        self.require_sizes(least=2)
 
     @property
     def reasons(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -94,10 +94,8 @@ class Jigsaw(PhotoTask[Pieces], SizedTask[Pieces]):
         size = jnp.array(self.largest, jnp.int32) if self.min_size else None
         return Pieces(self.bank.choose(draws), current, target.astype(jnp.int16), size)
 
-    def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> Pieces:
-        if self.min_size is None:
-            return super().generate_at(key, difficulty)
-        state = self.generate(key)._replace(size=jnp.stack(self.size_at(key, difficulty, self.largest)))
+    def generate_sized(self, key: PRNGKeyArray, size: Size) -> Pieces:
+        state = self.generate(key)._replace(size=jnp.stack(size))
         return state._replace(target=shuffling_only(state.target, self.is_filled(state)))
 
     def admits(self, state: Pieces) -> Bool[Array, ""]:

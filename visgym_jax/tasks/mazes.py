@@ -58,10 +58,12 @@ class MazeTask(SizedTask[S], Searching):
 
     reasons = ("wall",)
 
+    stride = 2
+
     def __post_init__(self) -> None:
         if self.maze_width % 2 == 0 or self.maze_height % 2 == 0:
             raise ValueError(f"maze_width and maze_height must be odd, not {self.maze_width} and {self.maze_height}")
-        self.require_sizes(self.largest, least=5, stride=2)
+        self.require_sizes(least=5)
 
     @property
     def largest(self) -> Size:
@@ -86,14 +88,9 @@ class MazeTask(SizedTask[S], Searching):
 
     def generate(self, key: PRNGKeyArray) -> S:
         """A uniform spanning tree of the rooms, a random corner to start in, and the target opposite."""
-        return self._carved(key, self.largest)
+        return self.generate_sized(key, self.largest)
 
-    def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> S:
-        if self.min_size is None:
-            return super().generate_at(key, difficulty)
-        return self._carved(key, self.size_at(key, difficulty, self.largest, stride=2))
-
-    def _carved(self, key: PRNGKeyArray, size: Size) -> S:
+    def generate_sized(self, key: PRNGKeyArray, size: Size) -> S:
         agent, target = _corners(size, draws := Draws.from_key(key))
         distances = carve(self.largest, size, draws.fork(0).seed, target, self.kernels)
         return self.entered(Maze(distances, agent, target), draws)
@@ -105,7 +102,7 @@ class MazeTask(SizedTask[S], Searching):
     def search(self, key: PRNGKeyArray, progress: Array, difficulty: Difficulty | None) -> tuple[S, Array, Array]:
         size = self.largest
         if self.min_size and difficulty is not None:
-            size, difficulty = self.size_at(key, difficulty, size, stride=2), None
+            size, difficulty = self.size_at(key, difficulty), None
         agent, target = _corners(size, draws := Draws.from_key(key))
         distances, progress, is_over = carve_further(self.largest, size, draws.fork(0).seed, target, progress)
         return eased(self, self.entered(Maze(distances, agent, target), draws), key, difficulty), progress, is_over

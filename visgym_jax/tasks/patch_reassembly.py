@@ -58,7 +58,7 @@ class PatchReassembly(SizedTask[Patches]):
     reasons = ("does_not_fit", "not_on_board")
 
     def __post_init__(self) -> None:
-        self.require_sizes(self.grid_size, least=2)
+        self.require_sizes(least=2)
         rows, cols = (min(side, self.min_size or side) for side in self.grid_size)
         if self.num_patches > rows * cols:
             raise ValueError(f"a board of {(rows, cols)} has too few cells for num_patches={self.num_patches}")
@@ -72,15 +72,14 @@ class PatchReassembly(SizedTask[Patches]):
         place = ActionSpec("place", (piece, Argument("row", 0, rows - 1), Argument("col", 0, cols - 1)))
         return [place, ActionSpec("remove", (piece,))]
 
+    @property
+    def largest(self) -> Size:
+        return self.grid_size
+
     def generate(self, key: PRNGKeyArray) -> Patches:
-        return self._cut(key, self.grid_size)
+        return self.generate_sized(key, self.grid_size)
 
-    def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> Patches:
-        if self.min_size is None:
-            return super().generate_at(key, difficulty)
-        return self._cut(key, self.size_at(key, difficulty, self.grid_size))
-
-    def _cut(self, key: PRNGKeyArray, size: Size) -> Patches:
+    def generate_sized(self, key: PRNGKeyArray, size: Size) -> Patches:
         tiling = cut(within(size, self.grid_size), self.num_patches, Draws.from_key(key).seed, self.kernels)
         return _all_parked(self.num_patches, tiling, size)
 

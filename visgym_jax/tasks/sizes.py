@@ -1,7 +1,8 @@
 """Tasks whose episodes differ in size, within arrays and a frame that are those of the largest."""
 
+import abc
 import dataclasses
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -22,22 +23,35 @@ class SizedTask(Task[S]):
     """With `min_size`, the difficulty picks an episode's size in place of easing it. It fills its arrays' top left."""
 
     min_size: Annotated[int, Meta(ge=2, le=63)] | None = dataclasses.field(default=None, kw_only=True)
+    stride: ClassVar[int] = 1  # Between one side and the next.
 
     @property
     def options(self) -> dict[str, Any]:
         return {name: value for name, value in super().options.items() if (name, value) != ("min_size", None)}
 
-    def require_sizes(self, largest: Size, least: int, stride: int = 1) -> None:
-        sides = range(least, max(largest) + 1, stride)
+    @property
+    @abc.abstractmethod
+    def largest(self) -> Size: ...
+
+    @abc.abstractmethod
+    def generate_sized(self, key: PRNGKeyArray, size: Size) -> S: ...
+
+    def generate_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> S:
+        if self.min_size is None:
+            return super().generate_at(key, difficulty)
+        return self.generate_sized(key, self.size_at(key, difficulty))
+
+    def require_sizes(self, least: int) -> None:
+        (rows, cols), sides = self.largest, range(least, max(self.largest) + 1, self.stride)
         if self.min_size is not None and self.min_size not in sides:
             allowed = f"one of {', '.join(map(str, sides))}" if sides else "left out"
-            raise ValueError(f"with {largest[0]} x {largest[1]} cells, min_size must be {allowed}, not {self.min_size}")
+            raise ValueError(f"with {rows} x {cols} cells, min_size must be {allowed}, not {self.min_size}")
 
-    def size_at(self, key: PRNGKeyArray, difficulty: Difficulty, largest: Size, stride: int = 1) -> Size:
+    def size_at(self, key: PRNGKeyArray, difficulty: Difficulty) -> Size:
         """A square, with its side between `min_size` and the longest, cut off where it exceeds `largest`."""
-        least, draws = self.min_size or max(largest), Draws.from_key(key).fork(-1)
-        side = least + stride * between(0, (max(largest) - least) // stride, difficulty, draws)
-        return jnp.minimum(side, largest[0]), jnp.minimum(side, largest[1])
+        least, draws = self.min_size or max(self.largest), Draws.from_key(key).fork(-1)
+        side = least + self.stride * between(0, (max(self.largest) - least) // self.stride, difficulty, draws)
+        return jnp.minimum(side, self.largest[0]), jnp.minimum(side, self.largest[1])
 
     def as_if_alone(self, values: Array, is_inside: Bool[ArrayLike, "..."]) -> Array | Part:
         """For `identity`, so that an instance is in the same split as in a task of just its size."""

@@ -41,8 +41,7 @@ def make_train(tasks: str | Sequence[str], options: Mapping[str, Any] | None = N
     for name, instead in _THE_COMMANDS_OWN.items():
         if name in settings:
             raise ValueError(f"Only visgym-jax train takes {name}. {instead}.")
-    ids = [task for name in ([tasks] if isinstance(tasks, str) else tasks) for task in presets_of(name)]
-    training = training_of(list(dict.fromkeys(ids)), options or {}, settings)
+    training = training_of(presets_of(*([tasks] if isinstance(tasks, str) else tasks)), options or {}, settings)
     each = options_for(training.tasks, training.options)
     envs, ppo = [make(task, **each[task]) for task in training.tasks], PPO.of(training)
     return Train(ppo, batch_for(training, ppo, envs, devices=1))

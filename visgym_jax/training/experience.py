@@ -1,6 +1,5 @@
 """Plays a batch under a policy, and keeps what there is to learn from."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -49,7 +48,7 @@ def play(
     is_guided: Bool[Array, " slots"] | None,
 ) -> tuple[tuple[MixedState, Recall], tuple[Record, Step]]:
     """A step for each key. With `is_guided` the oracle gives targets, and plays the slots that it flags."""
-    codec, blind = policy.codec(batch.envs), dataclasses.replace(batch, pixels=False)
+    codec = policy.codec(batch.envs)
 
     def advance(carry: tuple[MixedState, Recall], key: PRNGKeyArray) -> tuple[Any, tuple[Record, Step]]:
         state, recall = carry
@@ -64,7 +63,7 @@ def play(
             is_taught = targets[:, 0] >= 0
             is_own = ~(is_guided & is_taught)
             choices = jnp.where(is_own[:, None], choices, targets)
-        state, step = blind.step(state, codec.decode(choices, inputs.groups))
+        state, step = batch.step(state, codec.decode(choices, inputs.groups))
         record = Record(inputs, choices, log_probs, values, is_own, targets, is_taught)
         return (state, Recall(memory, choices, step.outcome)), (record, step._replace(final_state=None))
 

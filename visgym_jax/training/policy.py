@@ -104,7 +104,7 @@ class Policy(Actor):
         for env in envs:
             if env.frame_shape != (self.side, self.side, 3):
                 raise ValueError(f"This policy sees {self.side} x {self.side} frames. Pass resolution={self.side}.")
-            if max(len(spec.args) for spec in env.actions if not spec.permutation) > codec.places:
+            if env.actions.places > codec.places:
                 raise ValueError(f"{env.id} has actions with more arguments than this policy was trained to give.")
         return codec
 
