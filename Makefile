@@ -5,7 +5,7 @@ ENVS ?= out/envs
 CUDA ?= cuda
 
 .PHONY: demo test stress lint bench bench-peers bench-chat bench-compile bench-threads bench-gpu audit-gpu bench-window blind-floors real-model pictures
-.PHONY: baselines maze-sizes
+.PHONY: baselines maze-sizes demos-to-rl example-skyrl example-verifiers
 .PHONY: example-sb3 example-rejax example-gymnax example-openenv example-trl torch-examples example-llamafactory
 
 demo: $(VENV)/.installed
@@ -74,6 +74,15 @@ bench-window: $(VENV)/.installed
 real-model: $(VENV)/.installed $(ENVS)/trl/.installed
 	examples/real_model.sh $(ENVS)/trl/bin $(BIN)/visgym-jax out/real-model
 
+demos-to-rl: $(VENV)/.installed $(ENVS)/trl/.installed
+	examples/demos_to_rl.sh $(ENVS)/trl/bin $(BIN)/visgym-jax out/demos-to-rl
+
+example-skyrl: $(ENVS)/skyrl/.installed
+	$(ENVS)/skyrl/bin/pytest tests/test_skyrl.py
+
+example-verifiers: $(ENVS)/verifiers/.installed
+	PATH=$(abspath $(ENVS))/verifiers/bin:$$PATH $(ENVS)/verifiers/bin/pytest tests/test_verifiers.py
+
 example-sb3: $(ENVS)/sb3/.installed
 	$(ENVS)/sb3/bin/pytest tests/test_sb3.py
 	$(ENVS)/sb3/bin/python examples/sb3_ppo.py
@@ -111,6 +120,8 @@ out/examples/tiny: examples/tiny_vlm.py $(ENVS)/trl/.installed
 
 # Each trainer has an environment of its own, since their requirements clash. One with PyTorch takes about 6 GB.
 PACKAGES_sb3 = --editable '.[sb3]' pytest hypothesis
+PACKAGES_skyrl = --editable '.[skyrl,eval]' pytest hypothesis
+PACKAGES_verifiers = --editable '.[verifiers]' uv pytest hypothesis
 PACKAGES_rejax = --editable '.[gymnax]' rejax==0.1.3 gymnax==0.0.9
 PACKAGES_gymnax = --editable '.[gymnax]' 'gymnax>=1.1' pytest hypothesis
 PACKAGES_openenv = --editable '.[serve]'

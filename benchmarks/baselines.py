@@ -27,12 +27,12 @@ RUNS: dict[str, tuple[int, int, dict[str, Any]]] = {  # The resolution, the step
     "matchstick_equation": (80, 250_000, {}),
     "matchstick_rotation": (80, 250_000, {}),
     "sliding_block": (80, 250_000, {}),
-    "counting": (96, 200_000, {}),
-    "patch_reassembly": (96, 200_000, {}),
-    "referring_dot_pointing": (96, 200_000, {}),
-    "fetch_pick_and_place": (64, 150_000, {}),
-    "fetch_reach": (64, 150_000, {}),
-    "mental_rotation_3d_objaverse": (48, 150_000, _FINE | {"comparisons": 1}),
+    "counting": (96, 125_000, {}),
+    "patch_reassembly": (96, 125_000, {}),
+    "referring_dot_pointing": (96, 125_000, {}),
+    "fetch_pick_and_place": (64, 100_000, {}),
+    "fetch_reach": (64, 100_000, {}),
+    "mental_rotation_3d_objaverse": (48, 100_000, _FINE | {"comparisons": 1}),
 }
 
 

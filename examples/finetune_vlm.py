@@ -16,6 +16,8 @@ parser.add_argument("--model", default="HuggingFaceTB/SmolVLM-256M-Instruct")
 parser.add_argument("--train", choices=["vision", "language", "both"], default="both")
 parser.add_argument("--steps", type=int, default=1500)
 parser.add_argument("--batch-size", type=int, default=1)
+parser.add_argument("--learning-rate", type=float, default=1e-5)
+parser.add_argument("--replies-only", action="store_true", help="the chat template must mark them, as Qwen's do in TRL")
 parser.add_argument("--out", default="out/finetuned")
 args = parser.parse_args()
 
@@ -30,7 +32,9 @@ config = SFTConfig(
     args.out,
     max_steps=args.steps,
     per_device_train_batch_size=args.batch_size,
-    learning_rate=1e-5,
+    learning_rate=args.learning_rate,
+    warmup_steps=args.steps // 20,
+    assistant_only_loss=args.replies_only,
     max_length=None,  # A cut could fall inside a picture.
     logging_steps=1,
     bf16=on_gpu,

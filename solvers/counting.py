@@ -26,10 +26,10 @@ class CountingSolver(Solver[Counting, Tally]):
         return state._replace(guess=state.answer)
 
     def plan(self, state: Tally, request: Request) -> list[Move]:
-        """A mark on each object, as far as the cap allows, and then the guess."""
+        """A mark on each object, and then the guess. If the cap has no room for all the marks, there are none."""
         marks = []
         if request.strategy == "mark_all":
             items, number = self.task.labels(state.photo)
             centres, size = items.centres(number, int(state.category)), np.asarray(state.size)
-            marks = marks_at(centres / np.maximum(size - 1, 1), size)[: max(0, request.moves_left - 1)]
-        return [*marks, ("guess", int(state.answer))]
+            marks = marks_at(centres / np.maximum(size - 1, 1), size)
+        return [*(marks if len(marks) < request.moves_left else []), ("guess", int(state.answer))]

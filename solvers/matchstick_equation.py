@@ -75,8 +75,9 @@ class MatchstickEquationSolver(Solver[MatchstickEquation, Matches]):
     def _with_detours(
         self, equation: np.ndarray, repair: np.ndarray, budget: int, room: int, request: Request
     ) -> list[Move]:
-        """Before each move of the repair, up to two random moves and their undos."""
+        """Before each move of the repair, up to two random moves that leave the equation false, and their undos."""
         from visgym_jax.solvers.equation_search import legal_moves
+        from visgym_jax.tasks.equations_numba import shortest_repair
 
         seed, longest = request.options.sos_seed, request.options.sos_max_len
         rng = request.rng if seed is None else np.random.default_rng(seed)
@@ -84,13 +85,14 @@ class MatchstickEquationSolver(Solver[MatchstickEquation, Matches]):
         plan: list[Move] = []
         for made, move in enumerate(repair):
             astray, ahead = equation, _after(equation, move)
-            depth = int(rng.integers(max(0, min(2, budget - made - 1, spare)), endpoint=True))
-            for _ in range(depth):
-                options = legal_moves(astray)
-                others = [option for option in options if (_after(astray, option) != ahead).any()] or list(options)
-                wrong = others[rng.integers(len(others))]
-                astray = _after(astray, wrong)
-                plan.append(("move", *wrong.tolist()))
+            depth, wanted = 0, int(rng.integers(max(0, min(2, budget - made, spare)), endpoint=True))
+            while depth < wanted:
+                changed = ((option, _after(astray, option)) for option in rng.permutation(legal_moves(astray)))
+                wrong = (x for x in changed if (x[1] != ahead).any() and shortest_repair(x[1], 0) is None)
+                if (found := next(wrong, None)) is None:
+                    break
+                plan.append(("move", *found[0].tolist()))
+                astray, depth = found[1], depth + 1
             plan += [*[UNDO] * depth, ("move", *move.tolist())]
             equation, spare = ahead, spare - depth
         return plan

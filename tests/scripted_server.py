@@ -16,6 +16,13 @@ def completion(text, finish_reason="stop", **message):
     return 200, {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 3}}
 
 
+def streamed(body):
+    """A completion as a stream of one chunk."""
+    choices = [{"index": 0, "delta": x["message"], "finish_reason": x["finish_reason"]} for x in body["choices"]]
+    chunk = {"id": "0", "object": "chat.completion.chunk", "created": 0, "model": "scripted", "choices": choices}
+    return f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode()
+
+
 @contextlib.contextmanager
 def serving(script):
     """`script(request)` gives a reply's text, or a status and a body. Yields the flags that name this server."""
@@ -25,9 +32,11 @@ def serving(script):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             answer = script(request | {"key": self.headers["Authorization"]})
             status, body = completion(answer) if isinstance(answer, str) else answer
+            if request.get("stream"):
+                body = streamed(body)
             with contextlib.suppress(ConnectionError):
                 self.send_response(status)
-                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Type", "text/event-stream" if request.get("stream") else "application/json")
                 self.send_header("Retry-After-Ms", "1")
                 self.end_headers()
                 self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())

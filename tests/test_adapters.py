@@ -3,7 +3,6 @@ import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
-import jax
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -12,14 +11,14 @@ from helpers import assert_same, make, one, run
 import visgym_jax as vg
 from visgym_jax.adapters.trl import environment_factory
 from visgym_jax.adapters.vagen import VisGymEnv
-from visgym_jax.core import single
+from visgym_jax.host.instances import start
 
 pytestmark = pytest.mark.xdist_group("maze_2d")
 MAZE = "maze_2d/easy"
 
 
 def plan(seed):
-    env, state = single.start(vg.make(MAZE), seed)
+    env, state = start(vg.make(MAZE), seed)
     return env.solve(state)
 
 
@@ -27,19 +26,15 @@ def test_trl_sees_tools_and_a_reward_that_stays():
     factory = environment_factory(MAZE)
     methods = {name for name, _ in inspect.getmembers(factory, inspect.isfunction) if name[0] != "_"}
     winner, quitter = factory(), factory()
-    assert methods == {"reset", "get_reward", "move", "stop"} and inspect.iscoroutinefunction(winner.move)
+    assert methods == {"reset", "get_reward", "move", "stop"} and not inspect.iscoroutinefunction(winner.move)
     assert str(inspect.signature(winner.move)) == "(direction: int)" and "direction: From 0 to 3" in winner.move.__doc__
     first, second = winner.reset(seed=4, prompt=[]), quitter.reset(seed=4, prompt=[])
     assert [part["type"] for part in first] == ["image", "text"] and first[0]["image"].tobytes() == second[0][
         "image"
     ].tobytes()
-
-    async def main():
-        assert "does not take" in (await quitter.move(direction=9))[1]["text"]
-        await asyncio.gather(*(winner.move(direction=way) for _, way in plan(4)[:-1]), winner.stop(), quitter.stop())
-        assert await winner.move(direction=0) == [{"type": "text", "text": "The episode is over."}]
-
-    asyncio.run(main())
+    assert "does not take" in quitter.move(direction=9)[1]["text"]
+    [winner.move(direction=way) for _, way in plan(4)[:-1]], winner.stop(), quitter.stop()
+    assert winner.move(direction=0) == [{"type": "text", "text": "The episode is over."}]
     assert (winner.get_reward(), quitter.get_reward()) == (1, 0)
     with pytest.raises(ValueError, match="seed"):
         winner.reset(prompt=[])
@@ -106,7 +101,7 @@ def test_chat_and_adapters_go_on_after_pickling():
     assert copy[0].messages == chat[0].messages and [copy.step({0: x})[0].reward for x in moves[1:]][-1] == 1
     assert [asyncio.run(vagen.step(move))[1] for move in moves][-1] == 1
     trl = factory()
-    assert "#####" in trl.reset(seed=4) and asyncio.run(trl.stop()) == "The episode is over."
+    assert "#####" in trl.reset(seed=4) and trl.stop() == "The episode is over."
 
 
 def test_a_pickled_environment_holds_no_episode_but_its_own():
@@ -117,17 +112,7 @@ def test_a_pickled_environment_holds_no_episode_but_its_own():
         asyncio.run(other.reset(100 + seed))
     assert len(pickle.dumps(own)) < 1.05 * alone
     first, second = pickle.loads(pickle.dumps([own, others[0]]))
-    assert first._seat._pool is second._seat._pool and len(first._seat._pool.chat) == 2
-
-
-def test_a_new_episode_in_a_full_pool_compiles_nothing(caplog):
-    envs = [VisGymEnv({"task": MAZE, "picture_size": 97, "max_steps": 19}) for _ in range(64)]
-    for env in envs:
-        asyncio.run(env.reset(0))
-    asyncio.run(env.step("move(0)"))
-    with jax.log_compiles():
-        asyncio.run(env.reset(1)), asyncio.run(env.step("move(0)"))
-    assert not caplog.records
+    assert first._seat.referee is second._seat.referee
 
 
 @pytest.mark.parametrize(
@@ -154,10 +139,10 @@ def test_trl_and_vagen_pay_the_shaped_reward():
     async def main():
         trl.reset(seed=4), await vagen.reset(4)
         for _, way in moves:
-            await trl.move(direction=way)
+            trl.move(direction=way)
             assert (await vagen.step(f"move({way})"))[1] == pytest.approx(0.5 / len(moves))
         assert trl.get_reward() == pytest.approx(0.5)
-        await trl.stop()
+        trl.stop()
 
     asyncio.run(main())
     assert trl.get_reward() == pytest.approx(1.5)

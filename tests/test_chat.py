@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import visgym_jax as vg
-from visgym_jax.chat import stepping
 from visgym_jax.chat.views import View
+from visgym_jax.host import episodes
 
 pytestmark = pytest.mark.xdist_group("maze_2d")
 MAZE = "maze_2d/easy"
@@ -73,6 +73,31 @@ def test_knobs_and_templates_change_the_words():
     assert (first["content"][1]["text"], second["content"][1]["text"]) == ("{maze_2d/easy} $20\n1/19", "[ok]\n\n2/18")
 
 
+def test_a_system_message_leads_every_window_and_the_control_has_words_alone():
+    system, *rest = after(3, system="Be $brief.", history=2, view="none").messages
+    assert system == {"role": "system", "content": "Be $brief."} and len(rest) == 3
+    assert [x["content"] for x in rest[::2]] == [x["content"][1:] for x in after(3, history=2).messages[::2]]
+
+
+def test_a_task_has_templates_of_its_own_with_its_options():
+    templates = {"instructions": "Any.", "step": "", "ok": "Fine", "feedback": "$feedback!"}
+    templates |= {
+        "maze_2d": {"instructions": "$maze_width wide.", "ok": "Moved"},
+        MAZE: {"ok": "Went"},
+        "jigsaw": {"step": "$num_rows"},
+    }
+    first, _, second = after(1, templates=templates).messages
+    assert [x["content"][1]["text"].strip() for x in (first, second)] == ["9 wide.", "Went!"]
+
+
+def test_more_conversations_than_one_call_takes_each_get_their_own_step():
+    chat = vg.TextBatch(make(MAZE))
+    turns = chat.reset(list(range(7)) * 40)
+    stepped = chat.step({number: best(turns[number % 7]) for number in turns})
+    assert_same([turn.state for turn in stepped.values()], [stepped[number % 7].state for number in turns])
+    assert [stepped[number].distance for number in range(7)] == [turns[number].distance - 1 for number in range(7)]
+
+
 @pytest.mark.parametrize(
     "options, message",
     [
@@ -81,6 +106,9 @@ def test_knobs_and_templates_change_the_words():
         ({"templates": {"stpe": ""}}, "Did you mean 'step'"),
         ({"templates": {"step": "$distance"}}, "distance"),
         ({"templates": {"step": "5$"}}, "dollar"),
+        ({"templates": {"maze3d": {}}}, "Did you mean 'maze_3d'"),
+        ({"templates": {"maze_3d": {"ok": "$num_rows"}}}, "num_rows"),
+        ({"view": "none", "goal": True}, "no way to show the goal"),
         ({"view": "ascii"}, "no ASCII view"),
     ],
 )
@@ -90,8 +118,8 @@ def test_bad_knob_is_named(options, message):
 
 
 def test_any_subset_takes_one_call_of_one_program(caplog, monkeypatch):
-    chat, calls, step_rows = vg.TextBatch(make(MAZE)), [], stepping._step_rows
-    monkeypatch.setattr(stepping, "_step_rows", lambda *args: calls.append(1) or step_rows(*args))
+    chat, calls, step_rows = vg.TextBatch(make(MAZE)), [], episodes._step_rows
+    monkeypatch.setattr(episodes, "_step_rows", lambda *args: calls.append(1) or step_rows(*args))
     expected = {number: turn.state for number, turn in chat.reset(range(64)).items()}
     chat.step({0: "('move', 0)"})
     expected[0] = chat.env.step(expected[0], chat.env.text.parse("('move', 0)"))[0]
@@ -164,14 +192,14 @@ def test_pool_gathers_calls_and_keeps_their_order(monkeypatch):
 
 
 def test_several_tasks_take_a_call_each_and_play_as_they_do_alone(monkeypatch):
-    ids, calls, step_rows = [MAZE, "matchstick_rotation/easy"], [], stepping._step_rows
+    ids, calls, step_rows = [MAZE, "matchstick_rotation/easy"], [], episodes._step_rows
     chat = vg.TextBatch(ids, maze_width=7, picture_size=64)
     alone = [vg.TextBatch(MAZE, maze_width=7, picture_size=64), vg.TextBatch(ids[1], picture_size=64)]
     assert [turn.env.id for turn in chat.reset([0, 1, 3]).values()] == [ids[0], ids[1], ids[1]]
     turns = chat.reset([5, 5, 5, 5], tasks=ids * 2)
     replies = {number: best(turn) for number, turn in turns.items()}
     expected = [own.step({0: best(own.reset([5])[0])})[0].messages for own in alone]
-    monkeypatch.setattr(stepping, "_step_rows", lambda *args: calls.append(1) or step_rows(*args))
+    monkeypatch.setattr(episodes, "_step_rows", lambda *args: calls.append(1) or step_rows(*args))
     assert [turn.messages for turn in chat.step(replies).values()] == expected * 2 and len(calls) == 2
     assert chat[0].image.size == picture(chat[0].content()[0]).size and max(chat[0].image.size) == 64
 

@@ -7,7 +7,7 @@ import gymnasium
 import pytest
 from helpers import ROOT, TASKS, reference_file
 
-from visgym_jax.core.single import fewest_moves
+from visgym_jax.host.instances import fewest_moves
 
 TOLERANCES = {"rotation": 1e-4, "error_deg": 0.05}
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from pycocotools import mask as coco
 
+import visgym_jax as vg
 from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.data.labelled import annotations, lvis
 
@@ -71,7 +72,8 @@ def test_pool_and_centres(tmp_path, encoding):
         ("guess", 3),
         ("stop",),
     ]
-    assert env.solve(state._replace(steps=np.int32(17)))[1:] == env.solve(state, strategy="guess_only")
+    assert env.solve(state._replace(steps=np.int32(16))) == env.solve(state, strategy="guess_only")
+    assert env.solve(state._replace(steps=np.int32(15))) == env.solve(state)
 
 
 def test_whole_numbers_may_be_written_with_a_point(tmp_path):
@@ -202,3 +204,8 @@ def test_vector_environments_get_whole_frames():
     whole = gymnasium.make_vec(EASY, 2, "sync", num_generated=24, crop=False).reset(seed=0)[0]
     assert whole.shape == (2, 640, 640, 3)
     assert_same(gymnasium.make_vec(EASY, 2, "sync", num_generated=24).reset(seed=0)[0], whole)
+
+
+def test_a_template_names_what_to_count():
+    turn = vg.TextBatch(make(EASY), templates={"instructions": '"$caption"'}).reset([0])[0]
+    assert len(turn.opening.instructions) > 4 and turn.opening.instructions in turn.env.text.prompt(turn.state)

@@ -9,9 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 from helpers import COMMAND, ROOT, TASKS, bank_flags, make, photo_folder, python, resident_names, run, stand_in
 from PIL import Image
+from scripted_server import serving
 
 import visgym_jax as vg
+from visgym_jax.adapters.trl import environment_factory
 from visgym_jax.evaluation import distinct
+from visgym_jax.text.reasoning import split
 
 MAZE = "maze_2d/easy"
 on_maze = pytest.mark.parametrize("task_id", [MAZE])
@@ -41,11 +44,14 @@ def assert_replays(env, row):
 
 @pytest.mark.parametrize("task_id", [f"{task}/hard" for task in TASKS])
 def test_demonstrations_replay_from_their_init_state(task_id, tmp_path):
-    assert run("demos", task_id, *bank_flags(task_id), "--episodes", 3, "--out", tmp_path).exit_code == 0
+    flags = [*bank_flags(task_id), "--episodes", 3, "--reasoning", "on"]
+    assert run("demos", task_id, *flags, "--out", tmp_path).exit_code == 0
     rows = rows_of(tmp_path)
     assert len({row["init_state"] for row in rows}) == len(rows) == 3
     for row in rows:
         assert_replays(make(task_id), row)
+    thoughts = [split(reply["content"][0]["text"])[0] for row in rows for reply in row["messages"][1::2]]
+    assert all(20 < len(text) < 260 for text in thoughts) and len(set(thoughts)) > 3
 
 
 @on_maze
@@ -57,6 +63,68 @@ def test_padding_past_the_cap_is_dropped_and_made_up_for(task_id, tmp_path):
     assert 14 <= min(row["step"] for row in rows) < max(row["step"] for row in rows) <= 20
     result = run("demos", MAZE, *flags, "--num-steps", 40, "--out", tmp_path / "b")
     assert result.exit_code == 1 and "No plan fits" in result.stdout
+
+
+@on_maze
+def test_with_a_window_each_decision_is_taught_once(task_id, tmp_path):
+    run("demos", MAZE, "--episodes", 2, "--history", 3, "--system", "Hello.", "--out", tmp_path)
+    rows = rows_of(tmp_path)
+    taught = [
+        (row["seed"], row["step"], vg.read_action(MAZE, x["content"][0]["text"]))
+        for row in rows
+        for x in row["completion"]
+    ]
+    assert taught == [(x["seed"], *each) for x in rows if x["step"] == 1 for each in enumerate(x["actions"], 1)]
+    assert [x["role"] for x in rows[4]["prompt"]] == ["system", *["user", "assistant"] * 2, "user"]
+    assert "messages" not in rows[4] and len(rows[4]["images"]) == 3
+
+
+@pytest.mark.parametrize("task_id, view", [(MAZE, "ascii"), ("jigsaw/easy", "picture")])
+def test_tool_calls_are_those_of_an_episode_in_trl(task_id, view, tmp_path):
+    run("demos", task_id, "--episodes", 1, "--tools", "--view", view, "--reasoning", "on", "--out", tmp_path)
+    (row,), env = rows_of(tmp_path), environment_factory(task_id, view=view, reasoning=True)()
+    opening, *messages, last = map(json.loads, row["messages"])
+
+    def words(content):
+        return content if view == "ascii" else [part.get("text") for part in content]
+
+    assert words(env.reset(**row)) == words(opening["content"]) and last["role"] == "assistant"
+    for said, result in zip(messages[::2], messages[1::2], strict=True):
+        (call,) = (each["function"] for each in said["tool_calls"])
+        assert words(getattr(env, call["name"])(**call["arguments"])) == words(result["content"])
+        assert split(said["content"])[0] and call["name"] in row["tools"]
+    assert env.get_reward() == 1
+
+
+@on_maze
+def test_a_run_gives_its_wins_or_the_oracles_action_wherever_it_went(task_id, tmp_path):
+    def demos(source, *flags):
+        result = run(
+            "demos", "--from-run", tmp_path / source, *flags, "--out", out := tmp_path / f"{source}{len(flags)}"
+        )
+        return result, rows_of(out)
+
+    both = ["--episodes", 12, "--option", "split=none", "--samples", 2]
+    run("eval", MAZE, "--player", "oracle", *both, "--out", tmp_path / "oracle")
+    _, rows = demos("oracle")
+    counts = counts_of(tmp_path / "oracle0")
+    assert counts["written"] == counts["duplicate"] == len(rows) == 12 - counts["test_split"] // 2 < 12
+    for row in rows:
+        assert_replays(make(MAZE), row)
+
+    with serving(lambda request: "move(0)" if len(request["messages"]) < 5 else "stop") as flags:
+        run("eval", MAZE, *flags, "--episodes", 2, "--option", "split=train", "--out", tmp_path / "model")
+    assert demos("model")[0].exit_code == 1
+    rows, chat = demos("model", "--relabel")[1], vg.TextBatch(make(MAZE))
+    assert [row["step"] for row in rows] == [1, 2, 3] * 2
+    for row in rows:
+        before = chat.reset(rows=[row])[0]
+        for reply in row["prompt"][1::2]:
+            before = chat.step({0: reply["content"][0]["text"]})[0]
+        assert chat.step({0: row["completion"][0]["content"][0]["text"]})[0].distance == before.distance - 1
+
+    run("eval", MAZE, "--player", "oracle", "--episodes", 1, "--out", tmp_path / "test")
+    assert "played the test split" in demos("test")[0].stderr
 
 
 def think(turn, action):
@@ -158,7 +226,14 @@ def test_own_task_reaches_the_workers_and_no_process_starts_the_gpu(tmp_path):
 
 @pytest.mark.parametrize(
     "flags, message",
-    [(["--strategy", "swap"], "strategy"), (["--num-steps", "9-3"], "range"), (["--history", "1,2"], "several")],
+    [
+        (["--tools", "--history", 2], "history"),
+        (["--relabel"], "--from-run"),
+        (["--view", "none", "--reasoning", "on"], "nothing to reason from"),
+        (["--strategy", "swap"], "strategy"),
+        (["--num-steps", "9-3"], "range"),
+        (["--history", "1,2"], "several"),
+    ],
 )
 def test_bad_flag_is_named(flags, message, tmp_path):
     result = run("demos", MAZE, "--episodes", 1, *flags, "--out", tmp_path)

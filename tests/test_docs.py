@@ -10,7 +10,7 @@ from helpers import ROOT, TASKS, python, run
 from samples import TINY
 from scripted_server import serving
 
-from visgym_jax.registry import _option_names
+from visgym_jax.registry import option_names
 
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -85,4 +85,4 @@ def test_every_option_is_described(name):
     own = PAGES[f"docs/tasks/{name}.md"]
     kin = [PAGES[f"docs/tasks/{page}"] for page in re.findall(r"\]\((\w+\.md)", own)]
     text = "".join([own, *kin, PAGES["docs/api.md"], PAGES["docs/data.md"]])
-    assert [option for option in _option_names(f"{name}/easy") if f"`{option}`" not in text] == []
+    assert [option for option in option_names(f"{name}/easy") if f"`{option}`" not in text] == []

@@ -11,7 +11,7 @@ from pouring import Levels, Pouring, PouringSolver, gaps, pouring
 
 import visgym_jax as vg
 from visgym_jax.core.shaping import shaped_reward
-from visgym_jax.core.single import seed_words
+from visgym_jax.host.instances import seed_words
 
 KEY = jax.random.key(0)
 

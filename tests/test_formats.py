@@ -71,7 +71,7 @@ def test_keys_give_the_pinned_instances(task_id):
 def test_seed_gives_its_init_state_which_plays_as_it_did(task_id, row):
     options = {name: value for name, value in row["options"].items() if name != "num_generated" or row in NEW_EPISODES}
     env = make(task_id, **options)
-    env, seeded = vg.core.single.start(env, row["seed"])
+    env, seeded = vg.host.instances.start(env, row["seed"])
     if row in NEW_EPISODES or task_id.split("/")[0] not in WITH_DATA:
         assert_holds(env.to_init_state(seeded), row["start"])
 

@@ -5,7 +5,7 @@ import pytest
 from helpers import TASKS, fresh, make
 
 import visgym_jax as vg
-from visgym_jax.registry import _option_names, describe, options_for
+from visgym_jax.registry import describe, option_names, options_for
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_bad_input_gives_one_clear_error(name, options, message):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_refused_option_says_what_it_takes(task):
-    for name in _option_names(f"{task}/easy"):
+    for name in option_names(f"{task}/easy"):
         with pytest.raises(ValueError, match=f"at `{name}`. It takes") as refusal:
             describe(f"{task}/easy", **{name: {"no": "such"}})
         assert "another kind" not in str(refusal.value)

@@ -126,9 +126,9 @@ def test_strategies(task_id, too_long):
     walks = [depth_first(equation, env.task.break_moves) for equation in states.task.equation]
     assert_share([walk is not None and len(walk) >= env.max_steps for walk in walks], too_long, 500)
     if task_id == EASY:
-        assert set(lengths["sos"]) == {2}
+        assert set(lengths["sos"]) == {2, 4}
     else:
-        assert_share(np.array(lengths["sos"]) == 5, 232, 500)
+        assert set(lengths["sos"]) == {3, 5, 7, 9}
         assert env.solve(state, sos_seed=12, seed=1) == env.solve(state, sos_seed=12, seed=2)
         assert {len(env.solve(state, sos_max_len=4, seed=seed)) for seed in range(9)} == {3}
 

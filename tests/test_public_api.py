@@ -21,7 +21,7 @@ from visgym_jax.core.codec import Codec
 from visgym_jax.core.discrete import DiscreteActions
 from visgym_jax.core.interfaces import Request
 from visgym_jax.core.mixed import MixedState
-from visgym_jax.registry import _read_options, describe
+from visgym_jax.registry import describe, read_options
 from visgym_jax.tasks.photos import BankTask
 from visgym_jax.training.runs import Train
 from visgym_jax.training.settings import Hyperparameters
@@ -29,7 +29,7 @@ from visgym_jax.training.settings import Hyperparameters
 RECORD = Path(__file__).with_name("public_api.txt")
 INTERNAL = {
     "ActionSpec": "nesting",
-    "ActionSet": "ending_in_stop find check nearest sample sample_small",
+    "ActionSet": "places ending_in_stop find check nearest sample sample_small",
     "ActionSpace": "is_np_flattenable",
     "Argument": "sampled",
     "Bank": "atlas choose data entry holds",
@@ -38,7 +38,7 @@ INTERNAL = {
     "BatchState": "seeds slots counts first_distances",
     "Codec": "actions slots places bins of used_places spread",
     "Env": "parts rules settings task renderer solver state_shapes layout with_bank at_hand for_states "
-    "guests holds whole tree_flatten tree_flatten_with_keys tree_unflatten",
+    "on_default_device guests holds whole tree_flatten tree_flatten_with_keys tree_unflatten",
     "MixedBatch": "tree_flatten tree_unflatten groups split",
     "MixedState": "groups",
     "Narrator": "require_ascii result",
@@ -46,8 +46,8 @@ INTERNAL = {
     "State": "fresh is_void",
     "Step": "bonus",
     "Task": "step_cap Source Ignored steps_read_bank open_bank item is_resident holds bank_for",
-    "TextBatch": "check read emptied adopt openings",
-    "Turn": "content episode opening previous trail view",
+    "TextBatch": "check",
+    "Turn": "content episode opening previous trail view told standing_still",
 }
 
 
@@ -87,7 +87,7 @@ def surface():
 
     for task_id in TASK_IDS:
         env = describe(task_id)
-        _, source, _ = _read_options(task_id, {})
+        _, source, _ = read_options(task_id, {})
         options = env.options | (dataclasses.asdict(source) if source else {})
         yield f"{task_id}: " + " ".join(f"{name}={value!r}" for name, value in options.items())
         if task_id.endswith("easy"):

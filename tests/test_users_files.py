@@ -23,12 +23,12 @@ from test_mental_rotation_3d_objaverse import card, save_gltf
 from test_video_unshuffle import write_set
 
 import visgym_jax as vg
-from visgym_jax.core import single
 from visgym_jax.data.clips.something import read_clip
 from visgym_jax.data.files import cache, contents
 from visgym_jax.data.files.names import canonical, escaped, origin_of
 from visgym_jax.data.images import read_image
 from visgym_jax.data.meshes import gltf
+from visgym_jax.host.instances import origin
 
 TURN, ZOOM, MESH = "mental_rotation_2d/easy", "zoom_in_puzzle/easy", "mental_rotation_3d_objaverse/hard"
 COUNT, POINT, VIDEO = "counting/easy", "referring_dot_pointing/easy", "video_unshuffle/easy"
@@ -275,7 +275,7 @@ def test_copies_are_one_photo_in_the_split_of_the_original(tmp_path):
 
     original, copy = (env.from_init_state(turn_state(f"{at}{originals[0]}")) for at in ("", "Backup/"))
     assert env.to_init_state(copy)["image_name"] == f"Backup/{originals[0]}"
-    assert single.origin(env, copy) == originals[0] and env.is_resident(copy)
+    assert origin(env, copy) == originals[0] and env.is_resident(copy)
     assert_same(env.render(copy), env.render(original))
 
 
@@ -403,7 +403,7 @@ def test_names_that_are_not_utf_8_can_be_stored_and_opened(tmp_path):
     noise_photo(folder / name, 0), (folder / os.fsdecode(b"\xff.txt")).touch()
     env = unsplit(TURN, sample_dir=folder)
     state = env.reset(jax.random.key(0))
-    record = [env.to_init_state(state), single.origin(env, state), env.bank.source, env.bank.skipped]
+    record = [env.to_init_state(state), origin(env, state), env.bank.source, env.bank.skipped]
     stored, *_, skipped = msgspec.json.decode(msgspec.json.encode(record))
     assert stored["image_name"] == r"caf\xe9.png" and list(skipped) == [r"\xff.txt"]
     assert resident_names(unsplit(TURN, sample_dir=env.bank.source)) == [name]

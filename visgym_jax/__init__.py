@@ -16,6 +16,7 @@ from visgym_jax.core.rollout import Trajectory, rollout
 from visgym_jax.data.banks.bank import Bank
 from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.data.photos import PhotoFit
+from visgym_jax.evaluation.in_process import evaluate
 from visgym_jax.registry import make, register, task_ids
 from visgym_jax.tasks.photos import PhotoTask
 from visgym_jax.text.narrator import Narrator, Usage
@@ -51,6 +52,7 @@ __all__ = [
     "Usage",
     "VectorEnv",
     "check_task",
+    "evaluate",
     "load_policy",
     "make",
     "make_train",

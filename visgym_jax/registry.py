@@ -96,11 +96,11 @@ def presets_of(*names: str) -> list[str]:
 
 def options_for(tasks: Sequence[str], options: Options) -> dict[str, dict[str, Any]]:
     """Each task gets those of the options that it has. One that no task has is an error."""
-    require_known("option", options, [name for task_id in tasks for name in _option_names(task_id)])
-    return {task: {name: value for name, value in options.items() if name in _option_names(task)} for task in tasks}
+    require_known("option", options, [name for task_id in tasks for name in option_names(task_id)])
+    return {task: {name: value for name, value in options.items() if name in option_names(task)} for task in tasks}
 
 
-def _option_names(task_id: str) -> list[str]:
+def option_names(task_id: str) -> list[str]:
     if not isinstance(task_id, str) or task_id not in _PRESETS:
         raise unknown("task", task_id, task_ids())
     parts, _ = _PRESETS[task_id]
@@ -118,7 +118,7 @@ def _field_names(schema: Any) -> list[str]:
 @entry
 def make(task_id: str, /, **options: Any) -> Env:
     """The environment with this id. `options` override those of its preset; any that are wrong raise a `ValueError`."""
-    rules, source, settings = _read_options(task_id, options)
+    rules, source, settings = read_options(task_id, options)
     env = Env(task_id, _PRESETS[task_id][0], rules, settings)
     if settings.resolution is not None and settings.resolution < (least := env.renderer.min_resolution):
         raise ValueError(
@@ -134,7 +134,7 @@ def make(task_id: str, /, **options: Any) -> Env:
             f"The {asked} split of {env.bank.source} is empty: about one item in {TEST_ONE_IN} is a test item. Add "
             "more, or pass split=None."
         )
-    preset_rules, _, preset_settings = _read_options(task_id, {})
+    preset_rules, _, preset_settings = read_options(task_id, {})
     if rules != preset_rules or settings.max_steps < preset_settings.max_steps or (asked and source is None):
         require_instances(dataclasses.replace(env, settings=dataclasses.replace(settings, split=asked)))
     return env
@@ -142,19 +142,19 @@ def make(task_id: str, /, **options: Any) -> Env:
 
 def describe(task_id: str, /, **options: Any) -> Env:
     """A preset without its data: enough to read its options, actions and frame shape, and quick."""
-    rules, _, settings = _read_options(task_id, options)
+    rules, _, settings = read_options(task_id, options)
     return Env(task_id, _PRESETS[task_id][0], rules, settings)
 
 
 def preset_options(task_id: str) -> dict[str, Any]:
     """The value of each of a preset's options, with those that choose its data, but without any path."""
-    _, source, _ = _read_options(task_id, {})
+    _, source, _ = read_options(task_id, {})
     return describe(task_id).options | (source.portable if source else {})
 
 
-def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Settings]:
+def read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Settings]:
     """Shares the options out among the task, its source of data and the common settings."""
-    known, context = _option_names(task_id), f"Invalid option for {task_id}: "
+    known, context = option_names(task_id), f"Invalid option for {task_id}: "
     parts, preset = _PRESETS[task_id]
     given = {"kernels": os.environ.get("VISGYM_JAX_KERNELS") or "auto", **preset, **options}
     for name, instead in _GYMNASIUMS_OWN.items():
@@ -170,7 +170,7 @@ def _read_options(task_id: str, options: Options) -> tuple[Task[Any], Any, Setti
     )
     if options and "max_steps" not in options:
         settings = dataclasses.replace(
-            settings, max_steps=rules.step_cap(_read_options(task_id, {})[0], settings.max_steps)
+            settings, max_steps=rules.step_cap(read_options(task_id, {})[0], settings.max_steps)
         )
     return rules, source, settings
 

@@ -8,12 +8,15 @@ import gymnasium
 import numpy as np
 
 from visgym_jax.adapters.spaces import ActionSpace, PictureSpace, flat_space
-from visgym_jax.chat.episodes import Episode, Episodes
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.flat import FlatActions
 from visgym_jax.core.interfaces import Frame, Task
-from visgym_jax.registry import describe, make
+from visgym_jax.host.episodes import Episode, Pay
+from visgym_jax.host.instances import next_seed
+from visgym_jax.host.menu import Menu
+from visgym_jax.host.rows import Row, read_row
+from visgym_jax.registry import describe
 from visgym_jax.runtime.devices import on_host
 from visgym_jax.runtime.forks import has_threads
 from visgym_jax.validation import require_known, unknown
@@ -29,6 +32,7 @@ class TextEnv(gymnasium.Env[Any, Any]):
         actions: With "flat", actions are numbers or vectors, observations are whole frames, and `info` is as in
             `VectorEnv`.
         shaping: The reward for covering the episode's whole first distance.
+        format_penalty: The cost of a text that is no action.
     """
 
     metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 2}  # noqa: RUF012
@@ -43,14 +47,15 @@ class TextEnv(gymnasium.Env[Any, Any]):
         *,
         actions: Literal["text", "flat"] = "text",
         shaping: float = 0.0,
+        format_penalty: float = 0.0,
         **options: Any,
     ) -> None:
         require_known("kind of actions", [actions], ("text", "flat"))
         # A worker that `AsyncVectorEnv` has forked cannot use JAX. If it raised here, its parent would see only a
         # broken pipe. So it gets as far as its first reset, whose error Gymnasium passes on.
         if has_threads():
-            self._episodes = Episodes(on_host(make)(task_id, **options), shaping)
-        self.jax_env = env = self._episodes.env if has_threads() else describe(task_id, **options)
+            self._menu = Menu([task_id], options, Pay.of(shaping, format_penalty))
+        self.jax_env = env = self._menu.drivers[task_id].env if has_threads() else describe(task_id, **options)
         self.render_mode = self._mode(render_mode or "rgb_array")
         if not env.text.has_ascii:
             self.metadata = self.metadata | {"render_modes": ["rgb_array"]}
@@ -73,28 +78,32 @@ class TextEnv(gymnasium.Env[Any, Any]):
         options: dict[str, Any] | None = None,
         init_state: Mapping[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
-        """Starts the episode of `init_state`, or else that of the seed."""
-        seed = self._first_seed if seed is None else seed
-        seed, self._first_seed = int(seed) if isinstance(seed, np.integer) else seed, None
-        super().reset(seed=seed)
-        if seed is None:
-            seed = next_seed(self.np_random)
-        init_state = (options or {}).get("init_state") if init_state is None else init_state
-        self._episode, self._episode_seed = self._episodes.start(seed, init_state), seed
+        """Starts the episode of `init_state`, or else that of the seed. `options` is a row, for this episode alone."""
+        stated = {name: value for name, value in (("seed", seed), ("init_state", init_state)) if value is not None}
+        row = read_row({"seed": self._first_seed, **(options or {}), **stated})
+        driver = self._menu.driver(row)
+        if (driver.env.frame_shape, driver.env.actions) != (self.jax_env.frame_shape, self.jax_env.actions):
+            raise ValueError(
+                f"The options {row.options} change the frame or the actions, and an environment's spaces are fixed. "
+                "Make another environment, or give this one a resolution."
+            )
+        super().reset(seed=row.seed)
+        seed, self._first_seed = next_seed(self.np_random) if row.seed is None else row.seed, None
+        self._episode, self._episode_seed = driver.start(self._menu.pay, seed, row.init_state, row.difficulty), seed
+        self.jax_env = driver.env
         return self._observation(self.render()), {} if self._flat else self._info(None, None, None)
 
-    @on_host
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         before = self._begun()
         parsed = self._flat.decode(np.asarray(action)) if self._flat else before.env.text.parse(action)
-        self._episode, frame = self._episodes.step_and_draw(before, parsed, self._pixels)
+        self._episode, frame = before.after(parsed, draw=self._pixels)
         step = self._episode.step
         assert step is not None
         if self._flat:
             info = {"outcome": int(step.outcome), "is_success": bool(step.reward)}
         else:
             info = self._info(*before.env.text.result(action, step))
-            if self._episodes.shaping:  # A shaped reward does not show whether the episode was won.
+            if before.pay.shaping:  # A shaped reward does not show whether the episode was won.
                 info.setdefault("is_success", bool(step.reward))
         observation = self._observation(self.render() if frame is None else self._picture(frame))
         return observation, self._episode.shaped_reward, bool(step.terminated), bool(step.truncated), info
@@ -104,7 +113,7 @@ class TextEnv(gymnasium.Env[Any, Any]):
         """The frame, or with `mode="ansi"` the ASCII view."""
         if self._mode(mode or self.render_mode) == "ansi":
             return self._begun().env.text.ascii(self.state)
-        return self._picture(self._begun().env.render(self.state))
+        return self._picture(self._begun().frame())
 
     @property
     def state(self) -> State:
@@ -143,7 +152,7 @@ class TextEnv(gymnasium.Env[Any, Any]):
 
     @on_host
     def _sample(self) -> Episode:
-        return self._episodes.start()
+        return self._menu.start(Row(seed=0))
 
     def _view_space(self) -> gymnasium.Space[Any]:
         if not self._pixels:
@@ -175,8 +184,3 @@ class TextEnv(gymnasium.Env[Any, Any]):
             "state": task.progress(state),
             **task.info(state),
         }
-
-
-def next_seed(rng: np.random.Generator) -> int:
-    """Draws the seed for an episode that was given none."""
-    return int(rng.integers(1 << 63))

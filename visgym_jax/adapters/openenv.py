@@ -1,35 +1,33 @@
-"""An OpenEnv server. It needs the extra `serve`.
+"""An OpenEnv server. It needs the extra `serve`. Each WebSocket connection gets an environment and a thread."""
 
-OpenEnv gives each WebSocket connection an environment and a thread of its own. Those threads hand their replies to one
-more, which steps together all that have arrived while it was busy.
-"""
-
-import asyncio
-import contextlib
+import dataclasses
 import functools
 import secrets
 import socket
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from importlib import metadata
-from typing import Annotated, Any
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, WebSocket
 from fastapi.websockets import WebSocketState
-from msgspec import Meta, Struct
+from msgspec import structs
 from openenv.core.env_server import Action, Environment, HTTPEnvServer, Observation, State
 from openenv.core.env_server.types import EnvironmentMetadata
 
-from visgym_jax.adapters.seat import Seat, SeatPool, parts
-from visgym_jax.chat.batch import TextBatch
+from visgym_jax.adapters.seat import Seat
+from visgym_jax.chat.referee import Referee
 from visgym_jax.chat.turns import Turn
-from visgym_jax.validation import convert
+from visgym_jax.host.rows import Row, read_row
+from visgym_jax.registry import describe, preset_options
+from visgym_jax.validation import abridged, require_known
 
 MAX_MESSAGE_BYTES = 1 << 21
 
-_ROUTES = ("/ws", "/health", "/metadata", "/schema")
-"""The only routes served. OpenEnv's others forget an episode after each request, or leak sessions on a disconnect."""
+_ROUTES = ("/ws", "/health", "/metadata", "/schema", "/openapi.json")
+"""The only routes of OpenEnv's served. Its others forget an episode after each request, or leak sessions."""
+
+_OPEN_CHOICES = ("difficulty", "init_state")
 
 
 class Reply(Action):
@@ -42,18 +40,49 @@ class Told(Observation):
     task: str
     content: list[dict[str, Any]]  # The next user message, in OpenAI's form.
     tools: list[dict[str, Any]] | None = None  # In the first turn alone.
+    system: str | None = None  # Likewise.
     outcome: str | None = None
     terminated: bool = False
     truncated: bool = False
     success: bool = False
 
 
-class _Start(Struct, forbid_unknown_fields=True):
-    """All that a client may choose."""
+@dataclasses.dataclass(frozen=True)
+class Allowed:
+    """What a client may choose besides a task and a seed: a difficulty, an `init_state`, and the listed values."""
 
-    seed: Annotated[int, Meta(ge=0)] | None = None
-    task: str | None = None
-    episode_id: Annotated[str, Meta(max_length=255)] | None = None
+    referee: Referee
+    choices: Mapping[str, list[Any]]
+
+    def __post_init__(self) -> None:
+        options = [name for task_id in self.referee.envs for name in preset_options(task_id)]  # They hold no path.
+        require_known("choice to allow", self.choices, [*_OPEN_CHOICES, *options])
+        for name, values in self.choices.items():
+            if bool(values) == (name in _OPEN_CHOICES):
+                how = f"--allow {name}, with no value" if values else f"--allow {name}=VALUE, once for each value"
+                raise ValueError(f"Write {how}.")
+
+    def require(self, row: Row) -> None:
+        for name in _OPEN_CHOICES:
+            if getattr(row, name) is not None and name not in self.choices:
+                raise ValueError(f"This server does not let a client choose the {name}. It would need --allow {name}.")
+        for name, value in row.changes.items():
+            listed = [list(x) if isinstance(x, tuple) else x for x in self.choices.get(name, ())]
+            if not any(type(value) is type(x) and value == x for x in listed):
+                raise ValueError(
+                    abridged(f"This server does not allow {name}={value!r}. It allows {listed or 'none'}.")
+                )
+        if row.init_state is not None and self.referee.menu.driver(row).env.rules.Source:
+            raise ValueError("An init_state of this task can name a file, so a client cannot send one.")
+
+    def samples(self) -> Iterator[Row]:
+        """A row for each task, and one for each choice that needs a program of its own."""
+        for task_id in self.referee.envs:
+            yield (row := Row(task=task_id, seed=0))
+            for name in self.choices.keys() & describe(task_id).options:
+                yield from (structs.replace(row, options={name: value}) for value in self.choices[name])
+            if "difficulty" in self.choices:
+                yield structs.replace(row, difficulty=0.5)
 
 
 class Session(Environment):
@@ -61,19 +90,21 @@ class Session(Environment):
 
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, pool: SeatPool, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, allowed: Allowed) -> None:
         super().__init__()
-        self._seat, self._loop, self._tasks, self._state = Seat(pool), loop, list(pool.chat.envs), State()
+        self._seat, self._allowed, self._state = Seat(allowed.referee), allowed, State()
 
     def reset(self, seed: int | None = None, episode_id: str | None = None, **others: Any) -> Told:
-        given = {"seed": seed, "episode_id": episode_id, **others}
-        start = convert(given, _Start, "A reset takes only seed, task and episode_id: ")
-        turn = self._seat.reset(secrets.randbits(63) if start.seed is None else start.seed, start.task)
-        self._state = State(episode_id=start.episode_id)
-        return _told(turn, tools=turn.env.text.tools())
+        row, state = (
+            read_row(others | {"seed": secrets.randbits(63) if seed is None else seed}),
+            State(episode_id=episode_id),
+        )
+        self._allowed.require(row)
+        turn, self._state = self._seat.reset(row), state
+        return _told(turn, tools=turn.env.text.tools(), system=turn.opening.protocol.system)
 
     def step(self, action: Reply, timeout_s: float | None = None, **others: Any) -> Told:
-        turn = asyncio.run_coroutine_threadsafe(self._seat.step(action.reply), self._loop).result()
+        turn = self._seat.step(action.reply)
         self._state.step_count = turn.steps
         return _told(turn, reward=turn.shaped_reward, success=turn.reward == 1)
 
@@ -83,7 +114,7 @@ class Session(Environment):
 
     def get_metadata(self) -> EnvironmentMetadata:
         return EnvironmentMetadata(
-            name="visgym-jax", description=" ".join(self._tasks), version=metadata.version("visgym-jax")
+            name="visgym-jax", description=" ".join(self._allowed.referee.envs), version=metadata.version("visgym-jax")
         )
 
     def close(self) -> None:
@@ -92,25 +123,20 @@ class Session(Environment):
 
 def _told(turn: Turn, **more: Any) -> Told:
     ends = {"done": turn.done, "terminated": turn.terminated, "truncated": turn.truncated}
-    return Told(task=turn.env.id, content=parts(turn), outcome=turn.outcome, **ends | more)
+    return Told(task=turn.env.id, content=turn.told, outcome=turn.outcome, **ends | more)
 
 
-def compile_ahead(chat: TextBatch, task_id: str, max_episodes: int) -> None:
+def compile_ahead(referee: Referee, row: Row) -> None:
     """Plays a step, so that no client has to wait for the compiler."""
-    numbers = list(chat.add([0] * max_episodes, tasks=task_id))
-    parts(chat[numbers[0]])
-    chat.step({numbers[0]: ""})
-    for number in numbers:
-        chat.drop(number)
+    _told(referee.answer(referee.open(row), ""))
 
 
-@contextlib.contextmanager
-def server(chat: TextBatch, max_episodes: int, lost_after: float) -> Iterator[uvicorn.Server]:
+def server(allowed: Allowed, max_episodes: int, lost_after: float) -> uvicorn.Server:
     """A client that does not answer a ping is given up within `lost_after` seconds."""
-    loop, app = asyncio.new_event_loop(), FastAPI(openapi_url=None)
-    sessions: Callable[[], Session] = functools.partial(Session, SeatPool(chat), loop)
+    app, sessions = FastAPI(title="visgym-jax", version="1.0.0"), functools.partial(Session, allowed)
     HTTPEnvServer(sessions, Reply, Told, max_concurrent_envs=max_episodes, env_name="visgym-jax").register_routes(app)
     app.router.routes[:] = [route for route in app.router.routes if getattr(route, "path", None) in _ROUTES]
+    app.post("/mcp")(_no_tools)
     app.add_exception_handler(RuntimeError, _pass_over_lost_clients)
     config = uvicorn.Config(
         app,
@@ -120,14 +146,12 @@ def server(chat: TextBatch, max_episodes: int, lost_after: float) -> Iterator[uv
         ws_ping_timeout=lost_after * 3 / 4,
         ws_per_message_deflate=False,  # The pictures are compressed already.
     )
-    stepper = threading.Thread(target=loop.run_forever, name="visgym-jax steps", daemon=True)
-    stepper.start()
-    try:
-        yield uvicorn.Server(config)
-    finally:
-        loop.call_soon_threadsafe(loop.stop)
-        stepper.join()
-        loop.close()
+    return uvicorn.Server(config)
+
+
+def _no_tools() -> dict[str, Any]:
+    """OpenEnv's standard requires this route of MCP. Actions are replies here, so it has no methods."""
+    return {"jsonrpc": "2.0", "id": None, "error": {"code": -32601, "message": "This server is played through /ws."}}
 
 
 async def _pass_over_lost_clients(connection: Any, error: Exception) -> None:

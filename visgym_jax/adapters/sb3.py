@@ -1,5 +1,6 @@
 """For Stable-Baselines3: all of its environments as one batch. It needs the extra `sb3`."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,12 +20,15 @@ class VecEnv(_Base):
 
     def __init__(self, task_id: str, num_envs: int, **options: Any) -> None:
         self.vector = VectorEnv(task_id, num_envs, actions="flat", autoreset_mode="SameStep", **options)
+        self._totals, self._began = np.zeros((num_envs, 2)), time.monotonic()  # Each episode's return and length.
         super().__init__(num_envs, self.vector.single_observation_space, self.vector.single_action_space)
 
     def reset(self) -> np.ndarray:
-        require_known("reset option", [name for each in self._options for name in each], ["init_state"])
+        require_known("reset option", [name for each in self._options for name in each], ["init_state", "difficulty"])
         options = {"init_states": [each.get("init_state") for each in self._options]}
+        options["difficulty"] = [each.get("difficulty", 1) for each in self._options]
         frames, _ = self.vector.reset(seed=self._seeds, options=options)
+        self._totals[:] = 0
         self._reset_seeds()
         self._reset_options()
         return frames
@@ -36,8 +40,12 @@ class VecEnv(_Base):
         frames, rewards, terminated, truncated, info = self.vector.step(self._actions)
         columns = zip(info["outcome"].tolist(), info["is_success"].tolist(), truncated.tolist(), strict=True)
         infos = [{"outcome": outcome, "is_success": won, "TimeLimit.truncated": cut} for outcome, won, cut in columns]
+        self._totals += np.stack([rewards, np.ones_like(rewards)], axis=1)
         for slot in np.flatnonzero(done := terminated | truncated):
             infos[slot]["terminal_observation"] = info["final_obs"][slot]
+            earned, length = self._totals[slot].tolist()  # As `Monitor` gives them, for SB3's log.
+            infos[slot]["episode"] = {"r": earned, "l": int(length), "t": time.monotonic() - self._began}
+        self._totals[done] = 0
         return frames, rewards, done, infos
 
     def close(self) -> None:

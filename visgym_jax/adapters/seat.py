@@ -1,73 +1,89 @@
-"""One episode at a time in a shared pool, as the trainers of language models want it."""
+"""One conversation at a time, as the trainers of language models want it."""
 
 import io
+import json
+import threading
+from collections.abc import Mapping
 from typing import Any
 
 from PIL import Image
 
-from visgym_jax.chat.batch import TextBatch
-from visgym_jax.chat.pool import Pool
+from visgym_jax.chat.referee import Referee
 from visgym_jax.chat.turns import Turn
 from visgym_jax.chat.views import jpeg_of
+from visgym_jax.host.rows import Row
 
-
-class SeatPool(Pool):
-    """A pool that is pickled without its conversations. Each seat pickles its own, and so holds no other's."""
-
-    def __reduce__(self) -> tuple[type[Pool], tuple[TextBatch]]:
-        return SeatPool, (self.chat.emptied(),)
+_REFEREES: dict[str, Referee] = {}
+_MAKING = threading.Lock()
 
 
 class Seat:
-    def __init__(self, pool: SeatPool) -> None:
-        self._pool = pool
-        self._number: int | None = None
+    def __init__(self, referee: Referee) -> None:
+        self.referee = referee
+        self._turn: Turn | None = None
 
-    def __getstate__(self) -> tuple[SeatPool, list[Turn]]:
+    def __getstate__(self) -> tuple[Referee, list[Turn]]:
         """Lists earlier turns first, since `pickle` would otherwise recurse once for each turn."""
-        return self._pool, [] if self._number is None else self.turn.trail()
+        return self.referee, self._turn.trail() if self._turn else []
 
-    def __setstate__(self, state: tuple[SeatPool, list[Turn]]) -> None:
-        self._pool, turns = state
-        self._number = next(iter(self._pool.chat.adopt(turns[-1:])), None)
+    def __setstate__(self, state: tuple[Referee, list[Turn]]) -> None:
+        self.referee, turns = state
+        self._turn = turns[-1] if turns else None
 
     @property
     def turn(self) -> Turn:
-        return self._pool.chat[self._taken()]
+        if self._turn is None:
+            raise ValueError("Call reset first.")
+        return self._turn
 
-    def reset(self, seed: int, task: str | None = None) -> Turn:
+    def reset(self, row: Row) -> Turn:
         """Starts a new episode. If that raises, the current episode is kept."""
-        with self._pool.lock:
-            turns = self._pool.chat.openings([seed], (), task)
-            self.leave()  # One conversation too many, even for a moment, could make the step compile again.
-            (self._number,) = self._pool.chat.adopt(turns)
-        return self.turn
+        self._turn = self.referee.open(row)
+        return self._turn
 
-    async def step(self, reply: str) -> Turn:
-        return await self._pool.step(self._taken(), reply)
+    def step(self, reply: str) -> Turn:
+        turn = self.referee.answer(self.turn, reply)
+        self._turn = self.turn if self.turn.done else turn
+        return turn
 
     def leave(self) -> None:
-        if self._number is not None:
-            with self._pool.lock:
-                self._pool.chat.drop(self._number)
-        self._number = None
+        self._turn = None
 
-    def _taken(self) -> int:
-        if self._number is None:
-            raise ValueError("Call reset first.")
-        return self._number
+    @property
+    def earned(self) -> float:
+        return sum(turn.shaped_reward for turn in self.turn.trail())
 
 
-def parts(turn: Turn) -> list[dict[str, Any]]:
-    """What the player is told in a turn, as the content of a message in OpenAI's form."""
-    return [{"type": "text", "text": "The episode is over."}] if turn.done else turn.content(opens=not turn.previous)
+def referee_for(config: Mapping[str, Any], trainer: str) -> Referee:
+    """A trainer makes an environment for each episode. Those with equal configs share a referee, and so their data.
+
+    `config` has `task`, and any keywords of `TextBatch`.
+    """
+    if config.get("task") is None:
+        raise ValueError("The environment's config needs `task`, such as maze_2d/easy.")
+    require_whole_history(config, trainer)
+    with _MAKING:
+        if (key := json.dumps(dict(config), sort_keys=True, default=_plain)) not in _REFEREES:
+            options = json.loads(key)
+            _REFEREES[key] = Referee(options.pop("task"), **options)
+        return _REFEREES[key]
+
+
+def require_whole_history(knobs: Mapping[str, Any], trainer: str) -> None:
+    if knobs.get("history") is not None:
+        raise ValueError(f"{trainer} keeps the conversation itself, so `history` cannot shorten it. Leave it out.")
+
+
+def _plain(value: Any) -> Any:
+    """Converts OmegaConf's containers, and paths, to values that JSON can hold."""
+    return dict(value) if isinstance(value, Mapping) else list(value) if hasattr(value, "__iter__") else str(value)
 
 
 def blocks(turn: Turn) -> list[dict[str, Any]]:
-    """Like `parts`, but with Pillow images, decoded from the same JPEGs that an evaluation sends."""
+    """What is told in a turn, with Pillow images that are decoded from the same JPEGs that an evaluation sends."""
     return [
         part
         if "text" in part
         else {"type": "image", "image": Image.open(io.BytesIO(jpeg_of(part["image_url"]["url"])))}
-        for part in parts(turn)
+        for part in turn.told
     ]

@@ -9,7 +9,6 @@ import numpy as np
 from gymnasium import error, spaces, vector
 from gymnasium.vector import AutoresetMode
 
-from visgym_jax.adapters.slots import Flags, Slots
 from visgym_jax.adapters.spaces import ActionSpace, PartsSpace, flat_space
 from visgym_jax.core.actions import Action, require_actions
 from visgym_jax.core.batch import Batch, BatchState
@@ -18,6 +17,7 @@ from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Step
 from visgym_jax.core.flat import FlatActions
 from visgym_jax.core.shaping import read_shaping
+from visgym_jax.host.slots import Flags, Slots
 from visgym_jax.registry import make
 from visgym_jax.runtime.devices import Device, find_device, host_device, using
 from visgym_jax.runtime.entries import entry
@@ -26,7 +26,7 @@ from visgym_jax.validation import require_known
 F = TypeVar("F", bound=Callable[..., Any])
 Info = dict[str, Any]
 
-_RESET_OPTIONS = ("reset_mask", "init_state", "init_states")
+_RESET_OPTIONS = ("reset_mask", "init_state", "init_states", "difficulty")
 
 
 def _on_its_device(method: F) -> F:
@@ -118,7 +118,8 @@ class VectorEnv(vector.VectorEnv):
         """Slot i gets the seed `seed + i`, or its own from a list.
 
         `options` may have a `reset_mask` of the slots to restart, and an `init_state` for all of those or a list
-        `init_states` with one for each slot. A slot whose entry is None draws its instance.
+        `init_states` with one for each slot. A slot whose entry is None draws its instance. `difficulty` is one number
+        or one for each slot, and holds for a slot's episodes until it is next reset here.
         """
         options = options or {}
         require_known("reset option", options, _RESET_OPTIONS)
@@ -131,7 +132,7 @@ class VectorEnv(vector.VectorEnv):
             seed = range(int(seed), int(seed) + self.num_envs)
         seeds = () if seed is None else self._each("seed", seed)
         init_states = options.get("init_states", [options.get("init_state")] * self.num_envs)
-        self._slots.restart(mask, seeds, self._each("init_states", init_states))
+        self._slots.restart(mask, seeds, self._each("init_states", init_states), options.get("difficulty", 1))
         if seeds and seeds[0] is not None:
             super().reset(seed=int(seeds[0]))
         self._done = ~mask if self._done is None else self._done & ~mask

@@ -5,11 +5,12 @@ from typing import Any
 
 from PIL import Image
 
-from visgym_jax.chat.episodes import Episode
 from visgym_jax.chat.protocol import Protocol
 from visgym_jax.chat.views import View
+from visgym_jax.chat.wording import OUTCOMES, Wording
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
+from visgym_jax.host.episodes import Episode
 
 Message = dict[str, Any]
 
@@ -19,8 +20,14 @@ class Opening:
     """What all the turns of a conversation share."""
 
     protocol: Protocol
+    wording: Wording
     instructions: str
     goal: View | None
+
+    @property
+    def preamble(self) -> list[Message]:
+        """The system message, if there is one."""
+        return [] if self.protocol.system is None else [{"role": "system", "content": self.protocol.system}]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -75,6 +82,10 @@ class Turn:
     def done(self) -> bool:
         return self.terminated or self.truncated
 
+    def standing_still(self) -> "Turn":
+        """What a further reply to a finished conversation gets."""
+        return dataclasses.replace(self, outcome="finished", reward=0.0, shaped_reward=0.0)
+
     def trail(self, most: int | None = None) -> list["Turn"]:
         """The last `most` turns, from the earliest to this one."""
         turns = [self]
@@ -88,18 +99,29 @@ class Turn:
         if self.done and self.previous is not None:
             return [*self.previous.messages, {"role": "assistant", "content": self.reply}]
         first, *later = self.trail(self.opening.protocol.history)
-        messages: list[Message] = [{"role": "user", "content": first.content(opens=True)}]
+        messages = [*self.opening.preamble, {"role": "user", "content": first.content(opens=True)}]
         for turn in later:
             messages += [{"role": "assistant", "content": turn.reply}, {"role": "user", "content": turn.content()}]
         return messages
 
+    @property
+    def told(self) -> list[dict[str, Any]]:
+        """The content of this turn's message, for a trainer that keeps the conversation itself."""
+        return (
+            [{"type": "text", "text": "The episode is over."}] if self.done else self.content(opens=not self.previous)
+        )
+
     def content(self, *, opens: bool = False) -> list[dict[str, Any]]:
         """What is said to the player in this turn. One that opens a request has the instructions, and no feedback."""
         protocol, instructions, goal = self.opening.protocol, self.opening.instructions, self.opening.goal
-        text = protocol.say("step", number=self.steps + 1, remaining=self.env.max_steps - self.steps - 1)
+        say = self.opening.wording.say
+        text = say("step", number=self.steps + 1, remaining=self.env.max_steps - self.steps - 1)
         if opens:
-            shown = [{"type": "text", "text": protocol.say("goal")}, *goal.parts("")] if goal else []
+            shown = [{"type": "text", "text": say("goal")}, *goal.parts("")] if goal else []
             return self.view.parts(f"{instructions}\n{text}") + shown
         if protocol.feedback:
-            text = f"{protocol.say('feedback', feedback=self.feedback, outcome=self.outcome)}\n\n{text}"
+            feedback = self.feedback
+            if self.outcome in OUTCOMES:
+                feedback = say(self.outcome, feedback=feedback, reason=self.reason or "")
+            text = f"{say('feedback', feedback=feedback, outcome=self.outcome)}\n\n{text}"
         return self.view.parts(f"{text}\n\n{instructions}" if protocol.repeat_instructions else text)

@@ -4,15 +4,10 @@ import base64
 import io
 from typing import Any
 
-import jax
-from jaxtyping import Array, UInt8
 from PIL import Image
 
 from visgym_jax.chat.protocol import Protocol
-from visgym_jax.core.env import Env
-from visgym_jax.core.episode import State
-from visgym_jax.core.interfaces import Frame
-from visgym_jax.core.packing import Packing, pack_on_host
+from visgym_jax.host.episodes import Episode
 from visgym_jax.runtime.devices import on_host
 
 _JPEG_QUALITY = 75
@@ -22,20 +17,21 @@ _URL_START = "data:image/jpeg;base64,"
 class View:
     """The picture or ASCII view of a state. It is drawn and encoded lazily, and only once."""
 
-    def __init__(self, env: Env, state: State, protocol: Protocol) -> None:
-        self._env, self._state, self._size, self._content = env, state, protocol.picture_size, ""
+    def __init__(self, episode: Episode, protocol: Protocol) -> None:
+        self._episode, self._size = episode, protocol.picture_size
+        self._content = "" if protocol.view == "none" else None
         self.is_picture = protocol.view == "picture"
 
     @property
     def content(self) -> str:
-        """The picture as a data URL, or the ASCII view."""
-        self._content = self._content or (self._encode() if self.is_picture else self._characters())
+        """The picture as a data URL, the ASCII view, or nothing."""
+        if self._content is None:
+            self._content = self._encode() if self.is_picture else self._characters()
         return self._content
 
-    @on_host
     def image(self) -> Image.Image:
         """The picture at full size, before any loss."""
-        return Image.fromarray(self._env.crop(self._state, _draw(self._env, pack_on_host(self._state))))
+        return Image.fromarray(self._episode.env.crop(self._episode.state, self._episode.frame()))
 
     def thumbnail(self) -> Image.Image:
         image = self.image()
@@ -45,13 +41,13 @@ class View:
     def parts(self, text: str) -> list[dict[str, Any]]:
         """The view and then `text`, as the content of a message."""
         if not self.is_picture:
-            return [{"type": "text", "text": f"{self.content}\n{text}".rstrip("\n")}]
+            return [{"type": "text", "text": "\n".join(filter(None, [self.content, text])).rstrip("\n")}]
         picture = {"type": "image_url", "image_url": {"url": self.content}}
         return [picture, {"type": "text", "text": text}] if text else [picture]
 
     @on_host
     def _characters(self) -> str:
-        return self._env.text.ascii(self._state)
+        return self._episode.env.text.ascii(self._episode.state)
 
     def _encode(self) -> str:
         file = io.BytesIO()
@@ -61,8 +57,3 @@ class View:
 
 def jpeg_of(url: str) -> bytes:
     return base64.b64decode(url.removeprefix(_URL_START))
-
-
-@jax.jit
-def _draw(env: Env, packed: UInt8[Array, " bytes"]) -> Frame:
-    return env.render(Packing(env.state_shapes).unpack(packed))

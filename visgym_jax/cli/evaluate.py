@@ -19,6 +19,7 @@ from visgym_jax.cli.arguments import (
 )
 from visgym_jax.cli.knobs import read_protocols, with_knobs
 from visgym_jax.data.files.names import escaped
+from visgym_jax.evaluation.instances import locate
 from visgym_jax.evaluation.players import BuiltIn
 from visgym_jax.evaluation.records import Run
 from visgym_jax.evaluation.runner import Evaluation
@@ -36,9 +37,13 @@ def evaluate(
         str | None, typer.Option(help="In place of a model: oracle, random, blind, or the --out folder of `train`.")
     ] = None,
     episodes: Annotated[int, typer.Option(min=1, max=1_000_000, help="For each task and protocol.")] = 70,
+    samples: Annotated[int, typer.Option(min=1, max=1024, help="Tries at each instance, for pass@k.")] = 1,
     seed: Annotated[int, typer.Option(min=0, max=2**62, help="The first episode's. The others count on.")] = 0,
     instances: Annotated[
-        Path | None, path_option("The published evaluation set, in place of seeds.", exists=True)
+        str | None,
+        typer.Option(
+            metavar="DIR|NAME", help="The published set, in place of seeds: its folder, or its name on the Hub."
+        ),
     ] = None,
     paper: Annotated[
         bool, typer.Option("--paper", help="Unfiltered instances, the strict reader and the reference's presets.")
@@ -74,8 +79,9 @@ def evaluate(
             options=options,
             paper=paper,
             episodes=episodes,
+            samples=samples,
             seed=seed,
-            instances=escaped(str(instances.resolve())) if instances else None,
+            instances=escaped(str(locate(instances))) if instances else None,
             seeds="distinct",
             protocols=read_protocols(knobs | {"reader": knobs["reader"] or ["strict"] * paper}),
         )

@@ -19,7 +19,7 @@ _WORDS = {"on": True, "off": False, "true": True, "false": False, "all": None}
 
 _FLAGS = {
     "history": ("all|N", "Turns in a request, the present one included."),
-    "view": ("picture|ascii", "Four tasks have an ASCII view."),
+    "view": ("picture|ascii|none", "Four tasks have an ASCII view. none is a control."),
     "feedback": ("on|off", "Say what came of each action."),
     "goal": ("off|on", "Show the solved task in the first turn."),
     "reasoning": ("off|on", "Ask for <think> and <answer> tags."),
@@ -27,7 +27,10 @@ _FLAGS = {
     "reader": ("tolerant|strict", "The strict rule is the reference's."),
     "picture_size": ("336|N", "The longer side of a picture, at most."),
     "templates": ("FILE", "A TOML file of your own templates."),
+    "system": ("TEXT", "A system message."),
 }
+
+_UNSWEPT: dict[str, Any] = {"templates": Path, "system": str}
 
 Command = Callable[..., None]
 
@@ -52,7 +55,7 @@ def with_knobs(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]
 
 
 def _parameter(name: str) -> inspect.Parameter:
-    (values, meaning), kind = _FLAGS[name], Path if name == "templates" else list[str]
+    (values, meaning), kind = _FLAGS[name], _UNSWEPT.get(name, list[str])
     option = typer.Option(metavar=values, help=meaning, rich_help_panel="Protocol", show_default=False)
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
@@ -67,9 +70,10 @@ def read_protocols(flags: Mapping[str, Any]) -> list[Protocol]:
     choices = {
         name: dict.fromkeys(_read_value(word.strip().lower()) for text in flags[name] for word in text.split(","))
         for name in KNOBS
-        if name != "templates" and flags.get(name)
+        if name not in _UNSWEPT and flags.get(name)
     }
-    fixed = {"templates": _read_templates(local_path(flags["templates"])) if flags["templates"] else {}}
+    fixed: dict[str, Any] = {"templates": _read_templates(local_path(flags["templates"])) if flags["templates"] else {}}
+    fixed |= {"system": flags["system"]}
     return [
         convert(fixed | dict(zip(choices, values, strict=True)), Protocol, "Invalid protocol: ")
         for values in itertools.product(*choices.values())

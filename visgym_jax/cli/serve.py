@@ -4,17 +4,23 @@ from typing import Annotated, Any
 
 import typer
 
-from visgym_jax.chat.batch import TextBatch
+from visgym_jax.chat.referee import Referee
 from visgym_jax.cli.arguments import OptionTexts, TaskNames, progress_bar, read_options, read_tasks, reporting
 from visgym_jax.cli.knobs import read_protocol, with_knobs
-from visgym_jax.registry import make, options_for
 from visgym_jax.validation import import_extra
 
 
-@with_knobs(without=("history", "goal"))
+@with_knobs(without=("history",))
 def serve(
     tasks: TaskNames,
     option: OptionTexts = None,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[=VALUE]",
+            help="Lets clients choose: difficulty, init_state, or a value such as split=test. Repeatable.",
+        ),
+    ] = None,
     host: Annotated[
         str, typer.Option(help="Whoever can reach this address can play: there is no login.")
     ] = "127.0.0.1",
@@ -24,22 +30,26 @@ def serve(
         float, typer.Option(min=1, help="Seconds after which a dead client's episode is freed.")
     ] = 120,
     shaping: Annotated[float, typer.Option(help="The reward for covering an episode's whole first distance.")] = 0,
+    format_penalty: Annotated[float, typer.Option(help="The cost of a reply with no action.")] = 0,
     *,
     knobs: dict[str, Any],
 ) -> None:
-    """Serve episodes to OpenEnv's clients, and step those that are under way together."""
+    """Serve episodes to OpenEnv's clients."""
     with reporting():
-        protocol, options = read_protocol(knobs), options_for(read_tasks(tasks), read_options(option))
+        protocol, task_ids, options = read_protocol(knobs), read_tasks(tasks), read_options(option)
+        choices: dict[str, list[Any]] = {}
+        for text in allow or ():
+            choices.setdefault(text.partition("=")[0], []).extend(read_options([text]).values() if "=" in text else ())
         import_extra("openenv", "serve")
         from visgym_jax.adapters import openenv
 
         with openenv.listen(host, port) as listener:
-            chat = TextBatch([make(task, **own) for task, own in options.items()], shaping=shaping, **protocol.knobs)
-            with progress_bar("Compiling", len(options)) as advance:
-                for task in options:
-                    openenv.compile_ahead(chat, task, max_episodes)
+            referee = Referee(task_ids, shaping=shaping, format_penalty=format_penalty, **protocol.knobs, **options)
+            allowed = openenv.Allowed(referee, choices)
+            with progress_bar("Compiling", len(rows := list(allowed.samples()))) as advance:
+                for row in rows:
+                    openenv.compile_ahead(referee, row)
                     advance()
-            with openenv.server(chat, max_episodes, lost_after) as server:
-                address = f"[{host}]" if ":" in host else host
-                print(f"Serving on http://{address}:{listener.getsockname()[1]}", flush=True)
-                server.run([listener])
+            address = f"[{host}]" if ":" in host else host
+            print(f"Serving on http://{address}:{listener.getsockname()[1]}", flush=True)
+            openenv.server(allowed, max_episodes, lost_after).run([listener])

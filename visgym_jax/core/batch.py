@@ -15,7 +15,6 @@ from visgym_jax.core.actions import Action, require_actions
 from visgym_jax.core.codec import Codec
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
-from visgym_jax.core.hosted import unhosted
 from visgym_jax.core.instances import read_difficulty, require_begun
 from visgym_jax.core.restarts import Restart, restarted, started_from
 from visgym_jax.core.shaping import read_shaping, shaped_reward
@@ -281,7 +280,7 @@ def read_parents(parents: Int[ArrayLike, " num_envs"], sizes: Sequence[int]) -> 
 def for_a_batch(env: Env) -> Env:
     """Returns `env` on the default device, with its data loaded: all of it, unless its bank has a window."""
     # JAX also unflattens batches with placeholder leaves.
-    return unhosted(env).whole if isinstance(env, Env) else env
+    return env.on_default_device.whole if isinstance(env, Env) else env
 
 
 @entry

@@ -270,6 +270,11 @@ class Env:
         return dataclasses.replace(self, bank=bank, guests=None)
 
     @property
+    def on_default_device(self) -> "Env":
+        """This environment as a batch holds it. One that is kept on the CPU moves its data, once."""
+        return self
+
+    @property
     def whole(self) -> "Env":
         """This environment as a program gets it. A large set of files is loaded when this is first asked for."""
         return self._loaded if is_stand_in(self.bank) else self

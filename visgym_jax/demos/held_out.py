@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from visgym_jax.core import single
 from visgym_jax.data.files.names import origin_of
 from visgym_jax.data.files.sources import on_disk
 from visgym_jax.evaluation import records
 from visgym_jax.evaluation.instances import Instance, ReplacedDataError, instances, open_task
 from visgym_jax.hashing import EmptySplitError
+from visgym_jax.host.instances import content, origin, start
 
 Start = tuple[str, dict[str, Any], str | None, str | None]
 """A task without its level, an `init_state`, and where they are known, its file's name and the hash of its bytes."""
@@ -30,11 +30,11 @@ class HeldOut:
                 raise ValueError(
                     f"{folder} holds neither an evaluation's episodes nor a published set's initial states."
                 )
-            for task, init_state, source, content in found:
+            for task, init_state, source, hashed in found:
                 self.init_states[task].append(init_state)
                 names = [source] if source else [init_state.get(key) for key in _SOURCE_KEYS]
                 self.sources.update(source_key(name) for name in names if isinstance(name, str))
-                self.sources.update(filter(None, [content]))
+                self.sources.update(filter(None, [hashed]))
 
 
 def source_key(name: str) -> str:
@@ -72,8 +72,8 @@ def _planned(run: records.Run, task_id: str, facts: records.TaskFacts | None) ->
         return
     env = open_task(run, task_id, facts)
     for instance in instances(run, task_id, env):
-        own, state = single.start(env, instance.seed)
-        yield task, own.to_init_state(state), single.origin(own, state), single.content(own, state)
+        own, state = start(env, instance.seed)
+        yield task, own.to_init_state(state), origin(own, state), content(own, state)
 
 
 def _published(folder: Path) -> Iterator[Start]:

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import pkgutil
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,15 @@ from visgym_jax.chat.turns import Turn
 from visgym_jax.core.env import Env
 from visgym_jax.core.interfaces import NoSolutionError
 from visgym_jax.demos.recipe import Recipe
+from visgym_jax.demos.thoughts import thought
 
-_AT_ONCE = 64
+AT_ONCE = 64
 
-Demonstration = tuple[int, Turn]
-"""A seed, and the last turn."""
+
+class Demonstration(NamedTuple):
+    seed: int
+    last: Turn
+    labels: list[str] | None = None  # What to teach in each turn, if not the reply that was given in it.
 
 
 def solver_keywords(recipe: Recipe, env: Env) -> dict[str, Any]:
@@ -29,14 +33,21 @@ def solver_keywords(recipe: Recipe, env: Env) -> dict[str, Any]:
 
 def demonstrate(recipe: Recipe, chat: TextBatch, seeds: Sequence[int]) -> Iterator[list[Demonstration]]:
     """Yields demonstrations in small batches, keeping only those that win within the step limit."""
-    think = pkgutil.resolve_name(recipe.think) if recipe.think else lambda turn, action: ""
-    for start in range(0, len(seeds), _AT_ONCE):
-        part = seeds[start : start + _AT_ONCE]
+    for start in range(0, len(seeds), AT_ONCE):
+        part = seeds[start : start + AT_ONCE]
         plans = [_plan(recipe, turn, seed) for turn, seed in zip(chat.reset(part).values(), part, strict=True)]
         for actions in itertools.zip_longest(*plans):
-            given = {number: action for number, action in enumerate(actions) if action}
-            chat.step({n: f"<think>{think(chat[n], x)}</think><answer>{x}</answer>" for n, x in given.items()})
-        yield [(seed, turn) for seed, turn in zip(part, chat.values(), strict=True) if turn.reward]
+            chat.step({n: reply_of(recipe, chat[n], action, part[n]) for n, action in enumerate(actions) if action})
+        yield [Demonstration(seed, turn) for seed, turn in zip(part, chat.values(), strict=True) if turn.reward]
+
+
+def reply_of(recipe: Recipe, turn: Turn, action: str, seed: int) -> str:
+    """Where no reasoning is asked for, the tags stay empty, as in the reference's demonstrations."""
+    if recipe.think:
+        reasoning = pkgutil.resolve_name(recipe.think)(turn, action)
+    else:
+        reasoning = thought(turn, action, seed) if recipe.protocol.reasoning else ""
+    return f"<think>{reasoning}</think><answer>{action}</answer>"
 
 
 def _plan(recipe: Recipe, turn: Turn, seed: int) -> list[str]:

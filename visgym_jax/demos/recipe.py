@@ -6,11 +6,12 @@ from msgspec import Struct
 
 from visgym_jax.chat.protocol import Protocol
 
-VERSION = 1
+VERSION = 2
+"""That of the sets which the first version cannot hold. The others are written as they always were."""
 
 
 class Recipe(Struct, kw_only=True):
-    version: int = VERSION
+    version: int = 1
     tasks: list[str]
     options: dict[str, Any] = {}
     episodes: int  # For each task.
@@ -24,19 +25,37 @@ class Recipe(Struct, kw_only=True):
     shard_size: int = 500
     exclude: list[str] = []  # Folders.
     revision: int = 1  # That of the data, the split and the filter. A stored recipe without it has the first.
+    tools: bool = False
+    from_run: str | None = None  # An evaluation's folder, whose episodes are taken in place of the solver's.
+    relabel: bool = False
+
+    @property
+    def is_text_only(self) -> bool:
+        return self.protocol.view != "picture" and self.revision > 1  # All shards of a set have one schema.
+
+    @property
+    def teaches_last_reply(self) -> bool:
+        """Whether a row has earlier replies that must not be learnt from it: other rows teach them, or none should."""
+        return self.relabel or (self.protocol.history or 1) > 1
+
+    @property
+    def needed_version(self) -> int:
+        has_thoughts = self.protocol.reasoning and not self.think
+        has_prompts = self.teaches_last_reply and self.format == "parquet"
+        return VERSION if has_thoughts or has_prompts or self.tools or self.from_run else 1
 
 
 class Data(Struct, kw_only=True):
     """What a task's shards are made from."""
 
-    version: int = VERSION
+    version: int = 1
     contents: str  # A hash of the names and bytes of its photos, clips or meshes.
 
 
 class Summary(Struct, kw_only=True):
     """Written once the set is finished."""
 
-    version: int = VERSION
+    version: int = 1
     recipe: Recipe
     tasks: dict[str, dict[str, Any]]  # What was written and dropped.
 
@@ -44,7 +63,7 @@ class Summary(Struct, kw_only=True):
 class Receipt(Struct, kw_only=True):
     """Written once a shard is whole."""
 
-    version: int = VERSION
+    version: int = 1
     instances: str  # A hash of the instances that the shard was given.
     written: int
     failed: int

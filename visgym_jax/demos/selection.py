@@ -2,17 +2,19 @@
 
 import contextlib
 import itertools
+from collections.abc import Iterator
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Array
 
-from visgym_jax.core import single
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
-from visgym_jax.core.packing import pack
 from visgym_jax.demos.held_out import HeldOut, source_key
 from visgym_jax.evaluation.distinct import distinct
+from visgym_jax.host.instances import content, item_of, origin
+from visgym_jax.host.packing import pack
 
 
 class Selection:
@@ -21,7 +23,7 @@ class Selection:
     def __init__(self, env: Env, seed: int, held_out: HeldOut) -> None:
         self.env, self.dropped = env, dict.fromkeys(("duplicate", "test_split", "evaluation_set"), 0)
         seeds = itertools.count((seed + 1) << 32)  # Far above the seeds at which an evaluation starts.
-        self.chosen = distinct(env, lambda _: seeds, self._objection, self._drop)
+        self.chosen: Iterator[tuple[Any, Any]] = distinct(env, lambda _: seeds, self.objection, self.drop)
         self._sources, self._identities = set(held_out.sources), set[bytes]()
         for init_state in held_out.init_states[env.id.split("/")[0]]:
             with contextlib.suppress(ValueError):  # The held-out state is of another size, or from other data.
@@ -32,13 +34,13 @@ class Selection:
                     self._identities.add(np.asarray(_identity(env, state)[0]).tobytes())
 
     def _keys(self, state: State) -> set[str]:
-        return {source_key(str(single.origin(self.env, state))), str(single.content(self.env, state))}
+        return {source_key(str(origin(self.env, state))), str(content(self.env, state))}
 
-    def _drop(self, reason: str) -> None:
+    def drop(self, reason: str) -> None:
         self.dropped[reason] += 1
 
-    def _objection(self, state: State) -> str | None:
-        if at := single.item_of(self.env, state):
+    def objection(self, state: State) -> str | None:
+        if at := item_of(self.env, state):
             is_test, is_held = at.items.split_of(at.number) == "test", not self._keys(state).isdisjoint(self._sources)
         else:
             identity, is_test = jax.device_get(_identity(self.env, state))

@@ -15,9 +15,13 @@ from visgym_jax.hashing import digest
 class Results(NamedTuple):
     won: dict[str, bool]  # By a hash of the instance.
     unscored: int
+    samples: int
 
     def pairs(self, later: "Results") -> list[tuple[bool, bool]]:
         return [(self.won[instance], won) for instance, won in later.won.items() if instance in self.won]
+
+    def difference(self, later: "Results") -> dict[str, Any]:
+        return paired_difference(self.pairs(later), self.unscored + later.unscored, min(self.samples, later.samples))
 
 
 def _task_of(group: Group) -> tuple[Any, ...]:
@@ -43,10 +47,10 @@ def ablations(groups: Sequence[Group], results: Sequence[Results]) -> Iterator[d
             continue
         bases = [results[other] for other in reversed(alike) if getattr(groups[other].protocol, knob) == before]
         base = max(bases, key=lambda other: len(other.pairs(own)))
-        if pairs := base.pairs(own):
+        if base.pairs(own):
             names = {"player": group.player, "condition": group.condition, "task": group.facts.task, "knob": knob}
             change = {"from": knob_word(before), "to": knob_word(value)}
-            yield names | change | paired_difference(pairs, base.unscored + own.unscored)
+            yield names | change | base.difference(own)
 
 
 def between_players(groups: Sequence[Group], results: Sequence[Results]) -> Iterator[dict[str, Any]]:
@@ -56,7 +60,7 @@ def between_players(groups: Sequence[Group], results: Sequence[Results]) -> Iter
         alike = kin[digest((_task_of(group), group.protocol.knobs))]
         for other in alike:
             base, own = results[other], results[index]
-            if _player_of(groups[other]) != _player_of(group) and (pairs := base.pairs(own)):
+            if _player_of(groups[other]) != _player_of(group) and base.pairs(own):
                 names = {"player": group.player, "condition": group.condition, "task": group.facts.task}
-                yield names | {"against": groups[other].player} | paired_difference(pairs, base.unscored + own.unscored)
+                yield names | {"against": groups[other].player} | base.difference(own)
         alike.append(index)

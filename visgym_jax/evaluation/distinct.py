@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 import jax
 import numpy as np
 
-from visgym_jax.core import single
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
-from visgym_jax.core.packing import pack_on_host
+from visgym_jax.host.instances import item_of, start
+from visgym_jax.host.packing import pack_on_host
 
 PATIENCE = 5000
 """After this many rejected seeds in a row, a task is taken to have no more instances."""
@@ -29,7 +29,7 @@ def distinct(
     seen = set[bytes]()
     while True:
         for seed in itertools.islice(tries(len(seen)), PATIENCE):
-            _, state = single.start(env, seed)
+            _, state = start(env, seed)
             name = hashlib.blake2b(pack_on_host(_numbered(env, state)).data, digest_size=12).digest()
             if not (reason := "duplicate" if name in seen else objection(state)):
                 break
@@ -42,7 +42,7 @@ def distinct(
 
 def _numbered(env: Env, state: State) -> State:
     """The state with its item's place in the data for its id. Stored demonstrations have receipts for such states."""
-    if (at := single.item_of(env, state)) is None:
+    if (at := item_of(env, state)) is None:
         return state
     item = env.rules.item(state.task)
     return jax.tree.map(lambda leaf: np.array(at.number, np.int32) if leaf is item else leaf, state)

@@ -31,6 +31,7 @@ class Unbegun(NamedTuple):
     condition: str
     task: str
     episodes: int
+    samples: int
 
 
 def find_groups(folders: Sequence[Path]) -> tuple[list[Group], list[Unbegun]]:
@@ -46,7 +47,9 @@ def find_groups(folders: Sequence[Path]) -> tuple[list[Group], list[Unbegun]]:
                 files = episode_files(folder, facts.task, condition)
                 groups.append(Group(player, condition, run, facts, protocol, files))
         for task in [task for task in run.tasks if task not in started]:
-            unbegun += (Unbegun(player, condition, task, run.episodes) for condition in _conditions(run, task))
+            unbegun += (
+                Unbegun(player, condition, task, run.episodes, run.samples) for condition in _conditions(run, task)
+            )
     if not groups:
         raise ValueError("No episode has been played yet.")
     return groups, unbegun

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,10 +14,14 @@ from visgym_jax.core.settings import REVISION
 from visgym_jax.data.files.sources import GENERATED, on_disk
 from visgym_jax.evaluation.distinct import distinct
 from visgym_jax.evaluation.records import Run, TaskFacts, slug
-from visgym_jax.files import differences
+from visgym_jax.files import differences, local_path
 from visgym_jax.hashing import EmptySplitError
 from visgym_jax.legacy.revisions import as_it_was
 from visgym_jax.registry import make, options_for
+from visgym_jax.validation import import_extra
+
+PUBLISHED = "VisGym/inference-dataset"
+_SAMPLE = "-sample"
 
 # Where each task's data is, below the set's folder of assets.
 _ASSETS = {
@@ -40,6 +45,11 @@ class Instance(NamedTuple):
     name: str
     seed: int
     file: Path | None = None
+    sample: int = 0
+
+    @property
+    def players_seed(self) -> int:
+        return self.seed + (self.sample << 64)
 
     def init_state(self) -> dict[str, Any] | None:
         try:
@@ -99,11 +109,32 @@ def facts_of(env: Env, episodes: int, conditions: list[str]) -> TaskFacts:
 
 
 def instances(run: Run, task_id: str, env: Env | None = None) -> list[Instance]:
-    """Fewer than `run.episodes` if the task has no more. A published set needs no `env`."""
+    """Each sample of each instance. There are fewer if the task has no more. A published set needs no `env`."""
     if run.instances is not None:
-        return published(on_disk(run.instances), task_id)[: run.episodes]
-    seeds = distinct_seeds(env, run.seed) if env and run.seeds == "distinct" else itertools.count(run.seed)
-    return [Instance(f"seed{run.seed + n}", seed) for n, seed in enumerate(itertools.islice(seeds, run.episodes))]
+        found = published(on_disk(run.instances), task_id)[: run.episodes]
+    else:
+        seeds = distinct_seeds(env, run.seed) if env and run.seeds == "distinct" else itertools.count(run.seed)
+        found = [Instance(f"seed{run.seed + n}", seed) for n, seed in enumerate(itertools.islice(seeds, run.episodes))]
+    names = ["", *(f"{_SAMPLE}{sample}" for sample in range(1, run.samples))]
+    return [each._replace(name=each.name + name, sample=sample) for each in found for sample, name in enumerate(names)]
+
+
+def instance_of(episode_name: str) -> str:
+    """The name that all samples of an instance share."""
+    return episode_name.partition(_SAMPLE)[0]
+
+
+def locate(given: str) -> Path:
+    """A published set's folder. A name on the Hugging Face Hub is first downloaded, to that library's cache."""
+    if (folder := local_path(given)).is_dir():
+        return folder.resolve()
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", given):
+        raise ValueError(f"{folder} is not a folder, nor a name on the Hugging Face Hub such as {PUBLISHED}.")
+    hub = import_extra("huggingface_hub", "eval")
+    try:
+        return Path(hub.snapshot_download(given, repo_type="dataset"))
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{given} is not a folder, and the Hugging Face Hub did not give it: {error}") from None
 
 
 def distinct_seeds(env: Env, first: int) -> Iterator[int]:

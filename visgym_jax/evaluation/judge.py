@@ -96,6 +96,6 @@ def _request(episode: Episode) -> Message:
         {"type": "image_url", "image_url": {"url": x}}
         if episode.protocol.view == "picture"
         else {"type": "text", "text": x}
-        for x in views
+        for x in filter(None, views)
     ]
     return {"role": "user", "content": [*parts, {"type": "text", "text": text}]}

@@ -58,6 +58,7 @@ def departures(run: Run, facts: TaskFacts, protocol: Protocol) -> list[str]:
         "generated data": (facts.source or "").startswith("generated"),
         "the levels' radii are swapped": facts.task.startswith("colorization/") and not run.paper,
         "own templates": knobs.pop("templates", None),
+        "a system message": knobs.pop("system", None) is not None,
         "tool calls": run.tools,
     }
     changed = [f"option {name}" for name in run.options if name in facts.options]

@@ -44,11 +44,11 @@ async def random_player(turn: Turn, seed: int) -> Reply:
 
 
 def blind_player(run: Run, env: Env) -> Player:
-    strategies = blind_strategies(env, task_options(run, env.id), set(map(gives_feedback, run.protocols)))
+    strategies = blind_strategies(env, task_options(run, env.id), {gives_feedback(x, env.id) for x in run.protocols})
     readings = {is_told: Reading(env, strategy) for is_told, strategy in strategies.items()}
 
     async def reply(turn: Turn, seed: int) -> Reply:
-        is_told = gives_feedback(turn.opening.protocol)
+        is_told = gives_feedback(turn.opening.protocol, env.id)
         feedback = [each.feedback if is_told else None for each in turn.trail()[1:]]
         return Reply(readings[is_told].answer(turn.opening.instructions, feedback))
 

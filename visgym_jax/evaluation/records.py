@@ -30,6 +30,7 @@ class Run(Struct, kw_only=True):
     options: dict[str, Any] = {}
     paper: bool = False
     episodes: int
+    samples: int = 1  # Times that each instance is played.
     seed: int = 0
     instances: str | None = None  # The folder of a published evaluation set.
     protocols: list[Protocol]
@@ -55,7 +56,7 @@ class TaskFacts(Struct, kw_only=True):
     source: str | None
     data: str | None  # A hash of the names of the data's items.
     contents: str | None = None  # A hash of their bytes as well.
-    episodes: int  # 0, with no conditions, if the test split is empty.
+    episodes: int  # Each sample counts. It is 0, with no conditions, if the test split is empty.
     conditions: list[str]
     revision: int = 0  # That of the data, the split and the filter. It is 0 in a run that did not record it.
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import collections
+import itertools
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,8 @@ from msgspec import structs
 from visgym_jax.chat.batch import TextBatch
 from visgym_jax.chat.pool import Pool
 from visgym_jax.chat.protocol import Protocol
+from visgym_jax.chat.turns import Message
+from visgym_jax.chat.wording import require_wording
 from visgym_jax.evaluation.instances import (
     EmptySplitError,
     Instance,
@@ -23,7 +26,7 @@ from visgym_jax.evaluation.instances import (
     task_options,
 )
 from visgym_jax.evaluation.players import Player, player_for
-from visgym_jax.evaluation.recording import play, progress_path
+from visgym_jax.evaluation.recording import play, play_together, progress_path
 from visgym_jax.evaluation.records import (
     VERSION,
     Episode,
@@ -40,6 +43,7 @@ from visgym_jax.evaluation.server import NoReplyError, OutageError, Server, TooL
 from visgym_jax.files import require_same, write_json
 from visgym_jax.folders import claimed
 from visgym_jax.registry import describe
+from visgym_jax.runtime.devices import on_host
 
 _OUTAGES_IN_A_ROW = 10  # The run gives up after this many consecutive outages, plus one for each concurrent episode.
 _MOST_WARNINGS = 5
@@ -66,7 +70,9 @@ class Evaluation:
             if not env.rules.Source:  # Data is opened only when its turn comes.
                 open_task(run, task_id)
             protocols = run.playable_protocols(env.text.has_ascii)
-            if not (count := len(instances(run, task_id)) if run.instances else run.episodes):
+            for protocol in protocols:
+                require_wording(protocol, env)
+            if not (count := len(instances(run, task_id)) if run.instances else run.episodes * run.samples):
                 self.left_out.append(f"{run.instances} has no episodes of {task_id}")
             elif len(protocols) < len(run.protocols):
                 self.left_out.append(f"{task_id} has no ASCII view")
@@ -103,6 +109,16 @@ class Evaluation:
                         workers.create_task(work())
             except ExceptionGroup as errors:
                 raise errors.exceptions[0] from None
+
+    def play_in_batches(self, player: Callable[[list[list[Message]]], Sequence[str]], size: int) -> None:
+        """`player` runs under the caller's own settings of JAX, and all else on the CPU."""
+        listed = self._jobs(None, lambda count: None)
+        with claimed(self.folder, outputs(self.run)):
+            for pool, jobs in itertools.groupby(
+                iter(on_host(lambda: next(listed, None)), None), key=lambda job: job[0]
+            ):
+                while part := [(instance, path) for _, _, instance, path in itertools.islice(jobs, size)]:
+                    play_together(pool.chat, player, part)
 
     def _count(self, episode: Episode) -> None:
         self.last_error, self.last_refusal = episode.error or self.last_error, episode.refusal or self.last_refusal
@@ -148,7 +164,7 @@ class Evaluation:
                 continue
             chosen, conditions = instances(run, task_id, env), list(map(run.condition, protocols))
             if lacking := len(protocols) * (expected - len(chosen)):
-                self.short[task_id], self.total = len(chosen), self.total - lacking
+                self.short[task_id], self.total = len(chosen) // run.samples, self.total - lacking
                 advance(lacking)
             if task_id not in started:
                 write_json(self.folder / slug(task_id) / "task.json", facts_of(env, len(chosen), conditions))

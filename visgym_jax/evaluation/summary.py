@@ -10,8 +10,9 @@ from visgym_jax.evaluation import comparisons, paper
 from visgym_jax.evaluation.blind.floors import gives_feedback, is_preset, stored_floors
 from visgym_jax.evaluation.comparisons import Results
 from visgym_jax.evaluation.diagnosis import MODES, failure_modes
-from visgym_jax.evaluation.estimates import Tally, mean_success, success
+from visgym_jax.evaluation.estimates import Tally, mean_success, pass_at, success
 from visgym_jax.evaluation.groups import Group, Unbegun
+from visgym_jax.evaluation.instances import instance_of
 from visgym_jax.evaluation.judge import QUESTIONS, stored_labels
 from visgym_jax.evaluation.records import read_episode
 from visgym_jax.hashing import digest
@@ -37,7 +38,7 @@ def summarise(groups: Sequence[Group], unbegun: Sequence[Unbegun] = (), judge: s
 
 
 def _row(group: Group, judge: str | None) -> tuple[dict[str, Any], Results]:
-    counts, outcomes, errors, met = (collections.Counter[str]() for _ in range(4))
+    counts, outcomes, errors, met, wins = (collections.Counter[str]() for _ in range(5))
     results, steps, excess = {}, [], []
     for path in group.files:
         episode = read_episode(path)
@@ -47,6 +48,7 @@ def _row(group: Group, judge: str | None) -> tuple[dict[str, Any], Results]:
         taken, labels = len(episode.exchanges), stored_labels(path, judge) if judge else None
         met[instance := digest(episode.init_state)] += 1  # A stored run may have played an instance several times.
         results[f"{instance} {met[instance]}"] = bool(episode.reward)
+        wins[instance_of(episode.name)] += bool(episode.reward)
         counts["outgrew"] += bool(episode.outgrew)
         outcomes.update(exchange.outcome for exchange in episode.exchanges)
         counts.update(modes := failure_modes(episode))
@@ -63,7 +65,7 @@ def _row(group: Group, judge: str | None) -> tuple[dict[str, Any], Results]:
 
     played, won, facts = len(results), len(steps), group.facts
     missing = max(0, facts.episodes - len(group.files))
-    tally = Tally(won, played, errors.total() + missing)
+    tally = Tally(won, played, errors.total() + missing, group.run.samples)
     return {
         "player": group.player,
         "condition": group.condition,
@@ -77,6 +79,8 @@ def _row(group: Group, judge: str | None) -> tuple[dict[str, Any], Results]:
         "error_messages": dict(errors.most_common(5)),
         "missing": missing,
         **success(tally),
+        "samples": tally.samples,
+        "pass_at": None if tally.unscored else pass_at(list(wins.values()), tally.samples),
         "steps_to_success": dict(sorted(collections.Counter(steps).items())),
         "median_steps": statistics.median(steps) if steps else None,
         "mean_steps_over_optimal": statistics.fmean(excess) if excess else None,
@@ -87,7 +91,7 @@ def _row(group: Group, judge: str | None) -> tuple[dict[str, Any], Results]:
         **{name: counts[name] for name in ("outgrew", "judged", "cut_off", "prompt_tokens", "completion_tokens")},
         "paper": dict(zip(paper.MODELS, paper.SUCCESS.get(facts.task, ()), strict=False)),
         "not_comparable": paper.departures(group.run, facts, group.protocol),
-    }, Results(results, tally.unscored)
+    }, Results(results, tally.unscored, tally.samples)
 
 
 def _floor(group: Group, groups: Sequence[Group], rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -95,7 +99,11 @@ def _floor(group: Group, groups: Sequence[Group], rows: Sequence[dict[str, Any]]
 
     Without such a run, the preset's floor is given and marked as "other options".
     """
-    facts, stored, is_told = group.facts, stored_floors().get(group.facts.task), gives_feedback(group.protocol)
+    facts, stored, is_told = (
+        group.facts,
+        stored_floors().get(group.facts.task),
+        gives_feedback(group.protocol, group.facts.task),
+    )
     preset = stored[is_told].share if stored else None
     if stored and is_preset(facts.task, facts.options, facts.source) and not facts.is_on_replaced_data:
         return {"floor": preset, "floor_from": "preset"}
@@ -103,7 +111,9 @@ def _floor(group: Group, groups: Sequence[Group], rows: Sequence[dict[str, Any]]
     for other, row in zip(groups, rows, strict=True):
         is_alike = (other.facts.task, other.facts.options, other.facts.data) == (facts.task, facts.options, facts.data)
         if other.run.player == "blind" and is_alike and row["success"] is not None:
-            blind[gives_feedback(other.protocol) and other.facts.revision >= _BLIND_READS_SINCE].append(row["success"])
+            blind[gives_feedback(other.protocol, facts.task) and other.facts.revision >= _BLIND_READS_SINCE].append(
+                row["success"]
+            )
     if blind[is_told]:  # A player that gets feedback is free to ignore it.
         return {"floor": max(blind[is_told] + blind[False]), "floor_from": "run"}
     return {"floor": preset, "floor_from": stored and "other options"}
@@ -119,10 +129,14 @@ def _means(rows: Sequence[dict[str, Any]], unbegun: Sequence[Unbegun]) -> Iterat
     for row in rows:
         levels[row["player"], row["condition"], row["task"].split("/")[1]].append(row)
     for each in unbegun:
-        waiting[each.player, each.condition, each.task.split("/")[1]].append(Tally(0, 0, each.episodes))
+        waiting[each.player, each.condition, each.task.split("/")[1]].append(
+            Tally(0, 0, each.episodes * each.samples, each.samples)
+        )
     for (player, condition, level), own in levels.items():
         later = waiting[player, condition, level]
-        tallies = [Tally(row["won"], row["episodes"], row["errors"] + row["missing"]) for row in own] + later
+        tallies = [
+            Tally(row["won"], row["episodes"], row["errors"] + row["missing"], row["samples"]) for row in own
+        ] + later
         if len(tallies) > 1:
             floors, origins = ([row[name] for row in own] for name in ("floor", "floor_from"))
             floor = None if later or None in floors else statistics.fmean(floors)

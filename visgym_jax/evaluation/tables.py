@@ -32,6 +32,16 @@ def tables(summary: dict[str, Any]) -> list[Table]:
             [names(row) | _success(row) for row in rows + summary["means"]],
         ),
         Table(
+            "With several tries",
+            "Per cent of instances on which at least one of k tries wins.",
+            [names(row) | _pass_at(row, rows) for row in rows if row["samples"] > 1 and row["pass_at"]],
+        ),
+        Table(
+            "Tokens",
+            "As the server counted them, in scored episodes. Cut off is the replies that reached their limit.",
+            [names(row) | _tokens(row) for row in rows if row["prompt_tokens"] or row["completion_tokens"]],
+        ),
+        Table(
             "Between players",
             "Points of success over the other player, on the same instances.",
             [names(row) | {"Against": row["against"]} | _difference(row) for row in summary["comparisons"]],
@@ -97,6 +107,17 @@ def _success(row: dict[str, Any]) -> dict[str, str]:
         "Median steps": "" if median is None else f"{median:g}",
         "Over optimal": "" if excess is None else f"{excess:.1f}",
     }
+
+
+def _pass_at(row: dict[str, Any], rows: list[dict[str, Any]]) -> dict[str, str]:
+    tries = sorted({k for each in rows for k in each["pass_at"] or ()}, key=int)
+    return {f"pass@{k}": _percent(row["pass_at"].get(k)) for k in tries}
+
+
+def _tokens(row: dict[str, Any]) -> dict[str, str]:
+    read, written = row["prompt_tokens"], row["completion_tokens"]
+    each = f"{(read + written) / row['episodes']:,.0f}"
+    return {"Read": f"{read:,}", "Written": f"{written:,}", "In an episode": each, "Cut off": str(row["cut_off"])}
 
 
 def _difference(row: dict[str, Any]) -> dict[str, str]:

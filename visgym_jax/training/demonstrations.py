@@ -16,7 +16,7 @@ from visgym_jax.core.episode import Outcome
 from visgym_jax.core.interfaces import Move, NoSolutionError
 from visgym_jax.core.mixed import MixedBatch, MixedState
 from visgym_jax.core.rollout import rollout
-from visgym_jax.core.single import start
+from visgym_jax.host.instances import start
 from visgym_jax.training.experience import Record, Samples
 from visgym_jax.training.policy import Policy, groups_of
 from visgym_jax.validation import require_known

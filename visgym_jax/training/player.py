@@ -22,8 +22,8 @@ from visgym_jax.training.policy import Policy, Recall
 def as_player(policy: Policy, name: str, run: Run) -> tuple[Run, Player]:
     """The run's record names the policy's parameters by a hash, so that it cannot be resumed with others."""
     policy.codec([describe(task_id, **task_options(run, task_id)) for task_id in run.tasks])
-    if any(protocol.view == "ascii" or protocol.goal for protocol in run.protocols):
-        raise ValueError("A trained policy sees only the frame. Leave out --view ascii and --goal.")
+    if any(protocol.view != "picture" or protocol.goal for protocol in run.protocols):
+        raise ValueError("A trained policy sees only the frame. Leave out --view and --goal.")
     hashed = hashlib.sha256(b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(policy.params)))
     return structs.replace(run, player="policy", model=name, parameters={"policy": hashed.hexdigest()}), _player(policy)
 

@@ -10,6 +10,7 @@ import jax
 import msgspec
 
 from visgym_jax.chat.protocol import Protocol
+from visgym_jax.chat.wording import tells_outcomes
 from visgym_jax.core.env import Env
 from visgym_jax.core.windows import windowed
 from visgym_jax.data.files.sources import GENERATED
@@ -49,10 +50,9 @@ def stored_floors() -> dict[str, Floors]:
     return msgspec.json.decode(stored, type=dict[str, Floors])
 
 
-def gives_feedback(protocol: Protocol) -> bool:
+def gives_feedback(protocol: Protocol, task_id: str) -> bool:
     """Whether a player is told what came of its actions. The turn that opens a request never tells."""
-    said = {protocol.say("feedback", feedback=word, outcome=word) for word in ("ok", "illegal")}
-    return protocol.feedback and protocol.history != 1 and len(said) > 1
+    return protocol.feedback and protocol.history != 1 and tells_outcomes(protocol, task_id)
 
 
 def is_preset(task_id: str, options: Mapping[str, Any], source: str | None) -> bool:

@@ -38,6 +38,10 @@ class HostEnv(Env):
     def discrete(self) -> DiscreteActions:
         return _HostDiscreteActions(self)
 
+    @property
+    def on_default_device(self) -> Env:
+        return _moved(_recast(self, Env), brought_over)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles the bank as NumPy arrays, since JAX would unpickle its own arrays onto the default device."""
         return hosted, (_moved(self._ordinary, jax.device_get),)
@@ -76,11 +80,6 @@ class _HostDiscreteActions(DiscreteActions):
 def hosted(env: Env) -> HostEnv:
     """`env` on the CPU, with a copy of its bank if that is elsewhere."""
     return env if isinstance(env, HostEnv) else _recast(_moved(env, brought_over), HostEnv)
-
-
-def unhosted(env: E) -> E | Env:
-    """Undoes `hosted` for a batch: the bank is moved to the default device once, instead of at every step."""
-    return _moved(_recast(env, Env), brought_over) if isinstance(env, HostEnv) else env
 
 
 def _moved(env: Env, move: Callable[[Any], Any]) -> Env:

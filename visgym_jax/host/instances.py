@@ -1,15 +1,16 @@
-"""Single episodes that are driven from the host. They draw from the whole of a data set, and not from its window."""
+"""The instance that a seed or an `init_state` gives. It is drawn from the whole of a data set, not from a window."""
 
 from collections.abc import Mapping
 from typing import Any, cast
 
 import jax
 import numpy as np
-from jaxtyping import Array, UInt32
+from jaxtyping import Array, Float32, UInt32
 
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
 from visgym_jax.core.instances import require_begun
+from visgym_jax.core.interfaces import Task
 from visgym_jax.data.banks.bank import Bank, Entry
 from visgym_jax.data.banks.opening import for_one_episode
 from visgym_jax.runtime.entries import entry, program
@@ -17,19 +18,32 @@ from visgym_jax.runtime.keys import in_numpy
 
 
 @entry
-def start(env: Env, seed: int = 0, init_state: Mapping[str, Any] | None = None) -> tuple[Env, State]:
+def start(
+    env: Env, seed: int = 0, init_state: Mapping[str, Any] | None = None, difficulty: float | None = None
+) -> tuple[Env, State]:
     """A fresh state in NumPy arrays, and `env` with a bank that holds its data."""
     if init_state is None:
-        words = seed_words(seed)
+        words, level = seed_words(seed), None if difficulty in (None, 1) else require_easing(env, difficulty)
         for bank in for_one_episode(env.bank, words) if env.bank else [None]:
             env = env if bank is env.bank else env.with_bank(cast(Bank, bank))
-            if not (state := in_numpy(_reset(env, words))).is_void:
+            if not (state := in_numpy(_reset(env, words, level))).is_void:
                 break
         require_begun(env.id, state)
     else:
         state = env.from_init_state(init_state)
         env = env.for_states(state)
     return env, in_numpy(state)
+
+
+def require_easing(env: Env, difficulty: Any) -> Float32[np.ndarray, "..."]:
+    if all(getattr(type(env.rules), name) is getattr(Task, name) for name in ("ease", "generate_at")):
+        raise ValueError(f"{env.id} has no easier instances, so it takes no difficulty. Its task would need `ease`.")
+    return np.asarray(difficulty, np.float32)
+
+
+def next_seed(rng: np.random.Generator) -> int:
+    """Draws the seed for an episode that was given none."""
+    return int(rng.integers(1 << 63))
 
 
 def seed_words(seed: int) -> UInt32[np.ndarray, " 2"]:
@@ -74,8 +88,8 @@ def _key(words: UInt32[Any, " 2"]) -> Array:
 
 
 @program
-def _reset(env: Env, words: UInt32[Array, " 2"]) -> State:
-    return env.reset(_key(words))
+def _reset(env: Env, words: UInt32[Array, " 2"], difficulty: Float32[Array, ""] | None) -> State:
+    return env.reset(_key(words), difficulty)
 
 
 @program

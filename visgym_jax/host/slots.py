@@ -1,6 +1,7 @@
 """The episodes behind a `VectorEnv`: a batch whose slots are restarted from the host, each from a seed of its own."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,17 +11,15 @@ import numpy as np
 from gymnasium.utils import seeding
 from jaxtyping import Array, Bool, Float32, Int, UInt8, UInt32
 
-from visgym_jax.adapters.gymnasium import next_seed
 from visgym_jax.core.actions import Action
 from visgym_jax.core.batch import Batch, BatchState, require_room
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, Step
-from visgym_jax.core.instances import require_begun
+from visgym_jax.core.instances import read_difficulty, require_begun
 from visgym_jax.core.restarts import Restart, restarted
-from visgym_jax.core.shaping import shaped_reward
-from visgym_jax.core.single import seed_words
 from visgym_jax.core.windows import refreshed, windowed
 from visgym_jax.data.banks.loader import is_due
+from visgym_jax.host.instances import next_seed, require_easing, seed_words
 from visgym_jax.runtime.entries import program
 from visgym_jax.runtime.keys import in_numpy
 
@@ -33,17 +32,28 @@ class Slots:
     """Each slot draws the seeds of its episodes as one Gymnasium environment does, and so plays the same ones."""
 
     def __init__(self, env: Env, num_envs: int, shaping: float) -> None:
-        self.batch = Batch(windowed(env), num_envs)
+        self.batch = Batch(windowed(env), num_envs, shaping=shaping)
         require_room([self.batch], True, jax.random.key(0))
-        self._first_env, self._shaping, self._steps = self.batch.env, shaping, 0
+        self._first_env, self._steps, self._is_eased = self.batch.env, 0, False
         self._rngs: dict[int, np.random.Generator] = {}
-        self._distances = self._first_distances = np.zeros(num_envs, np.float32)
         self.state = self.batch.blank()
 
     def restart(
-        self, mask: Flags, seeds: Sequence[int | None] = (), init_states: Sequence[Mapping[str, Any] | None] = ()
+        self,
+        mask: Flags,
+        seeds: Sequence[int | None] = (),
+        init_states: Sequence[Mapping[str, Any] | None] = (),
+        difficulty: Any = None,
     ) -> None:
-        """Each of `seeds` and `init_states` is empty, or has an entry for each slot. If one is refused, none starts."""
+        """Each of `seeds` and `init_states` is empty, or has an entry for each slot. If one is refused, none starts.
+
+        Without a `difficulty`, each slot keeps its own.
+        """
+        if difficulty is not None:
+            difficulty = np.where(mask, read_difficulty(difficulty, mask.shape), self.state.difficulty)
+            if (difficulty < 1).any():
+                require_easing(self.batch.env, difficulty)
+                self._is_eased = True
         slots, env = np.flatnonzero(mask).tolist(), self.batch.env
         given = {slot: seeds[slot] for slot in slots if seeds and seeds[slot] is not None}
         words = np.zeros((len(mask), 2), np.uint32)
@@ -51,6 +61,8 @@ class Slots:
             words[slot] = seed_words(seed)  # type: ignore[arg-type]
         stored = {slot: init_states[slot] for slot in slots if init_states and init_states[slot] is not None}
         levels = {slot: env.from_init_state(init_state) for slot, init_state in stored.items()}  # type: ignore[arg-type]
+        if difficulty is not None and any(difficulty[slot] < 1 for slot in levels):
+            raise ValueError("An init_state fixes its instance, so it takes no difficulty.")
         # Episodes depend on a window of files too, so the seeds of all slots choose one, whatever came before.
         if is_anew := len(given) == len(mask):
             env = refreshed(self._first_env, _key(words, 0), anew=True)
@@ -65,15 +77,13 @@ class Slots:
             if slot not in given:
                 words[slot] = seed_words(next_seed(self._rngs[slot]))
 
-        self.state = _restart(self.batch.env, self.state, words, mask)
+        state = self.state if difficulty is None else self.state._replace(difficulty=jnp.asarray(difficulty))
+        self.state = _restart(self.batch.env, state, words, mask, self._is_eased)
         require_begun(self.batch.env.id, self.state.episodes)
         if levels:
             stack = jax.tree.map(lambda *leaves: jnp.stack(leaves), *levels.values())
             episodes = jax.tree.map(lambda old, new: old.at[np.array([*levels])].set(new), self.state.episodes, stack)
             self.state = self.state._replace(episodes=episodes)
-        if self._shaping:
-            self._distances = np.asarray(_distances(self.batch.env, self.state.episodes))
-            self._first_distances = np.where(mask, self._distances, self._first_distances)
 
     def step(self, actions: Action) -> tuple[Step, Float32[np.ndarray, " num_envs"]]:
         """The results in NumPy arrays, and the shaped rewards. No slot is restarted."""
@@ -83,10 +93,7 @@ class Slots:
             self._use(refreshed(self.batch.env, key, self.state.episodes))
         self.state, step = _step(self.batch, self.state, actions)
         step = jax.tree.map(np.array, step)
-        if not self._shaping:
-            return step, np.asarray(step.reward)
-        before, self._distances = self._distances, np.asarray(_distances(self.batch.env, self.state.episodes))
-        return step, shaped_reward(step.reward, self._shaping, before, self._distances, self._first_distances)
+        return step, np.asarray(step.shaped_reward)
 
     def frames(self) -> UInt8[np.ndarray, "num_envs height width 3"]:
         return np.array(self.batch.render(self.state.episodes))
@@ -127,10 +134,13 @@ def _serving(env: Env, levels: dict[int, State], others: State) -> Env:
     return env
 
 
-@program
-def _restart(env: Env, state: BatchState, words: UInt32[Array, "num_envs 2"], mask: Array) -> BatchState:
+@functools.partial(program, static_argnums=4)
+def _restart(
+    env: Env, state: BatchState, words: UInt32[Array, "num_envs 2"], mask: Array, is_eased: bool
+) -> BatchState:
     """Restarts the masked slots. Each gets the episode that `env.reset` gives for the key whose data is its `words`."""
-    (episodes,) = restarted(Restart(env, state.episodes, words, jnp.zeros_like(state.counts), mask))
+    counts, difficulty = jnp.zeros_like(state.counts), state.difficulty if is_eased else None
+    (episodes,) = restarted(Restart(env, state.episodes, words, counts, mask, difficulty))
     seeds = jnp.where(mask[:, None], words, state.seeds)
     return state._replace(episodes=episodes, seeds=seeds, counts=jnp.where(mask, 1, state.counts))
 
@@ -139,11 +149,6 @@ def _restart(env: Env, state: BatchState, words: UInt32[Array, "num_envs 2"], ma
 def _step(batch: Batch, state: BatchState, actions: Action) -> tuple[BatchState, Step]:
     state, step = dataclasses.replace(batch, auto_reset=False, pixels=False).step(state, actions)
     return state, step._replace(final_state=None)
-
-
-@program
-def _distances(env: Env, episodes: State) -> Array:
-    return jax.vmap(env.distance)(episodes)
 
 
 @program
