@@ -11,7 +11,7 @@ MISSING = (255, 0, 255)
 
 def warn_of_missing(slots: Values) -> None:
     """Warns if any scene's index into the bank is negative. Only host bodies call it, since JAX bodies cannot warn."""
-    if slots.min(initial=0) < 0:
+    if slots.size and slots.flat[slots.argmin()] < 0:
         warnings.warn(
             "A frame is magenta, because its photo, clip or mesh is not in this environment's bank. Outside jit, take "
             "env.holding(states), and pass that environment to the jitted function as an argument.",

@@ -31,6 +31,12 @@ COMMANDS = {
     "training": ["train", "maze_2d/easy", "--option", "resolution=32", "--steps", 8, *(f"--set={x}" for x in TINY)],
     "rollout": ["rollout", *MAZE, "--num-envs", 1, "--num-steps", 1],
 }
+TEACHING = {
+    "tools": ["demos", *CHAT, "--tools", "--reasoning", "on"],
+    "windows": ["demos", *CHAT, "--history", 2, "--system", "Be brief."],
+    "evaluation": ["eval", *CHAT, "--player", "oracle", "--samples", 2, "--system", "Be brief.", "--view", "none"],
+}
+TEACHING["evaluation"] += ["--templates", Path(__file__).parent / "formats/teaching/wording.toml"]
 BEGUN = {  # Runs on the default data. `formats/mended` has the start of each, as the first release wrote it.
     "evaluation": ["eval", "counting/easy", "jigsaw/easy", "--player", "oracle", "--picture-size", 32, "--episodes", 2],
     "sharegpt": [
@@ -208,6 +214,13 @@ def write_version_4(folder):
     assert run(*COMPARING_TRAINING, "--out", folder / "training").exit_code == 0
 
 
+def write_teaching(folder):
+    folder.mkdir()
+    (folder / "wording.toml").write_text('[maze_2d]\ninstructions = "$maze_width wide."\n')
+    for name, command in TEACHING.items():
+        assert run(*command, "--out", folder / name).exit_code == 0
+
+
 def tidy(folder):
     """Removes what is drawn from the rest, and this machine's path, which Orbax writes into its marker."""
     shutil.rmtree(folder / "training/tensorboard", ignore_errors=True)
@@ -222,5 +235,5 @@ if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 2)  # As in the tests.
     target = Path(sys.argv[1])
     writers = {"mended": write_mended, "v2": write_version_2, "second_set": write_second_set, "v3": write_version_3}
-    (writers | {"held_out": write_held_out, "v4": write_version_4})[target.name](target)
+    (writers | {"held_out": write_held_out, "v4": write_version_4, "teaching": write_teaching})[target.name](target)
     tidy(target)

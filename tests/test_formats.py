@@ -17,6 +17,7 @@ from samples import (
     COMPARING_TRAINING,
     REVISED,
     SHAPED_TRAINING,
+    TEACHING,
     TRAINING_ON_DATA,
     WITH_DATA,
     data_batch,
@@ -216,6 +217,30 @@ def test_evaluation_resumes_and_is_reported_with_its_judges_labels(tmp_path):
         del row["failure_modes"]["not_using_picture"]  # Its rule has been mended.
     assert_holds(summary := read(folder / "summary.json"), stored)
     assert [row["judge_labels"]["gave_up"] for row in summary["rows"]] == [1, 1]
+
+
+@pytest.mark.xdist_group("maze_2d")
+@pytest.mark.parametrize("name", TEACHING)
+def test_tool_calls_windows_and_samples_resume(name, tmp_path):
+    """One file is lost, and comes back with all that it had."""
+    folder = shutil.copytree(ROOT / "tests/formats/teaching" / name, tmp_path / name)
+    (lost,) = folder.glob("*/*/*-sample1.json" if name == "evaluation" else "data/*")
+    contents = read if name == "evaluation" else lambda path: pq.read_table(path).to_pylist()
+    stored = contents(lost)
+    lost.unlink()
+    assert run(*TEACHING[name], "--out", folder).exit_code == 0
+    assert_holds(contents(lost), stored)
+
+
+@pytest.mark.xdist_group("maze_2d")
+def test_set_with_a_window_from_before_prompts_is_kept_but_not_added_to(tmp_path):
+    folder = shutil.copytree(V1 / "parquet", tmp_path / "set")
+    for path in (folder / ".progress/recipe.json", folder / "summary.json"):
+        path.write_text(path.read_text().replace('"history": null', '"history": 2'))
+    command = [*COMMANDS["parquet"], "--history", 2, "--out", folder]
+    assert run(*command).exit_code == 0
+    (folder / "summary.json").unlink()
+    assert "wrote other rows for --history" in run(*command).stderr
 
 
 @pytest.mark.xdist_group("maze_2d")

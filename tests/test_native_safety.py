@@ -2,7 +2,6 @@
 
 import functools
 import os
-import signal
 import threading
 import time
 
@@ -10,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import ROOT, TASKS, make, mesh_folder, python
+from helpers import make, mesh_folder, python
 
 import visgym_jax as vg
 from visgym_jax import kernels
@@ -19,12 +18,6 @@ from visgym_jax.runtime import threads
 from visgym_jax.runtime.dispatch import dispatch
 
 MESHES = "mental_rotation_3d_objaverse/easy"
-
-
-def test_arbitrary_states_stay_between_the_guards(tmp_path):
-    task_ids = [f"{task}/hard" for task in TASKS]
-    variables = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    assert python(ROOT / "tests/guarded.py", "10", *task_ids, cwd=tmp_path, **variables).split() == task_ids
 
 
 def test_guards_see_a_stray_write():
@@ -94,38 +87,6 @@ def test_slow_slots_do_not_hold_up_the_rest(monkeypatch):
         assert scenes[0] or others_are_done.wait(60)
 
     assert on_the_host(body)(jnp.arange(100)).tolist() == list(range(100)) and max(sizes) <= 25
-
-
-INTERRUPTED = """
-import os, signal, jax, jax.numpy as jnp, numpy as np
-from visgym_jax.runtime.dispatch import dispatch
-
-signal.signal(signal.SIGINT, signal.default_int_handler)
-def body(out, scenes):
-    if scenes[0]:
-        os.kill(os.getpid(), signal.SIGINT)
-    out[:] = 7
-call = jax.jit(lambda x: dispatch(None, lambda: body, jax.ShapeDtypeStruct((), np.int32), x, kernels="auto"))
-for flag in (1, 0, 1, 1, 0):  # The first call takes another path through JAX than later ones.
-    try:
-        print(call(jnp.int32(flag)))
-    except BaseException as error:
-        print(type(error).__name__)
-"""
-
-
-def test_ctrl_c_during_a_kernel_is_a_keyboard_interrupt(tmp_path):
-    stop = "KeyboardInterrupt"
-    assert python("-c", INTERRUPTED, cwd=tmp_path).split() == [stop, "7", stop, stop, "7"]
-
-
-def test_programs_own_handler_of_ctrl_c_is_left_alone():
-    before = signal.signal(signal.SIGINT, own := lambda *_: None)
-    try:
-        on_the_host(lambda out, scenes: None)(jnp.arange(2)).block_until_ready()
-        assert signal.getsignal(signal.SIGINT) is own
-    finally:
-        signal.signal(signal.SIGINT, before)
 
 
 CACHED = """

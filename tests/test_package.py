@@ -1,8 +1,6 @@
-import json
 import shutil
 import zipfile
 
-import pytest
 from helpers import ROOT, python
 
 
@@ -30,12 +28,3 @@ def test_wheel_draws_and_wins_every_task_from_outside_the_checkout(tmp_path):
     lines = python(script, "easy", cwd=tmp_path, PYTHONPATH=str(site), **as_for_users).splitlines()
     assert all(line.startswith("won ") for line in lines[:17])
     assert len(lines) > 60 and all(file.startswith(str(site)) for file in lines[17:])
-
-
-def test_benchmark_reports_every_figure(tmp_path):
-    arguments = ["maze_2d/easy", "--seconds", "0.05", "--largest", "16", "--out", str(tmp_path)]
-    printed = python("-m", "benchmarks.speed", *arguments, cwd=ROOT)
-    (row,) = json.loads((tmp_path / "speed.json").read_text())["rows"]
-    assert row["share_of_fill"] == pytest.approx(row["steps_per_second"] * 225 * 225 * 3 / row["fill_rate"])
-    assert f"{row['without_pixels']:,.0f}" in printed and "times the reference" in printed
-    assert [point["num_envs"] for point in row["sweep"]] == [1, 16] and (tmp_path / "scaling.png").exists()

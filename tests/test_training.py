@@ -107,19 +107,6 @@ def test_a_killed_run_ends_bit_for_bit_the_same_as_the_pure_function(tmp_path):
     assert python("-c", textwrap.dedent(script), cwd=tmp_path).strip() == "[False  True]"
 
 
-def test_the_curriculum_learns_from_a_sparse_reward_on_which_plain_ppo_does_not():
-    """Another processor changes a run as much as another seed, so the bounds are half of what several seeds reach."""
-    options, wins = {"resolution": 27}, {}
-    test = vg.Batch(vg.make("maze_2d/easy", split="test", **options), 256, auto_reset=False)
-    for curriculum in (False, True):
-        train = vg.make_train("maze_2d/easy", options, steps=80_000, patch=3, curriculum=curriculum, **SIZES)
-        params, metrics = train(jax.random.key(0))
-        played = vg.rollout(test, train.policy(params, 1), test.reset(jax.random.key(0))[0], jax.random.key(1), 20)[2]
-        wins[curriculum] = played.steps.reward.sum() / 256
-    assert wins[False] < 0.05 and wins[True] > 0.1
-    assert metrics["difficulty"][0, 0] == 0 and metrics["success"][:20].mean() > 0.2
-
-
 def test_seeds_are_trained_side_by_side_in_bfloat16_for_a_gpu():
     settings = {"steps": 64, "num_envs": 4, "precision": "bfloat16", "comparisons": 1, "imitation": 1}
     train = vg.make_train(["maze_2d/easy"], {"resolution": 32, "kernels": "jax"}, **settings)

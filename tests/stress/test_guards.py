@@ -1,4 +1,4 @@
-"""The test of arbitrary states between guards, for longer, on every preset, and in each task's own frame too."""
+"""Arbitrary states are drawn between guards, on every preset, and in each task's own frame too."""
 
 import pytest
 from helpers import ROOT, TASK_IDS, python

@@ -12,7 +12,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-_Z = statistics.NormalDist().inv_cdf(0.975)
+_Z = 1.96
 
 
 class Tally(NamedTuple):
@@ -34,7 +34,7 @@ class Tally(NamedTuple):
 def success(tally: Tally) -> dict[str, Any]:
     """The success rate, with its Wilson score interval."""
     bounds, count = [won / tally.total for won in tally.extremes], tally.total / tally.samples
-    spread = _Z**2 / count
+    spread = statistics.NormalDist().inv_cdf(0.975) ** 2 / count
     interval = [
         (share + spread / 2 + sign * math.sqrt(spread * share * (1 - share) + spread**2 / 4)) / (1 + spread)
         for share, sign in zip(bounds, (-1, 1), strict=True)

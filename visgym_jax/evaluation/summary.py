@@ -48,7 +48,7 @@ def _row(group: Group, judge: str | None) -> tuple[dict[str, Any], Results]:
         taken, labels = len(episode.exchanges), stored_labels(path, judge) if judge else None
         met[instance := digest(episode.init_state)] += 1  # A stored run may have played an instance several times.
         results[f"{instance} {met[instance]}"] = bool(episode.reward)
-        wins[instance_of(episode.name)] += bool(episode.reward)
+        wins[instance_of(path.stem)] += bool(episode.reward)
         counts["outgrew"] += bool(episode.outgrew)
         outcomes.update(exchange.outcome for exchange in episode.exchanges)
         counts.update(modes := failure_modes(episode))

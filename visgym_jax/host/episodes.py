@@ -25,6 +25,7 @@ from visgym_jax.runtime.devices import on_host
 from visgym_jax.validation import convert
 
 _AT_ONCE, _CHUNK = 256, 16  # One program steps any number of episodes up to the first, a chunk at a time.
+_UNPARSABLE = int(Outcome.UNPARSABLE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,13 +69,14 @@ class Episode:
 
     @on_host
     def after(self, action: Action, *, draw: bool = False) -> tuple["Episode", Frame | None]:
-        results, frame = _step(self.env, pack_on_host((self.state, action)), bool(self.pay.shaping), draw)
+        row, measures = pack_on_host((self.state, action)), bool(self.pay.shaping)
+        results, frame = _step_and_draw(self.env, row, measures) if draw else (_step(self.env, row, measures), None)
         return self._next(np.asarray(results)), frame
 
     def _next(self, results: UInt8[np.ndarray, " bytes"]) -> "Episode":
         state, step, distance = self.driver.results.unpack(results)
         pay, first, now = self.pay, self.first_distance, float(distance) if self.pay.shaping else None
-        reward = float(step.reward) - pay.format_penalty * (int(step.outcome) == Outcome.UNPARSABLE)
+        reward = float(step.reward) - pay.format_penalty * (step.outcome.item() == _UNPARSABLE)
         if pay.shaping:
             reward = shaped_reward(reward, pay.shaping, self.distance, now, first)
         return Episode(self.driver, self.env, state, pay, step, reward, now, first)
@@ -123,13 +125,21 @@ def _draw(env: Env, packed: UInt8[Array, " bytes"]) -> Frame:
     return env.render(Packing(env.state_shapes).unpack(packed))
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3))
-def _step(env: Env, row: UInt8[Array, " _"], measures: bool, draw: bool) -> tuple[UInt8[Array, " _"], Frame | None]:
+@functools.partial(jax.jit, static_argnums=2)
+def _step(env: Env, row: UInt8[Array, " _"], measures: bool) -> UInt8[Array, " _"]:
     args: Any = jax.ShapeDtypeStruct((env.actions.width,), np.float32)
     state, action = Packing((env.state_shapes, Action(_scalar(np.int32), args))).unpack(row)
     state, step = step_by_the_rules(env, state, action)  # `env` may be shared by episodes on other files.
     distance: Float32[Array, ""] = env.distance(state) if measures else jnp.float32(0)
-    return pack((state, step, distance)), env.render(state) if draw else None
+    return pack((state, step, distance))
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _step_and_draw(env: Env, row: UInt8[Array, " _"], measures: bool) -> tuple[UInt8[Array, " _"], Frame]:
+    """Beside a frame, XLA would share the step's tiny kernels out among threads. In a branch, it runs them in turn."""
+    step = functools.partial(_step, env, row, measures)
+    results = lax.cond(lax.optimization_barrier(jnp.bool_(True)), step, lambda: jnp.zeros_like(jax.eval_shape(step)))
+    return results, env.render(Packing(env.state_shapes).unpack(results))
 
 
 @functools.partial(jax.jit, static_argnums=3)
@@ -137,7 +147,7 @@ def _step_rows(
     env: Env, rows: UInt8[Array, "rows _"], count: Int32[Array, ""], measures: bool
 ) -> UInt8[Array, "rows _"]:
     def step(row: Array) -> Array:
-        return _step(env, row, measures, False)[0]
+        return _step(env, row, measures)
 
     def step_chunk(index: Array, results: Array) -> Array:
         stepped = jax.vmap(step)(lax.dynamic_slice_in_dim(rows, index * _CHUNK, _CHUNK))

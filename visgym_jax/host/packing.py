@@ -13,14 +13,16 @@ from jaxtyping import Array, UInt8
 
 from visgym_jax.runtime.keys import bare, is_key, typed
 
+_NUMPYS = (np.ndarray, np.generic)
+
 
 def pack(tree: Any) -> UInt8[Array, " bytes"]:
     return jnp.concatenate([jnp.ravel(leaf).view(jnp.uint8) for leaf in jax.tree.leaves(bare(tree))])
 
 
 def pack_on_host(tree: Any) -> UInt8[np.ndarray, " bytes"]:
-    parts = [(leaf if isinstance(leaf, np.ndarray) else bare(leaf)).tobytes() for leaf in jax.tree.leaves(tree)]
-    return np.frombuffer(b"".join(parts), np.uint8)
+    leaves = (leaf if isinstance(leaf, _NUMPYS) else np.asarray(bare(leaf)) for leaf in jax.tree.leaves(tree))
+    return np.frombuffer(b"".join([leaf.tobytes() for leaf in leaves]), np.uint8)
 
 
 class Packing:

@@ -7,7 +7,6 @@ import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
-from visgym_jax.runtime.interrupts import keep_interrupts
 from visgym_jax.runtime.threads import Job
 
 
@@ -15,10 +14,8 @@ def in_place(job: Job, result: jax.ShapeDtypeStruct, *operands: jax.Array) -> ja
     """On CPU: the job reads and writes XLA's own buffers."""
 
     def call(_: Any, out: Any, *buffers: Any) -> None:
-        keep_interrupts()  # A notebook puts the default handler back for each cell.
         job.run(np.asarray(out), *map(np.asarray, buffers))
 
-    keep_interrupts()
     return buffer_callback(call, result)(*operands)
 
 

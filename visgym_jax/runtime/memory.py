@@ -20,7 +20,7 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that start at a cache line. On CPU, JAX adopts them without a copy, so they stay on NumPy's huge pages."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + LINE, np.uint8)
-    return memory[-memory.ctypes.data % LINE :][:size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % LINE)
 
 
 def ask_for_huge_pages(out: np.ndarray) -> None:

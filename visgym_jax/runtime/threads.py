@@ -33,8 +33,8 @@ class Job(NamedTuple):
         """`arrays` holds the leaves of the scenes, and then what they share."""
         depth, split, count = self.depth, self.structure.num_leaves, math.prod(out.shape[: self.depth])
         out = out.reshape(count, *out.shape[depth:])
-        leaves = list(map(_read_only, arrays[:split]))
-        shared = list(map(_read_only, arrays[split:]))
+        inputs = list(map(_read_only, arrays))
+        leaves, shared = inputs[:split], inputs[split:]
         ask_for_huge_pages(out)
 
         def work(part: slice) -> None:
@@ -101,7 +101,7 @@ def _next(parts: collections.deque[slice]) -> slice | None:
 
 def _read_only(array: np.ndarray) -> np.ndarray:
     """Numba compiles once per combination of flags, so every input gets the same ones."""
-    if array.flags.c_contiguous and not array.flags.writeable:
+    if (flags := array.flags).c_contiguous and not flags.writeable:
         return array
     view = np.ascontiguousarray(array).view()
     view.setflags(write=False)

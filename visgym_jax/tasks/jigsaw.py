@@ -137,8 +137,9 @@ class Jigsaw(PhotoTask[Pieces], SizedTask[Pieces]):
         return {"order": state.current.tolist()}
 
     def info(self, state: Pieces) -> dict[str, Any]:
+        matches = (state.current == state.target)[self.is_filled(state)]
         return {
-            "proportion_matched": float((state.current == state.target)[self.is_filled(state)].mean()),
+            "proportion_matched": int(matches.sum()) / len(matches),
             "current_state": state.current.tolist(),
             "target_state": state.target.tolist(),
             "unshuffled_image": self.bank.resident("pixels", state.photo).copy(),

@@ -94,11 +94,15 @@ class FileBank(Bank):
         return self.host_table.find(items) >= 0
 
     def resident(self, name: str, item: Int[ArrayLike, ""]) -> np.ndarray:
-        if (slot := self.host_table.find(np.asarray(item))) < 0:
+        if (slot := self._host_slots.get(np.asarray(item).item(), -1)) < 0:
             return self.data.require(self.entry(item).number)[name]
         array = self.arrays[name]
         is_near = isinstance(array, np.ndarray) or all(device.platform == "cpu" for device in array.devices())
         return np.asarray(array)[slot] if is_near else np.asarray(array[slot])
+
+    @functools.cached_property
+    def _host_slots(self) -> dict[int, int]:
+        return dict(zip(self.host_table.items.tolist(), self.host_table.slots.tolist(), strict=True))
 
     @functools.cached_property
     def host_table(self) -> SlotTable:

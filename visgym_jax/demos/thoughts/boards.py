@@ -3,11 +3,14 @@
 import itertools
 
 import numpy as np
+from jaxtyping import Int
 
 from visgym_jax.demos.thoughts.moment import Moment, counted, listed
 from visgym_jax.tasks.equations import SYMBOLS, to_text
 from visgym_jax.tasks.generators.mazes import WALL, WAYS
 from visgym_jax.tasks.maze_3d import HEADINGS
+from visgym_jax.tasks.sliding_block import Boards
+from visgym_jax.tasks.sliding_boards import COLS
 
 _MAZE_WAYS = ("right", "up", "left", "down")
 _BLOCK_WAYS = ("up", "right", "down", "left")
@@ -50,7 +53,10 @@ def corridor(at: Moment) -> str:
 
 
 def blocks(at: Moment) -> str:
-    gaps = abs(at.now.current.astype(int) - at.now.target).sum(axis=1)
+    def gaps_in(state: Boards) -> Int[np.ndarray, " blocks"]:
+        return abs(np.subtract(np.divmod(state.current, COLS), np.divmod(state.target, COLS))).sum(axis=0)
+
+    gaps = gaps_in(at.now)
     wrong = (np.flatnonzero(gaps) + 1).tolist()
     seen = at.pick("Every block stands where the target has it.", "The two boards agree.")
     if wrong:
@@ -58,7 +64,7 @@ def blocks(at: Moment) -> str:
     if at.stops:
         return seen
     block, way = map(int, at.args)
-    is_nearer = abs(at.next.current[block - 1].astype(int) - at.now.target[block - 1]).sum() < gaps[block - 1]
+    is_nearer = gaps_in(at.next)[block - 1] < gaps[block - 1]
     effect = "brings it nearer to its place" if is_nearer else "takes it further from its place, but frees some room"
     return f"{seen} Block {block} {at.pick('can slide', 'is free to go')} {_BLOCK_WAYS[way]}, which {effect}."
 
