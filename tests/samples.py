@@ -32,11 +32,12 @@ COMMANDS = {
     "rollout": ["rollout", *MAZE, "--num-envs", 1, "--num-steps", 1],
 }
 TEACHING = {
-    "tools": ["demos", *CHAT, "--tools", "--reasoning", "on"],
+    "tools": ["demos", *CHAT, "--tools"],
     "windows": ["demos", *CHAT, "--history", 2, "--system", "Be brief."],
     "evaluation": ["eval", *CHAT, "--player", "oracle", "--samples", 2, "--system", "Be brief.", "--view", "none"],
 }
-TEACHING["evaluation"] += ["--templates", Path(__file__).parent / "formats/teaching/wording.toml"]
+for _command in TEACHING.values():
+    _command += ["--templates", Path(__file__).parent / "formats/teaching/wording.toml"]
 BEGUN = {  # Runs on the default data. `formats/mended` has the start of each, as the first release wrote it.
     "evaluation": ["eval", "counting/easy", "jigsaw/easy", "--player", "oracle", "--picture-size", 32, "--episodes", 2],
     "sharegpt": [

@@ -112,12 +112,14 @@ def test_trl_charges_the_penalty_for_a_rollout_that_ends_without_a_call():
 
 
 def test_environments_from_many_threads_share_their_data_and_free_it(tmp_path, monkeypatch):
-    made, photos = [], photo_folder(tmp_path, 3)
+    made, photos = [], photo_folder(tmp_path, 4)
     monkeypatch.setattr(menu, "make", lambda *args, **options: made.append(1) or vg.make(*args, **options))
     with ThreadPoolExecutor(8) as threads:
         envs = list(threads.map(lambda _: gymnasium.make("jigsaw/easy", sample_dir=photos), range(500)))
     data = weakref.ref(envs[0].unwrapped.jax_env)
     assert len(made) == 1
+    (photos / "000.png").unlink()
+    assert gymnasium.make("jigsaw/easy", sample_dir=photos).unwrapped.jax_env is not data()
     del envs
     gc.collect()
     assert data() is None

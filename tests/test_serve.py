@@ -106,13 +106,13 @@ def test_a_client_chooses_only_a_seed_and_one_of_the_tasks():
 def test_one_server_holds_what_its_operator_allows():
     allow, own = {"split": ["test"], "difficulty": [], "init_state": [], "max_steps": [19]}, vg.TextBatch(TASKS)
     first = own.reset([2])[0]
-    rows = [{"split": "test"}, {"difficulty": 0}, {"options": {"max_steps": 19}}]
+    rows = [{"split": "train"}, {"split": "test"}, {"difficulty": 0}, {"options": {"max_steps": 19}}]
     rows += [{"task": TASKS[0], "init_state": first.env.to_init_state(first.state)}]
     with serving(allow=allow, system="Hello.") as (address, _), connect(f"ws://{address}/ws") as client:
         for row in rows:
             told = ask(client, "reset", seed=0, **row)["observation"]
             assert (told["content"], told["system"]) == (own.reset(rows=[row | {"seed": 0}])[0].told, "Hello.")
-        assert "It allows [19]" in ask(client, "reset", options={"max_steps": 18})["message"]
+        assert "It has [20, 19]" in ask(client, "reset", options={"max_steps": 18})["message"]
     photos = Referee([make("jigsaw/easy")])
     with pytest.raises(ValueError, match="Unknown choice to allow 'sample_dir'"):
         openenv.Allowed(photos, {"sample_dir": ["photos"]})

@@ -54,7 +54,7 @@ class TextEnv(gymnasium.Env[Any, Any]):
         # A worker that `AsyncVectorEnv` has forked cannot use JAX. If it raised here, its parent would see only a
         # broken pipe. So it gets as far as its first reset, whose error Gymnasium passes on.
         if has_threads():
-            self._menu = Menu([task_id], options, Pay.of(shaping, format_penalty))
+            self._menu = Menu([task_id], options, Pay.of(shaping, format_penalty), shares=True)
         self.jax_env = env = self._menu.drivers[task_id].env if has_threads() else describe(task_id, **options)
         self.render_mode = self._mode(render_mode or "rgb_array")
         if not env.text.has_ascii:

@@ -66,13 +66,15 @@ class Allowed:
         for name in _OPEN_CHOICES:
             if getattr(row, name) is not None and name not in self.choices:
                 raise ValueError(f"This server does not let a client choose the {name}. It would need --allow {name}.")
+        usual = self.referee.menu.driver(Row(task=row.task, seed=row.seed)).env
         for name, value in row.changes.items():
-            listed = [list(x) if isinstance(x, tuple) else x for x in self.choices.get(name, ())]
-            if not any(type(value) is type(x) and value == x for x in listed):
+            own = [usual.options[name]] if name in usual.options else []
+            listed = [list(x) if isinstance(x, tuple) else x for x in [*own, *self.choices.get(name, ())]]
+            if value not in listed:
                 raise ValueError(
-                    abridged(f"This server does not allow {name}={value!r}. It allows {listed or 'none'}.")
+                    abridged(f"This server does not allow {name}={value!r}. It has {listed or 'no choice'}.")
                 )
-        if row.init_state is not None and self.referee.menu.driver(row).env.rules.Source:
+        if row.init_state is not None and usual.rules.Source:
             raise ValueError("An init_state of this task can name a file, so a client cannot send one.")
 
     def samples(self) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -70,5 +71,9 @@ def evaluate(
         folder = Path(scratch) if out is None else local_path(os.fspath(out))
         if (folder / "run.json").exists():  # To resume it would give an earlier model's score.
             raise ValueError(f"{folder} holds an evaluation already. Give each one a folder of its own.")
-        on_host(Evaluation)(run, folder).play_in_batches(player, counts.batch_size)
+        evaluation = on_host(Evaluation)(run, folder)
+        evaluation.play_in_batches(player, counts.batch_size)
+        few = [f"{task_id} has only {count:,} instances to play" for task_id, count in evaluation.short.items()]
+        for reason in evaluation.left_out + few:
+            warnings.warn(f"{reason}.", stacklevel=2)
         return msgspec.json.decode(msgspec.json.encode(summarise(*find_groups([folder]))))

@@ -43,6 +43,4 @@ def thought(turn: Turn, action: str, seed: int) -> str:
     """The reasoning that leads to a solver's action. The seed chooses among ways of saying it."""
     moment = Moment.of(turn, action, np.random.default_rng([seed, turn.steps, 2]))
     text = _THINKERS[turn.env.id.partition("/")[0]](moment)
-    return (
-        f"{text} {moment.pick('So I stop.', 'That is the goal, so I stop.', 'Time to stop.')}" if moment.stops else text
-    )
+    return f"{text} {moment.pick('So I stop.', 'I am done, and stop.', 'Time to stop.')}" if moment.stops else text

@@ -48,7 +48,7 @@ def stick(at: Moment) -> str:
     if at.last is None or (at.last.mid == at.now.mid).all():
         return f"{seen} {at.pick('I cannot tell yet how far a shift goes, so I try one.', 'I try a move.')}"
     share = math.dist(at.now.mid, at.last.mid) / max(math.hypot(*gap), 1e-6)
-    went = "further than what is left" if share > 1 else f"about {max(1, round(10 * share))} tenths of what is left"
+    went = "further than what is left" if share > 1 else f"about {10 * max(1, round(10 * share))}% of what is left"
     went = "very little of what is left" if share < 0.05 else went
     return f"{seen} My last shift went {went}. {at.pick('I go on from there.', 'Now I move again.')}"
 

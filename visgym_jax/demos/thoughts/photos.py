@@ -50,8 +50,9 @@ def point(at: Moment) -> str:
         return at.pick("The dot is on the object that was described.", "My dot lies on the right object.")
     where = _region(*(at.now.aim / np.maximum(at.now.size - 1, 1)).tolist())
     seen = at.pick(f"The object that fits the words is {where}.", f"What is described is {where} of the picture.")
-    verb = "put the dot" if at.now.dot[0] < 0 else "move the dot"
-    return f"{seen} I {verb} {'on it' if at.next.hit else 'toward it'}."
+    if not at.next.hit:
+        return f"{seen} I put the dot near it."
+    return f"{seen} {'The dot is on it already, and I adjust it.' if at.now.hit else 'I put the dot on it.'}"
 
 
 def jigsaw(at: Moment) -> str:
