@@ -9,7 +9,7 @@ CUDA ?= cuda
 .PHONY: example-sb3 example-rejax example-gymnax example-openenv example-trl torch-examples example-llamafactory
 
 demo: $(VENV)/.installed
-	$(BIN)/visgym-jax rollout jigsaw/hard --num-envs 1024 --policy oracle --out out/demo
+	$(BIN)/visgym-jax rollout jigsaw/hard --num-envs 1024 --player oracle --out out/demo
 
 test: $(VENV)/.installed
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup

@@ -58,7 +58,7 @@ def beside_pytorch():
     assert env.jax_env.holding(env.state).distance(env.state) > 0
     assert [env.step(action)[1] for action in env.solve()][-1] == 1
 
-    vector = vg.VectorEnv(MAZE, 8, discrete=True)
+    vector = vg.VectorEnv(MAZE, 8, actions="flat")
     vector.reset(seed=0)
     assert vector.step(np.full(8, 4))[-1]["_final_obs"].all()
     assert vector.batch.oracle(vector.state).name.shape == (8,)

@@ -58,7 +58,7 @@ def test_vagen_succeeds_only_at_the_stop():
 
 @pytest.mark.parametrize("discrete", [False, True])
 def test_vector_env_restarts_in_the_same_step_and_keeps_the_last_frame(discrete):
-    envs = vg.VectorEnv(MAZE, 4, discrete=discrete, resolution=36)
+    envs = vg.VectorEnv(MAZE, 4, actions="flat" if discrete else "dict", resolution=36)
     frames, _ = envs.reset(seed=0)
     env, before = envs.batch.env, envs.state.episodes
     assert envs.observation_space.contains(frames) and frames.flags.writeable

@@ -29,7 +29,7 @@ def test_random_rollout_depends_on_the_seed_alone(tmp_path):
         run(
             "rollout",
             "maze_2d/easy",
-            "--policy",
+            "--player",
             "random",
             "--option",
             "resolution=32",

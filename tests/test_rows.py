@@ -51,7 +51,7 @@ def test_difficulty_goes_with_each_seed_and_stays_with_a_slot():
     gym = gymnasium.make(MAZE)
     assert near.distance == gym.reset(seed=4, options={"difficulty": 0})[1]["distance"] == 1
     assert far.distance == gym.reset(seed=4)[1]["distance"] > 1
-    envs = vg.VectorEnv(MAZE, 4, discrete=True, resolution=36)
+    envs = vg.VectorEnv(MAZE, 4, actions="flat", resolution=36)
     envs.reset(seed=[4] * 4, options={"difficulty": [0, 1, 0, 1]})
     assert envs.get_init_state()[0] == near.env.to_init_state(near.state)
     envs.step(np.full(4, 4))

@@ -71,7 +71,7 @@ gym = gymnasium.make(task, **small)
 gym.reset(seed=0)
 chat = vg.TextBatch(task, **small)
 assert chat.reset(seeds=[0])[0].messages
-vector = vg.VectorEnv(task, 32, discrete=True, **small)
+vector = vg.VectorEnv(task, 32, actions="flat", **small)
 vector.reset(seed=0)
 print(step.reward, [gym.step(text) for text in gym.solve()][-1][1], chat.step({0: "('stop', 'stop')"})[0].done,
       vector.step(np.full(32, 4))[2].all(), dict(jax.config.values) == before)

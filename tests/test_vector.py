@@ -124,7 +124,7 @@ def test_chosen_instances_neither_pile_up_nor_stop_the_window(tmp_path):
         (lambda envs: envs.step(np.zeros(3, int)), r"expected shape \(2,\)"),
         (lambda envs: envs.step(np.full(2, 0.5)), "a whole number below 5"),
         (lambda _: vg.VectorEnv(MAZE, 2, autoreset_mode="next"), "Did you mean 'NextStep'"),
-        (lambda _: vg.VectorEnv(STICK, 2, discrete=True), "no discrete view"),
+        (lambda _: vg.VectorEnv(STICK, 2, action_mask=True), "no discrete view"),
         (lambda _: vg.VectorEnv(MAZE, 2, shaping=float("nan")), "Invalid shaping"),
     ],
 )

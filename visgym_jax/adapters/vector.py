@@ -44,7 +44,6 @@ class VectorEnv(vector.VectorEnv):
 
     Args:
         actions: "flat" for numbers or vectors, "text" for strings, or "dict" for `name` and `args` as in `Action`.
-        discrete: As `actions="flat"`, but a task whose actions cannot be numbered is refused.
         autoreset_mode: One of Gymnasium's three, or its name: "SameStep", "NextStep" or "Disabled".
         shaping: The reward for covering an episode's whole first distance.
         action_mask: Whether `info["action_mask"]` holds what `action_masks` gives.
@@ -63,8 +62,7 @@ class VectorEnv(vector.VectorEnv):
         task_id: str,
         num_envs: int,
         *,
-        actions: Literal["dict", "flat", "text"] | None = None,
-        discrete: bool = False,
+        actions: Literal["dict", "flat", "text"] = "dict",
         autoreset_mode: str | AutoresetMode = "SameStep",
         shaping: float = 0.0,
         action_mask: bool = False,
@@ -72,8 +70,8 @@ class VectorEnv(vector.VectorEnv):
         device: str | Device | None = None,
         **options: Any,
     ) -> None:
-        self._kind = actions or ("flat" if discrete else "dict")
-        require_known("kind of actions", [self._kind], ("flat",) if discrete else ("dict", "flat", "text"))
+        self._kind = actions
+        require_known("kind of actions", [self._kind], ("dict", "flat", "text"))
         mode: Any = getattr(autoreset_mode, "value", autoreset_mode)
         require_known("autoreset_mode", [mode], [each.value for each in AutoresetMode])
         if render_mode not in (None, "rgb_array"):
@@ -86,7 +84,7 @@ class VectorEnv(vector.VectorEnv):
         self._device = host_device() if device is None else find_device(device)
         with using(self._device):
             env = make(task_id, **options)
-            if discrete or action_mask:
+            if action_mask:
                 action_table(env.actions)
             self._slots = Slots(env, num_envs, read_shaping(shaping))
         self.num_envs, self._flat, self._action_mask = num_envs, FlatActions(env.actions), action_mask
@@ -231,7 +229,7 @@ class VectorEnv(vector.VectorEnv):
 
 def make_vec(task_id: str, num_envs: int, **options: Any) -> VectorEnv:
     """What `gymnasium.make_vec` calls. Its defaults are those of Gymnasium's own vector environments over our task."""
-    defaults: Info = {"actions": "flat" if options.get("discrete") else "text", "autoreset_mode": "NextStep"}
+    defaults: Info = {"actions": "text", "autoreset_mode": "NextStep"}
     return VectorEnv(task_id, num_envs, **defaults | options)
 
 

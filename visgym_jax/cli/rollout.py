@@ -35,9 +35,7 @@ def rollout(
     num_envs: Annotated[int, typer.Option(min=1, help="Episodes played side by side.")] = 256,
     policy: Annotated[
         str,
-        typer.Option(
-            "--player", "--policy", help="oracle; random, which stops one time in 20; or the --out folder of `train`."
-        ),
+        typer.Option("--player", help="oracle; random, which stops one time in 20; or the --out folder of `train`."),
     ] = "oracle",
     num_steps: Annotated[
         int | None, typer.Option(min=1, help="Steps in each slot.", show_default="the step cap")
