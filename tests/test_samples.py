@@ -82,3 +82,13 @@ def test_the_published_set_is_taken_from_the_hubs_cache(tmp_path, monkeypatch):
     command = ["eval", MAZE, "--player", "oracle", "--out", tmp_path / "run", "--instances"]
     assert "Won 1 of 1" in run(*command, "Some/set").stdout
     assert "Hub did not give it" in run(*command, "Some/other").stderr
+
+
+def test_runs_of_different_versions_are_marked_and_not_resumed(tmp_path, monkeypatch):
+    command = ["eval", MAZE, "--player", "oracle", "--episodes", 1, "--out"]
+    run(*command, tmp_path / "old")
+    assert "Versions" not in run("report", tmp_path / "old").stdout
+    monkeypatch.setattr(type(make(MAZE).rules), "version", 2)
+    run(*command, tmp_path / "new")
+    assert "different versions" in run("report", tmp_path / "old", tmp_path / "new").stdout
+    assert "task_version was 1, and is now 2" in run(*command, tmp_path / "old").stderr

@@ -87,6 +87,7 @@ def rollout(
         summary = {
             "version": SUMMARY_VERSION,
             "task": task,
+            "task_version": env.version,
             "options": options | env.options,
             "source": env.bank and env.bank.source,
             "skipped_items": len(env.bank.skipped) if env.bank else 0,

@@ -135,6 +135,11 @@ class Env:
         return (None, *self.rules.reasons)
 
     @property
+    def version(self) -> int:
+        """The task's version. It rises when the rules, the instances or the pictures change."""
+        return self.rules.version
+
+    @property
     def max_steps(self) -> int:
         return self.settings.max_steps
 

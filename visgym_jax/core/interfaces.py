@@ -57,6 +57,9 @@ class Task(abc.ABC, Generic[S]):
     max_steps: int = dataclasses.field(default=20, kw_only=True, compare=False, repr=False)
     filter_instances: bool = dataclasses.field(default=True, kw_only=True, compare=False, repr=False)
 
+    version: ClassVar[int] = 1
+    """Raise it when the rules, the instances or the pictures change, so that scores are not mixed."""
+
     reasons: ClassVar[tuple[str, ...]] = ()
     """Why a well-formed action can be illegal."""
 

@@ -117,7 +117,12 @@ def _write_tasks(
                 RunSelection(env, recipe, held_out) if recipe.from_run else Selection(env, recipe.seed, held_out)
             )
             own = _Task(recipe, folder, selection, pool, 2 * workers).write(advance)
-            counts[task_id] = {**own, **selection.dropped, "source": env.bank and env.bank.source}
+            counts[task_id] = {
+                **own,
+                **selection.dropped,
+                "source": env.bank and env.bank.source,
+                "task_version": env.version,
+            }
     return counts
 
 

@@ -91,6 +91,7 @@ def open_task(run: Run, task_id: str, stored: TaskFacts | None = None) -> Env:
         env = as_it_was(env, 1 if run.seeds == "consecutive" else stored.revision or 2)
         found = facts_of(env, stored.episodes, stored.conditions)
         found.contents, found.revision = stored.contents and found.contents, stored.revision
+        found.task_version = stored.task_version and found.task_version
         if changes := differences(*(msgspec.json.decode(msgspec.json.encode(x)) for x in (stored, found))):
             raise ValueError(
                 f"{task_id} was begun with other settings: {'; '.join(changes)}. Use those, or another folder."
@@ -102,7 +103,7 @@ def facts_of(env: Env, episodes: int, conditions: list[str]) -> TaskFacts:
     options = {name: value for name, value in env.options.items() if name != "kernels"}
     options |= env.bank.data.options.portable if env.bank else {}
     facts = TaskFacts(task=env.id, options=options, source=None, data=None, episodes=episodes, conditions=conditions)
-    facts.revision = REVISION
+    facts.revision, facts.task_version = REVISION, env.version
     if bank := env.bank:
         facts.source, facts.data, facts.contents = bank.source, bank.data.fingerprint, bank.content_fingerprint
     return facts

@@ -59,6 +59,7 @@ class TaskFacts(Struct, kw_only=True):
     episodes: int  # Each sample counts. It is 0, with no conditions, if the test split is empty.
     conditions: list[str]
     revision: int = 0  # That of the data, the split and the filter. It is 0 in a run that did not record it.
+    task_version: int = 0  # `env.version`, or likewise 0.
 
     @property
     def is_on_replaced_data(self) -> bool:

@@ -70,6 +70,7 @@ def _row(group: Group, judge: str | None) -> tuple[dict[str, Any], Results]:
         "player": group.player,
         "condition": group.condition,
         "task": facts.task,
+        "task_version": facts.task_version or None,
         "protocol": group.protocol.knobs,
         "options": facts.options,
         "source": facts.source,

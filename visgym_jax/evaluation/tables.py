@@ -14,9 +14,11 @@ class Table(NamedTuple):
 def tables(summary: dict[str, Any]) -> list[Table]:
     rows = summary["rows"]
     varied = [name for name in ("player", "condition") if len({row[name] for row in rows}) > 1]
+    mixed = {x["task"] for x in rows for y in rows if x["task"] == y["task"] and x["task_version"] != y["task_version"]}
 
     def names(row: dict[str, Any]) -> dict[str, str]:
         task = row.get("task") or f"mean of {row['tasks']}, {row['level']}"
+        task += " *" * (row.get("task") in mixed)
         return {"Task": task, **{name.capitalize(): row[name] for name in varied}}
 
     shares = ", ".join(f"{share:.0%}" for share in paper.MODE_SHARES.values())
@@ -30,6 +32,15 @@ def tables(summary: dict[str, Any]) -> list[Table]:
             "preset's own options and data. Episodes that outgrew the server's limits are lost. Steps include the "
             "stop.",
             [names(row) | _success(row) for row in rows + summary["means"]],
+        ),
+        Table(
+            "Versions",
+            "The tasks with * were played in different versions, so their scores do not compare.",
+            [
+                names(row) | {"Version": str(row["task_version"] or "not recorded")}
+                for row in rows
+                if row["task"] in mixed
+            ],
         ),
         Table(
             "With several tries",
