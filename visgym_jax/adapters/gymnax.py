@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float32, PRNGKeyArray, UInt32
 from visgym_jax import registry
 from visgym_jax.core.batch import for_a_batch
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import State
+from visgym_jax.core.episode import State, pick
 from visgym_jax.core.flat import FlatActions
 from visgym_jax.core.restarts import Restart, restarted
 from visgym_jax.core.shaping import read_shaping, shaped_reward
@@ -83,8 +83,8 @@ class GymnaxEnv(_Base):
         terminated, truncated, done = state.episode.terminated, state.episode.truncated, state.episode.done
 
         # `env.reset(key)` is episode 0 of the seed that is the key's data.
-        one = jax.tree.map(lambda leaf: leaf[None], (state.episode, Draws.words_of(reset_key), done))
-        episode = jax.tree.map(lambda leaf: leaf[0], _restart(params.capped, *one))
+        one = pick((state.episode, Draws.words_of(reset_key), done), None)
+        episode = pick(_restart(params.capped, *one), 0)
         state = EnvState(episode, jnp.where(done, self._distance(episode, params), state.first_distance))
         if not _TELLS_ENDS_APART:
             return self.get_obs(state, params), state, reward, end, info

@@ -15,7 +15,7 @@ from visgym_jax.checking.overlap import shared_episodes
 from visgym_jax.checking.tolerances import look_alike, unlike_values
 from visgym_jax.core.batch import Batch
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import Outcome, State
+from visgym_jax.core.episode import Outcome, State, pick
 from visgym_jax.hashing import EmptySplitError
 from visgym_jax.registry import describe, make
 from visgym_jax.runtime.entries import entry
@@ -267,7 +267,7 @@ def _require(holds: Any, complaint: str) -> None:
 
 
 def _pick(states: State, index: int | slice) -> State:
-    return jax.tree.map(lambda leaf: leaf[index], in_numpy(states))
+    return pick(in_numpy(states), index)
 
 
 def _few(states: State) -> list[State]:

@@ -10,7 +10,7 @@ import jax
 
 from visgym_jax.checking.tolerances import look_alike
 from visgym_jax.core.batch import Batch, BatchState, Frames
-from visgym_jax.core.episode import Step
+from visgym_jax.core.episode import Step, pick
 from visgym_jax.evaluation.policies import random_actions
 from visgym_jax.runtime.devices import default_device
 
@@ -73,7 +73,7 @@ class Loop:
         if self.last.observation is not None:  # A frame that is not checked may never have been drawn.
             env, count = self.batch.env, self.batch.num_envs
             for slot in (0, count // 2, count - 1):
-                alone = env.render(jax.tree.map(lambda leaf, slot=slot: leaf[slot], self.state.episodes))
+                alone = env.render(pick(self.state.episodes, slot))
                 if not look_alike(env.id, self.last.observation[slot], alone):
                     raise RuntimeError(f"Slot {slot} of {env.id} does not show its state.")
         return result

@@ -14,7 +14,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float32, Int, Int32, PRNGKeyArray,
 from visgym_jax.core.actions import Action, require_actions
 from visgym_jax.core.codec import Codec
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import State, Step
+from visgym_jax.core.episode import State, Step, pick
 from visgym_jax.core.instances import read_difficulty, require_begun
 from visgym_jax.core.restarts import Restart, restarted, started_from
 from visgym_jax.core.shaping import read_shaping, shaped_reward
@@ -136,7 +136,7 @@ class Batch:
 
     @program
     def _fork(self, state: BatchState, parents: Int32[Array, " num_envs"], key: PRNGKeyArray) -> BatchState:
-        episodes, first = jax.tree.map(lambda leaf: leaf[parents], (state.episodes, state.first_distances))
+        episodes, first = pick((state.episodes, state.first_distances), parents)
         return self._reseeded(state._replace(episodes=episodes, first_distances=first), key, state.slots >= 0)
 
     def serving(self, state: BatchState | None, levels: State | None = None) -> "Batch":

@@ -67,6 +67,11 @@ class Step(NamedTuple):
         return self.reward if self.bonus is None else self.reward + self.bonus
 
 
+def pick(stack: T, index: Any) -> T:
+    """Indexes every leaf: one slot of a stack, several, or with None a stack of one."""
+    return jax.tree.map(lambda leaf: leaf[index], stack)
+
+
 def select(condition: Bool[ArrayLike, ""], if_true: T, if_false: T) -> T:
     """`jnp.where` over two trees, in the dtypes of the second. A leaf that both share is not copied."""
     return jax.tree.map(lambda a, b: b if a is b else jnp.where(condition, a, b).astype(b.dtype), if_true, if_false)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
-from visgym_jax.core.episode import State, select
+from visgym_jax.core.episode import State, pick, select
 from visgym_jax.core.interfaces import Task
 from visgym_jax.runtime.keys import is_key
 
@@ -27,12 +27,12 @@ def guests_for(
     """On the host: the `present` guests, and those items of the states, or `only` these, that the bank lacks."""
     instances = _joined(list(map(_along_one_axis, jax.device_get(stacks))))
     wanted = ~task.holds(instances) & (only is None or np.isin(task.item(instances), only))
-    instances = _joined([*jax.device_get([present.instances] if present else []), _picked(instances, wanted)])
+    instances = _joined([*jax.device_get([present.instances] if present else []), pick(instances, wanted)])
     with jax.ensure_compile_time_eval():  # A user's jitted function may close over the states.
         if (bank := task.bank_for(instances)) is None:
             return None
-        instances = _picked(instances, dataclasses.replace(task, bank=bank).holds(instances))
-        return Guests(bank, jax.device_put(_picked(instances, np.unique(task.item(instances), return_index=True)[1])))
+        instances = pick(instances, dataclasses.replace(task, bank=bank).holds(instances))
+        return Guests(bank, jax.device_put(pick(instances, np.unique(task.item(instances), return_index=True)[1])))
 
 
 def _along_one_axis(states: State) -> Any:
@@ -42,10 +42,6 @@ def _along_one_axis(states: State) -> Any:
 
 def _joined(stacks: Sequence[Any]) -> Any:
     return jax.tree.map(lambda *leaves: (jnp if is_key(leaves[0]) else np).concatenate(leaves), *stacks)
-
-
-def _picked(instances: Any, index: Any) -> Any:
-    return jax.tree.map(lambda leaf: leaf[index], instances)
 
 
 def is_guest(task: Task[Any], guests: Guests, instance: Any) -> Bool[Array, ""]:
@@ -60,4 +56,4 @@ def either(task: Task[Any], guests: Guests, instance: Any, compute: Callable[[An
     """
     chosen = is_guest(task, guests, instance)
     own = compute(task.bank, select(chosen, task.generate(jax.random.key(0)), instance))
-    return select(chosen, compute(guests.bank, select(chosen, instance, _picked(guests.instances, 0))), own)
+    return select(chosen, compute(guests.bank, select(chosen, instance, pick(guests.instances, 0))), own)

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float32, Int, UInt8, UInt32
 from visgym_jax.core.actions import Action
 from visgym_jax.core.batch import Batch, BatchState, require_room
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import State, Step
+from visgym_jax.core.episode import State, Step, pick
 from visgym_jax.core.instances import read_difficulty, require_begun
 from visgym_jax.core.restarts import Restart, restarted
 from visgym_jax.core.windows import refreshed, windowed
@@ -67,7 +67,7 @@ class Slots:
         if is_anew := len(given) == len(mask):
             env = refreshed(self._first_env, _key(words, 0), anew=True)
         if levels:
-            env = _serving(env, levels, jax.tree.map(lambda leaf: leaf[~mask], in_numpy(self.state.episodes)))
+            env = _serving(env, levels, pick(in_numpy(self.state.episodes), ~mask))
         self._use(env)
         self._steps *= not is_anew
         for slot in slots:
@@ -109,7 +109,7 @@ class Slots:
 
     def each(self) -> list[State]:
         episodes = jax.device_get(self.state.episodes)
-        return [jax.tree.map(lambda leaf, slot=slot: leaf[slot], episodes) for slot in range(self.batch.num_envs)]
+        return [pick(episodes, slot) for slot in range(self.batch.num_envs)]
 
     def _use(self, env: Env) -> None:
         self.batch = self.batch if env is self.batch.env else dataclasses.replace(self.batch, env=env)
@@ -158,4 +158,4 @@ def _masks(env: Env, episodes: State) -> Array:
 
 @program
 def _draw(env: Env, episodes: State, slots: Array) -> Array:
-    return jax.vmap(env.render)(jax.tree.map(lambda leaf: leaf[slots], episodes))
+    return jax.vmap(env.render)(pick(episodes, slots))

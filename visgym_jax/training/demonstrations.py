@@ -12,7 +12,7 @@ from jaxtyping import PRNGKeyArray
 
 from visgym_jax.core.actions import Action
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import Outcome
+from visgym_jax.core.episode import Outcome, pick
 from visgym_jax.core.interfaces import Move, NoSolutionError
 from visgym_jax.core.mixed import MixedBatch, MixedState
 from visgym_jax.core.rollout import rollout
@@ -45,7 +45,7 @@ def demonstrate(batch: MixedBatch, policy: Policy, key: PRNGKeyArray, strategy: 
     rng, plans = np.random.default_rng(np.asarray(jax.random.key_data(key))), []
     for env, episodes in zip(batch.envs, jax.device_get(state.episodes), strict=True):
         for slot in range(len(episodes.steps)):
-            episode = jax.tree.map(lambda leaf, slot=slot: leaf[slot], episodes)
+            episode = pick(episodes, slot)
             plans.append((env, _plan(env, episode, strategy, num_steps, int(rng.integers(1 << 62)))))
 
     length = -(-max(len(plan) for _, plan in plans) // _LENGTHS) * _LENGTHS or _LENGTHS
@@ -81,4 +81,4 @@ def _replayed(batch: MixedBatch, policy: Policy, state: MixedState, actions: Act
 
 
 def _next(actions: Action, step: Any, *_: Any) -> tuple[Any, Action]:
-    return step + 1, jax.tree.map(lambda leaf: leaf[step], actions)
+    return step + 1, pick(actions, step)

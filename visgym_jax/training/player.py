@@ -10,7 +10,7 @@ from msgspec import structs
 from visgym_jax.chat.turns import Turn
 from visgym_jax.core.actions import Action
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import State
+from visgym_jax.core.episode import State, pick
 from visgym_jax.evaluation.instances import task_options
 from visgym_jax.evaluation.players import Player
 from visgym_jax.evaluation.records import Run
@@ -47,6 +47,6 @@ def _player(policy: Policy) -> Player:
 
 @jax.jit
 def _act(policy: Policy, env: Env, recall: Recall, state: State) -> tuple[Recall, Action]:
-    episodes = jax.tree.map(lambda leaf: leaf[None], state)
+    episodes = pick(state, None)
     recall, actions = policy.act([env], recall, jax.random.key(0), [episodes], env.render(state)[None])
-    return recall, jax.tree.map(lambda leaf: leaf[0], actions)
+    return recall, pick(actions, 0)

@@ -15,7 +15,7 @@ from visgym_jax.core.actions import Action
 from visgym_jax.core.batch import Batch, Frames
 from visgym_jax.core.codec import Codec
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import State
+from visgym_jax.core.episode import State, pick
 from visgym_jax.core.interfaces import Task
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.core.rollout import Actor
@@ -132,7 +132,7 @@ class Policy(Actor):
 
     def decide(self, codec: Codec, inputs: Inputs, memory: Array, key: PRNGKeyArray) -> Decision:
         """One step of each slot, in one pass over them all."""
-        memory, features, values = self.perceive(jax.tree.map(lambda leaf: leaf[None], inputs), memory)
+        memory, features, values = self.perceive(pick(inputs, None), memory)
         blank = jnp.zeros_like(inputs.last_choices)
         noise = self.temperature * jax.random.gumbel(key, (*blank.shape, codec.bins), jnp.float32)
 

@@ -9,7 +9,7 @@ import optax
 from jax import lax
 from jaxtyping import Array, Float32, Int32, PRNGKeyArray
 
-from visgym_jax.core.episode import Outcome
+from visgym_jax.core.episode import Outcome, pick
 from visgym_jax.core.mixed import MixedBatch, MixedState
 from visgym_jax.training import curriculum, heads
 from visgym_jax.training.experience import Samples, play, seen
@@ -68,7 +68,7 @@ class PPO:
         inputs = seen(batch, self.policy, state, recall)
 
         def every_layer(network: Any) -> Any:
-            _, features, _ = network(jax.tree.map(lambda leaf: leaf[None], inputs), recall.memory)
+            _, features, _ = network(pick(inputs, None), recall.memory)
             return network.logits(features[0], self.policy.codec(batch.envs), inputs.groups, recall.choices)
 
         # With JAX's default generator, a draw for each layer would take ten seconds to compile.
@@ -97,7 +97,7 @@ class PPO:
         is_guided = shares < guided if own.imitation else None
         (state, recall), (record, steps) = play(batch, policy, state, learner.recall, keys, is_guided)
 
-        last = jax.tree.map(lambda leaf: leaf[None], seen(batch, policy, state, recall))
+        last = pick(seen(batch, policy, state, recall), None)
         rewards, last_values = steps.shaped_reward, policy.perceive(last, recall.memory)[2][0]
         advantages = gae(rewards, record.values, steps.done, last_values, own.discount, own.trace_decay)
 

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from visgym_jax.core.env import Env
+from visgym_jax.core.episode import pick
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.core.rollout import Trajectory, rollout
 from visgym_jax.files import replacing
@@ -37,7 +38,7 @@ class Scorer:
         each, pictures = max(1, _SHOWN // len(self._batch.envs)), []
         parts = (jax.device_get(part) for part in self._play(policy, 0))
         for part, step in ((part, step) for part in parts for step in range(_STEPS)):
-            frames = np.asarray(self._batch.render(jax.tree.map(lambda leaf: leaf[step], part.states)))  # noqa: B023
+            frames = np.asarray(self._batch.render(pick(part.states, step)))
             shown = frames.reshape(-1, self._size, *frames.shape[1:])[:, :each].reshape(-1, *frames.shape[1:])
             scale = -(-128 // policy.side)
             pictures.append(contact_sheet(shown.repeat(scale, axis=1).repeat(scale, axis=2), 1100))

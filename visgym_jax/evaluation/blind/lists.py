@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from visgym_jax.core.env import Env
-from visgym_jax.core.episode import State
+from visgym_jax.core.episode import State, pick
 from visgym_jax.evaluation.blind.effort import Effort
 from visgym_jax.evaluation.blind.playing import (
     NO_MOVE,
@@ -77,5 +77,5 @@ def _child(rng: np.random.Generator, parents: Lists, pools: tuple[np.ndarray, np
 
 @jax.jit
 def _random(env: Env, states: State, key: PRNGKeyArray) -> Array:
-    first = jax.tree.map(lambda leaf: leaf[0], states)
+    first = pick(states, 0)
     return as_rows(jax.vmap(env.sample_action, (0, None))(jax.random.split(key, 4096), first))
