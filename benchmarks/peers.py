@@ -19,7 +19,7 @@ from xminigrid.wrappers import GymAutoResetWrapper
 import visgym_jax as vg
 from benchmarks.measure import fill_rate
 from visgym_jax.checking.timing import Loop, Rate, headline, rate
-from visgym_jax.files import write_json
+from visgym_jax.support.files import write_json
 
 Advance = Callable[[Any, int], tuple[Any, jax.Array]]
 

@@ -21,8 +21,8 @@ from benchmarks.files import file_options
 from benchmarks.measure import first_frame, measure
 from benchmarks.scaling import growth, plot, sweep
 from visgym_jax.data.files.sources import GENERATED
-from visgym_jax.files import write_json
 from visgym_jax.registry import presets_of
+from visgym_jax.support.files import write_json
 
 AVX2 = {  # These limit Numba and XLA to the instructions that most users' processors have.
     "NUMBA_CPU_NAME": "znver3",

@@ -11,7 +11,7 @@ from scripted_server import completion, rehearsed, serving
 
 from visgym_jax.evaluation import runner
 from visgym_jax.evaluation.estimates import paired_difference
-from visgym_jax.hashing import EmptySplitError
+from visgym_jax.support.hashing import EmptySplitError
 
 MAZE = "maze_2d/easy"
 on_maze = pytest.mark.parametrize("task_id", [MAZE])

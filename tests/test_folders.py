@@ -14,7 +14,7 @@ from PIL import Image
 from samples import COMMANDS as STORED
 
 import visgym_jax as vg
-from visgym_jax.folders import claimed
+from visgym_jax.support.folders import claimed
 
 pytestmark = pytest.mark.xdist_group("maze_2d")
 

@@ -32,8 +32,8 @@ from samples import (
 
 import visgym_jax as vg
 from visgym_jax.data.banks.dataset import SkippedItemWarning
-from visgym_jax.hashing import split_of
 from visgym_jax.legacy.revisions import as_it_was
+from visgym_jax.support.hashing import split_of
 
 V1, V2, V3, V4, MENDED, SECOND, HELD_OUT = (
     ROOT / "tests/formats" / name for name in ("v1", "v2", "v3", "v4", "mended", "second_set", "held_out")

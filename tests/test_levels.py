@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pouring import Levels, Pouring, PouringSolver, gaps, pouring
 
 import visgym_jax as vg
-from visgym_jax.captions import CAPTION_BYTES, caption_table
+from visgym_jax.support.captions import CAPTION_BYTES, caption_table
 from visgym_jax.tasks.equations import BLANK
 
 KEY, MAZE = jax.random.key(0), "maze_2d/easy"

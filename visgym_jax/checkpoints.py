@@ -21,11 +21,11 @@ from visgym_jax.core.guests import guests_for
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.data.banks.loader import at_position, position
 from visgym_jax.data.banks.rows import FileBank
-from visgym_jax.files import differences
 from visgym_jax.legacy import checkpoints as legacy
 from visgym_jax.runtime.entries import entry
 from visgym_jax.steps import ABOUT, Steps, steps_in
 from visgym_jax.stored_trees import restored, storable
+from visgym_jax.support.files import differences
 
 VERSION = 3
 

@@ -13,10 +13,10 @@ from visgym_jax.core.env import Env, Parts
 from visgym_jax.core.interfaces import Renderer, Solver, Task
 from visgym_jax.core.probing import require_instances
 from visgym_jax.core.settings import Settings
-from visgym_jax.hashing import TEST_ONE_IN, EmptySplitError
 from visgym_jax.runtime.entries import entry
+from visgym_jax.support.hashing import TEST_ONE_IN, EmptySplitError
+from visgym_jax.support.validation import convert_options, require_known, unknown
 from visgym_jax.text.narrator import Narrator
-from visgym_jax.validation import convert_options, require_known, unknown
 
 Options = Mapping[str, Any]
 

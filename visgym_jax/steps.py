@@ -10,8 +10,8 @@ from pathlib import Path
 
 from etils import epath
 
-from visgym_jax.files import local_path, url_parts
-from visgym_jax.folders import claimed
+from visgym_jax.support.files import local_path, url_parts
+from visgym_jax.support.folders import claimed
 
 ABOUT = "about/metadata"
 

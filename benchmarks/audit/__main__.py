@@ -17,8 +17,8 @@ from benchmarks.audit.training import compiled_update
 from benchmarks.files import file_options
 from visgym_jax.cli.arguments import OptionTexts, read_options, read_tasks, reporting
 from visgym_jax.data.files.sources import GENERATED
-from visgym_jax.files import write_json
 from visgym_jax.registry import options_for
+from visgym_jax.support.files import write_json
 
 
 class Work(enum.StrEnum):

@@ -19,7 +19,7 @@ from visgym_jax.host.rows import Row, read_row
 from visgym_jax.registry import describe
 from visgym_jax.runtime.devices import on_host
 from visgym_jax.runtime.forks import has_threads
-from visgym_jax.validation import require_known, unknown
+from visgym_jax.support.validation import require_known, unknown
 
 
 class TextEnv(gymnasium.Env[Any, Any]):

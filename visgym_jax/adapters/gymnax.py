@@ -19,7 +19,7 @@ from visgym_jax.core.shaping import read_shaping, shaped_reward
 from visgym_jax.core.windows import refreshed
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry, program
-from visgym_jax.validation import import_extra
+from visgym_jax.support.validation import import_extra
 
 _Base: Any = import_extra("gymnax.environments.environment", "gymnax").Environment
 _spaces = import_extra("gymnax.environments.spaces", "gymnax")

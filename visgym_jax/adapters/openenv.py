@@ -20,7 +20,7 @@ from visgym_jax.chat.referee import Referee
 from visgym_jax.chat.turns import Turn
 from visgym_jax.host.rows import Row, read_row
 from visgym_jax.registry import describe, preset_options
-from visgym_jax.validation import abridged, require_known
+from visgym_jax.support.validation import abridged, require_known
 
 MAX_MESSAGE_BYTES = 1 << 21
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from visgym_jax.adapters.vector import VectorEnv
-from visgym_jax.validation import import_extra, require_known
+from visgym_jax.support.validation import import_extra, require_known
 
 _Base: Any = import_extra("stable_baselines3.common.vec_env", "sb3").VecEnv
 

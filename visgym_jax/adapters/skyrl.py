@@ -6,7 +6,7 @@ from typing import Any
 from visgym_jax.adapters.seat import Seat, referee_for
 from visgym_jax.chat.turns import Message, Turn
 from visgym_jax.host.rows import read_row
-from visgym_jax.validation import import_extra
+from visgym_jax.support.validation import import_extra
 
 _Base: Any = import_extra("skyrl_gym.envs.base_text_env", "skyrl").BaseTextEnv
 

@@ -21,7 +21,7 @@ from visgym_jax.host.slots import Flags, Slots
 from visgym_jax.registry import make
 from visgym_jax.runtime.devices import Device, find_device, host_device, using
 from visgym_jax.runtime.entries import entry
-from visgym_jax.validation import require_known
+from visgym_jax.support.validation import require_known
 
 F = TypeVar("F", bound=Callable[..., Any])
 Info = dict[str, Any]

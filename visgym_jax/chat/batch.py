@@ -10,8 +10,8 @@ from visgym_jax.chat.turns import Turn
 from visgym_jax.core.env import Env
 from visgym_jax.host.rows import read_row
 from visgym_jax.registry import describe, presets_of
+from visgym_jax.support.validation import unknown
 from visgym_jax.text.replies import Reader, read_strictly, read_tolerantly
-from visgym_jax.validation import unknown
 
 Tasks = str | Iterable[str] | None
 Difficulty = float | Iterable[float | None] | None

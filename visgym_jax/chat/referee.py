@@ -18,8 +18,8 @@ from visgym_jax.host.menu import Menu
 from visgym_jax.host.packing import pack_on_host
 from visgym_jax.host.rows import Row
 from visgym_jax.runtime.devices import on_host
+from visgym_jax.support.validation import convert_options, unknown
 from visgym_jax.text.replies import read_strictly, read_tolerantly
-from visgym_jax.validation import convert_options, unknown
 
 Tasks = str | Env | Sequence[str | Env]
 

@@ -9,7 +9,7 @@ from visgym_jax.chat.protocol import Protocol
 from visgym_jax.core.env import Env
 from visgym_jax.host.episodes import Episode
 from visgym_jax.registry import task_ids
-from visgym_jax.validation import require_known
+from visgym_jax.support.validation import require_known
 
 OUTCOMES = ("ok", "illegal", "invalid_arguments", "unknown_action", "unparsable")
 

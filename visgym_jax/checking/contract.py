@@ -16,10 +16,10 @@ from visgym_jax.checking.tolerances import look_alike, unlike_values
 from visgym_jax.core.batch import Batch
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import Outcome, State, pick
-from visgym_jax.hashing import EmptySplitError
 from visgym_jax.registry import describe, make
 from visgym_jax.runtime.entries import entry
 from visgym_jax.runtime.keys import bare, in_numpy
+from visgym_jax.support.hashing import EmptySplitError
 
 _FEW = 4  # Episodes for the checks that run on the host, or that draw frames.
 _SMALL_SET = 24  # Generated photos are slow to make, and the contract needs few.

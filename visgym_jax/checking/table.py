@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from visgym_jax.checking.comparison import PARTS
 from visgym_jax.checking.records import Difference, Machine, Report, Row, Timing
 from visgym_jax.checking.timing import ONE_GRAPH
-from visgym_jax.validation import printable
+from visgym_jax.support.validation import printable
 
 _CLEARLY = 1.05  # A smaller gain may be noise.
 

@@ -14,8 +14,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from visgym_jax.data.files.names import escaped
-from visgym_jax.files import local_path
 from visgym_jax.registry import presets_of
+from visgym_jax.support.files import local_path
 from visgym_jax.training.entries import load_policy
 
 if TYPE_CHECKING:

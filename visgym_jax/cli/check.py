@@ -8,8 +8,8 @@ import typer
 from visgym_jax.checking.runner import CPU_SLOTS, TIMED_SLOTS, Check
 from visgym_jax.checking.table import what_is_checked
 from visgym_jax.cli.arguments import OptionTexts, path_option, read_options, read_tasks, reporting
-from visgym_jax.folders import Outputs, claimed
-from visgym_jax.validation import printable
+from visgym_jax.support.folders import Outputs, claimed
+from visgym_jax.support.validation import printable
 
 _OUTPUTS = Outputs("check.json", ("machine", "rows"), ["check.md"])
 

@@ -26,7 +26,7 @@ from visgym_jax.demos.recipe import Recipe
 from visgym_jax.demos.replaying import read_training_run
 from visgym_jax.evaluation.records import Run
 from visgym_jax.runtime.limits import num_cores
-from visgym_jax.validation import require_known
+from visgym_jax.support.validation import require_known
 
 
 class Format(enum.StrEnum):

@@ -24,7 +24,7 @@ from visgym_jax.evaluation.players import BuiltIn
 from visgym_jax.evaluation.records import Run
 from visgym_jax.evaluation.runner import Evaluation
 from visgym_jax.evaluation.server import Server
-from visgym_jax.files import local_path
+from visgym_jax.support.files import local_path
 
 
 @with_knobs()

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 import typer
 
 from visgym_jax.chat.protocol import KNOBS, Protocol
-from visgym_jax.files import local_path
-from visgym_jax.validation import convert
+from visgym_jax.support.files import local_path
+from visgym_jax.support.validation import convert
 
 _WORDS = {"on": True, "off": False, "true": True, "false": False, "all": None}
 

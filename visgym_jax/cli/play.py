@@ -15,9 +15,9 @@ from rich.console import Console
 from visgym_jax.chat.batch import TextBatch
 from visgym_jax.chat.turns import Turn
 from visgym_jax.cli.arguments import OptionTexts, path_option, read_options, reporting
-from visgym_jax.files import replacing
-from visgym_jax.folders import claimed, in_the_way
-from visgym_jax.validation import import_extra, printable
+from visgym_jax.support.files import replacing
+from visgym_jax.support.folders import claimed, in_the_way
+from visgym_jax.support.validation import import_extra, printable
 
 _SOFTWARE = "visgym-jax play"
 _HELP = "Brackets and commas may be left out, as in: move 1. You can also type help, hint or quit."

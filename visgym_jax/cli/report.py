@@ -14,9 +14,9 @@ from visgym_jax.cli.arguments import path_option, progress_bar, reporting
 from visgym_jax.evaluation.groups import find_groups
 from visgym_jax.evaluation.judge import judge
 from visgym_jax.evaluation.server import Server
-from visgym_jax.files import local_path, write_json
-from visgym_jax.folders import Outputs, claimed
-from visgym_jax.validation import printable
+from visgym_jax.support.files import local_path, write_json
+from visgym_jax.support.folders import Outputs, claimed
+from visgym_jax.support.validation import printable
 
 _OUTPUTS = Outputs("summary.json", ("rows", "means", "ablations"), ["report.html", "report-episodes/*.js"])
 _SHORT = {

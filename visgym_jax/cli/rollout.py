@@ -19,10 +19,10 @@ from visgym_jax.core.windows import windowed
 from visgym_jax.data.banks.loader import is_due
 from visgym_jax.data.files.names import escaped
 from visgym_jax.evaluation.policies import PLAYERS
-from visgym_jax.files import replacing, write_json
-from visgym_jax.folders import Outputs, claimed
-from visgym_jax.pictures import contact_sheet, save_animation
 from visgym_jax.registry import make
+from visgym_jax.support.files import replacing, write_json
+from visgym_jax.support.folders import Outputs, claimed
+from visgym_jax.support.pictures import contact_sheet, save_animation
 
 SUMMARY_VERSION = 1
 _OUTPUTS = Outputs("summary.json", ("policy", "success_rate", "kernels"), ["contact_sheet.png", "episodes.gif"])

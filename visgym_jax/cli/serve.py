@@ -7,7 +7,7 @@ import typer
 from visgym_jax.chat.referee import Referee
 from visgym_jax.cli.arguments import OptionTexts, TaskNames, progress_bar, read_options, read_tasks, reporting
 from visgym_jax.cli.knobs import read_protocol, with_knobs
-from visgym_jax.validation import import_extra
+from visgym_jax.support.validation import import_extra
 
 
 @with_knobs(without=("history",))

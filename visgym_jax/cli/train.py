@@ -15,8 +15,8 @@ from visgym_jax.cli.arguments import (
     read_tasks,
     reporting,
 )
+from visgym_jax.support.validation import import_extra
 from visgym_jax.training.settings import Hyperparameters, read_training, training_of
-from visgym_jax.validation import import_extra
 
 _NAMES = Hyperparameters.__struct_fields__
 

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float32, Int32
 
 from visgym_jax.runtime.draws import Draws
-from visgym_jax.validation import unknown
+from visgym_jax.support.validation import unknown
 
 UNPARSABLE = np.iinfo(np.int32).min
 """The `Action.name` that parsing gives when the text holds no action."""

@@ -31,7 +31,7 @@ from visgym_jax.runtime.derivatives import without_slope
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry, program
 from visgym_jax.runtime.keys import as_dtype, in_numpy
-from visgym_jax.validation import abridged, convert, convert_options, require_known, unknown
+from visgym_jax.support.validation import abridged, convert, convert_options, require_known, unknown
 
 if TYPE_CHECKING:
     from visgym_jax.text.narrator import Narrator

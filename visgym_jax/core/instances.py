@@ -14,7 +14,7 @@ from visgym_jax.core.episode import State
 from visgym_jax.core.sieve import Sieve
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import entry
-from visgym_jax.validation import abridged
+from visgym_jax.support.validation import abridged
 
 MAX_ATTEMPTS = 8192
 """Rejections after which a reset gives up, and the episode is void.

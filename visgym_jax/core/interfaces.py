@@ -13,13 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, UInt8
 
-from visgym_jax.captions import CAPTION_BYTES
 from visgym_jax.core.actions import Action, ActionSet, ActionSpec
 from visgym_jax.core.episode import select
 from visgym_jax.data.banks.bank import Bank
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.dispatch import Kernels
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.captions import CAPTION_BYTES
 
 S = TypeVar("S")
 T = TypeVar("T", bound="Task[Any]")

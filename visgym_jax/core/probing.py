@@ -11,9 +11,9 @@ from jaxtyping import Array, Int32
 
 from visgym_jax.core.env import Env
 from visgym_jax.core.sieve import EMPTY_SPLIT
-from visgym_jax.hashing import EmptySplitError
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import program
+from visgym_jax.support.hashing import EmptySplitError
 
 _PROBE_CHUNK, _PROBE_ROUNDS, _PROBE_WANTED = 128, 16, 12
 

@@ -18,12 +18,12 @@ from jaxtyping import Array, Bool, Float32, Int32, UInt32
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State, select
 from visgym_jax.core.instances import Searching, candidate, candidate_so_far
-from visgym_jax.hashing import TEST_ONE_IN
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.derivatives import with_slope_of
 from visgym_jax.runtime.dispatch import by_platform
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import coordinates, divided, take
+from visgym_jax.support.hashing import TEST_ONE_IN
 
 _MOST_TRIES = 32  # The most attempts for one slot in one round.
 

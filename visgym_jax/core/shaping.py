@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from visgym_jax.validation import convert
+from visgym_jax.support.validation import convert
 
 Shaping = Annotated[float, Meta(ge=0, le=1e6)]
 

@@ -11,9 +11,9 @@ from jaxtyping import Array, ArrayLike, Bool
 from visgym_jax.core.identity import puzzle_leaves
 from visgym_jax.core.interfaces import Renderer, Solver
 from visgym_jax.core.settings import REVISION, Settings
-from visgym_jax.hashing import SPLIT_VERSION, TEST_ONE_IN
 from visgym_jax.runtime.draws import fingerprint
 from visgym_jax.runtime.keys import bare
+from visgym_jax.support.hashing import SPLIT_VERSION, TEST_ONE_IN
 
 EMPTY_SPLIT = "split is empty or nearly so; choose a larger task, or pass split=None"
 

@@ -28,13 +28,13 @@ from visgym_jax.demos.replaying import RunSelection, env_of, replay
 from visgym_jax.demos.selection import Selection
 from visgym_jax.demos.thoughts import require_thoughts
 from visgym_jax.evaluation.records import slug
-from visgym_jax.files import clear_unfinished, read_json, require_equal, require_same, write_json
-from visgym_jax.folders import Outputs, claimed
-from visgym_jax.hashing import digest
 from visgym_jax.legacy.revisions import as_it_was
 from visgym_jax.registry import describe, make, options_for
 from visgym_jax.runtime.devices import pin_process_to_cpu
-from visgym_jax.validation import require_known
+from visgym_jax.support.files import clear_unfinished, read_json, require_equal, require_same, write_json
+from visgym_jax.support.folders import Outputs, claimed
+from visgym_jax.support.hashing import digest
+from visgym_jax.support.validation import require_known
 from visgym_jax.workers import CONTEXT, begin, pack_tasks
 
 _HOPELESS = 200  # Failures, with no success, after which a task is given up.

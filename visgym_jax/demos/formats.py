@@ -9,8 +9,8 @@ from typing import Any
 from visgym_jax.chat.turns import Message
 from visgym_jax.demos.recipe import Recipe
 from visgym_jax.demos.records import Record
-from visgym_jax.files import replacing, write_json
-from visgym_jax.validation import import_extra
+from visgym_jax.support.files import replacing, write_json
+from visgym_jax.support.validation import import_extra
 
 Parts = Iterable[list[Record]]
 

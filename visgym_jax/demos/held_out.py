@@ -9,8 +9,8 @@ from visgym_jax.data.files.names import origin_of
 from visgym_jax.data.files.sources import on_disk
 from visgym_jax.evaluation import records
 from visgym_jax.evaluation.instances import Instance, ReplacedDataError, instances, open_task
-from visgym_jax.hashing import EmptySplitError
 from visgym_jax.host.instances import content, origin, start
+from visgym_jax.support.hashing import EmptySplitError
 
 Start = tuple[str, dict[str, Any], str | None, str | None]
 """A task without its level, an `init_state`, and where they are known, its file's name and the hash of its bytes."""

@@ -12,7 +12,7 @@ from visgym_jax.demos.recipe import Recipe
 from visgym_jax.demos.selection import Selection
 from visgym_jax.evaluation import records
 from visgym_jax.evaluation.instances import instances, open_task, task_options
-from visgym_jax.hashing import digest
+from visgym_jax.support.hashing import digest
 
 Played = tuple[int, str]
 """An episode's seed, and its name in the run."""

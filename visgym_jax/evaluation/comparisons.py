@@ -9,7 +9,7 @@ from visgym_jax.chat.protocol import KNOBS
 from visgym_jax.evaluation.estimates import paired_difference
 from visgym_jax.evaluation.groups import Group
 from visgym_jax.evaluation.records import knob_word
-from visgym_jax.hashing import digest
+from visgym_jax.support.hashing import digest
 
 
 class Results(NamedTuple):

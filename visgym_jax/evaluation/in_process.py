@@ -12,10 +12,10 @@ from msgspec import Meta, Struct
 
 from visgym_jax.chat.protocol import KNOBS, Protocol
 from visgym_jax.chat.turns import Message
-from visgym_jax.files import local_path
 from visgym_jax.registry import presets_of
 from visgym_jax.runtime.devices import on_host
-from visgym_jax.validation import convert, convert_options
+from visgym_jax.support.files import local_path
+from visgym_jax.support.validation import convert, convert_options
 
 
 class _Counts(Struct):

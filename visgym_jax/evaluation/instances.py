@@ -14,11 +14,11 @@ from visgym_jax.core.settings import REVISION
 from visgym_jax.data.files.sources import GENERATED, on_disk
 from visgym_jax.evaluation.distinct import distinct
 from visgym_jax.evaluation.records import Run, TaskFacts, slug
-from visgym_jax.files import differences, local_path
-from visgym_jax.hashing import EmptySplitError
 from visgym_jax.legacy.revisions import as_it_was
 from visgym_jax.registry import make, options_for
-from visgym_jax.validation import import_extra
+from visgym_jax.support.files import differences, local_path
+from visgym_jax.support.hashing import EmptySplitError
+from visgym_jax.support.validation import import_extra
 
 PUBLISHED = "VisGym/inference-dataset"
 _SAMPLE = "-sample"

@@ -12,10 +12,10 @@ import msgspec
 from visgym_jax.chat.turns import Message
 from visgym_jax.evaluation.records import VERSION, Episode, Exchange, read_episode
 from visgym_jax.evaluation.server import NoReplyError, OutageError, RefusedError, Server, TooLargeError
-from visgym_jax.files import read_json, write_json
-from visgym_jax.hashing import digest
+from visgym_jax.support.files import read_json, write_json
+from visgym_jax.support.hashing import digest
+from visgym_jax.support.validation import abridged
 from visgym_jax.text import reasoning
-from visgym_jax.validation import abridged
 
 QUESTIONS = {
     "false_belief": "Does the player state something about the state, or its own past actions, that the record denies?",

@@ -17,9 +17,9 @@ from visgym_jax.evaluation.players import Player
 from visgym_jax.evaluation.records import VERSION, Episode, Exchange, read_episode
 from visgym_jax.evaluation.server import NoReplyError, Reply, TooLargeError
 from visgym_jax.evaluation.truncation import require_whole_prompt
-from visgym_jax.files import read_json, write_json
 from visgym_jax.host.instances import content, fewest_moves, origin
 from visgym_jax.runtime.devices import on_host
+from visgym_jax.support.files import read_json, write_json
 
 
 class _Progress(Struct):

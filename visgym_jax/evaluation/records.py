@@ -10,9 +10,9 @@ from visgym_jax.chat.protocol import Protocol
 from visgym_jax.core.settings import SCENES_SINCE
 from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.evaluation.refusals import Limit, is_rate_limit, limit_met
-from visgym_jax.files import read_json
-from visgym_jax.folders import Outputs
 from visgym_jax.legacy.refused_episodes import blame_rightly
+from visgym_jax.support.files import read_json
+from visgym_jax.support.folders import Outputs
 from visgym_jax.text import reasoning
 
 VERSION = 1

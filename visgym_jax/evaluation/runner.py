@@ -40,10 +40,10 @@ from visgym_jax.evaluation.records import (
     started_tasks,
 )
 from visgym_jax.evaluation.server import NoReplyError, OutageError, Server, TooLargeError
-from visgym_jax.files import require_same, write_json
-from visgym_jax.folders import claimed
 from visgym_jax.registry import describe
 from visgym_jax.runtime.devices import on_host
+from visgym_jax.support.files import require_same, write_json
+from visgym_jax.support.folders import claimed
 
 _OUTAGES_IN_A_ROW = 10  # The run gives up after this many consecutive outages, plus one for each concurrent episode.
 _MOST_WARNINGS = 5

@@ -11,8 +11,8 @@ import msgspec
 from visgym_jax.chat.turns import Message
 from visgym_jax.evaluation import refusals
 from visgym_jax.evaluation.completions import Choice, Completion, Usage, text_and_reasoning
+from visgym_jax.support.validation import abridged, import_extra, printable
 from visgym_jax.text import reasoning
-from visgym_jax.validation import abridged, import_extra, printable
 
 NO_REPLY = "(no reply)"
 """What stands for an empty reply in later requests, since strict servers refuse an empty turn."""

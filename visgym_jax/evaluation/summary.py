@@ -15,7 +15,7 @@ from visgym_jax.evaluation.groups import Group, Unbegun
 from visgym_jax.evaluation.instances import instance_of
 from visgym_jax.evaluation.judge import QUESTIONS, stored_labels
 from visgym_jax.evaluation.records import read_episode
-from visgym_jax.hashing import digest
+from visgym_jax.support.hashing import digest
 
 VERSION = 1
 _BLIND_READS_SINCE = 4  # In a run of an earlier revision, the blind player read nothing.

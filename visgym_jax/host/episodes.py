@@ -22,7 +22,7 @@ from visgym_jax.host import instances
 from visgym_jax.host.env import hosted
 from visgym_jax.host.packing import Packing, pack, pack_on_host
 from visgym_jax.runtime.devices import on_host
-from visgym_jax.validation import convert
+from visgym_jax.support.validation import convert
 
 _AT_ONCE, _CHUNK = 256, 16  # One program steps any number of episodes up to the first, a chunk at a time.
 _UNPARSABLE = int(Outcome.UNPARSABLE)

@@ -13,7 +13,7 @@ from visgym_jax.host.episodes import Driver, Episode, Pay
 from visgym_jax.host.rows import Row
 from visgym_jax.registry import make, options_for, read_options
 from visgym_jax.runtime.devices import on_host
-from visgym_jax.validation import require_known
+from visgym_jax.support.validation import require_known
 
 _OPEN = weakref.WeakValueDictionary[Any, Driver]()
 _STAMPS = weakref.WeakKeyDictionary[Driver, int | None]()

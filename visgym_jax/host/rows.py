@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, structs
 
 from visgym_jax.host.instances import seed_words
 from visgym_jax.registry import option_names, task_ids
-from visgym_jax.validation import convert_options, require_known
+from visgym_jax.support.validation import convert_options, require_known
 
 
 class Row(Struct, frozen=True, kw_only=True):

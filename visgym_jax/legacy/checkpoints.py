@@ -18,9 +18,9 @@ from visgym_jax.data.clips.something import Something, display_turn, opened
 from visgym_jax.data.images import has_own_tones
 from visgym_jax.data.meshes import MeshDataset
 from visgym_jax.data.scenes.bank import Generated
-from visgym_jax.hashing import digest
 from visgym_jax.legacy.earlier import DEFAULT_SIZES
 from visgym_jax.legacy.revisions import as_it_was, split_has_moved
+from visgym_jax.support.hashing import digest
 
 
 class _FirstBatchState(NamedTuple):

@@ -10,9 +10,9 @@ from jaxtyping import Float
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.images import fitted
 from visgym_jax.data.labelled.counting import CountingDataset, CountingSource, Wanted
-from visgym_jax.hashing import digest
 from visgym_jax.legacy.earlier import EarlierItems
 from visgym_jax.legacy.generators import figures, first_figures
+from visgym_jax.support.hashing import digest
 
 SCENE = (640, 480)
 _LARGEST_CELL = 80

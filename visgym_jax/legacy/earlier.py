@@ -7,7 +7,7 @@ import re
 from visgym_jax.data.banks.bank import Entry
 from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.files.sources import GENERATED
-from visgym_jax.hashing import digest, split_of
+from visgym_jax.support.hashing import digest, split_of
 
 DEFAULT_SIZES = {1: 128, 2: 50_000}
 """How many items each revision of the data had, unless `num_generated` said otherwise."""

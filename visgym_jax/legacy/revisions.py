@@ -14,8 +14,8 @@ from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.banks.opening import open_bank
 from visgym_jax.data.banks.rows import FileBank
 from visgym_jax.data.photos import PhotoDataset
-from visgym_jax.hashing import split_of
 from visgym_jax.legacy.earlier import DEFAULT_SIZES
+from visgym_jax.support.hashing import split_of
 from visgym_jax.tasks.maze_3d import Maze3D
 from visgym_jax.tasks.zoom_in_puzzle import ZoomInPuzzle
 

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float32
 
 from visgym_jax.physics.coasting import aimed
 from visgym_jax.physics.model import JOINTS, Drive, Scene
-from visgym_jax.validation import import_extra
+from visgym_jax.support.validation import import_extra
 
 warp = import_extra("warp", "warp")
 from mujoco import mjx  # noqa: E402  Without Warp it would print a complaint.

@@ -17,10 +17,10 @@ from visgym_jax.physics import engines
 from visgym_jax.physics.kinematics import Pose, grip_pose
 from visgym_jax.physics.model import FINGERS, JOINTS, LINKS, Bodies, Scene
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks import arm_scene
 from visgym_jax.tasks.easing import Difficulty, shrinkage
 from visgym_jax.tasks.sight import sees_ball
-from visgym_jax.validation import convert
 
 SPREAD = 0.15  # How far from the start, along an axis, goals and cubes are drawn.
 WORKSPACE = np.array([(1.14, 0.55, 0.38), (1.54, 0.95, 0.9)])

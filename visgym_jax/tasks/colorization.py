@@ -16,10 +16,10 @@ from visgym_jax.data.scenes.bank import SceneBank
 from visgym_jax.data.scenes.colours import choose_point
 from visgym_jax.data.scenes.landscapes import Landscapes
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.angles import Degrees, read_angle, shorter_turn, wrapped
 from visgym_jax.tasks.easing import Difficulty, rounded_outward, shrinkage
 from visgym_jax.tasks.photos import PhotoTask
-from visgym_jax.validation import convert
 
 Level = Annotated[int, Meta(ge=0, le=255)]
 

@@ -16,10 +16,10 @@ from visgym_jax.data.labelled.lvis import open_counting
 from visgym_jax.data.scenes.bank import Generated
 from visgym_jax.data.scenes.counting import CountingLabels, CountingScenes
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert, require_known
 from visgym_jax.tasks.dots import MARK, Radius, marked_pixel
 from visgym_jax.tasks.easing import Difficulty, easiest
 from visgym_jax.tasks.photos import BankTask
-from visgym_jax.validation import convert, require_known
 
 NO_GUESS = -1
 MAX_DOTS = 1000

@@ -12,6 +12,7 @@ from visgym_jax.core.actions import ActionSpec, Argument
 from visgym_jax.physics.kinematics import grip_velocity, quaternion_axes
 from visgym_jax.physics.model import CUBE_CENTRE, CUBE_TURN, FINGERS, JOINTS, STEP_SECONDS
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.arm import (
     SPREAD,
     START_ANGLES,
@@ -24,7 +25,6 @@ from visgym_jax.tasks.arm import (
     scaled,
 )
 from visgym_jax.tasks.rotations import to_angles
-from visgym_jax.validation import convert
 
 START = np.array([1.341935, 0.749101], np.float32)
 ON_TABLE = 0.424702  # The height of the cube's centre.

@@ -11,6 +11,7 @@ from msgspec import Meta
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.data.photos import PhotoFit
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.permutations import (
     Order,
@@ -23,7 +24,6 @@ from visgym_jax.tasks.permutations import (
 )
 from visgym_jax.tasks.photos import PhotoTask
 from visgym_jax.tasks.sizes import Size, SizedTask, within
-from visgym_jax.validation import convert
 
 Side = Annotated[int, Meta(ge=1, le=16)]
 

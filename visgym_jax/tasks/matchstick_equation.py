@@ -15,10 +15,10 @@ from visgym_jax.core.instances import Searching
 from visgym_jax.core.interfaces import Task, eased
 from visgym_jax.runtime.dispatch import dispatch, late
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.equations import BLANK, DRAWN_LENGTH, LENGTH, SEGMENTS, SYMBOLS, Equation, is_true, moved, to_text
 from visgym_jax.tasks.generators.equations import draw_further, draw_puzzle
-from visgym_jax.validation import convert
 
 _SHORT = 6  # The most symbols at difficulty 0.
 _SIDE = r"[0-9]+(?:[-+*/][0-9]+)*"

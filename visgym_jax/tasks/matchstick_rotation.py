@@ -16,9 +16,9 @@ from msgspec import Meta
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.interfaces import Task
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.angles import Degrees, read_angle, wrapped
 from visgym_jax.tasks.easing import Difficulty, shrinkage
-from visgym_jax.validation import convert
 
 Length = Annotated[float, Meta(ge=0.01, le=10_000)]
 Scale = Annotated[float, Meta(ge=0.01, le=100)]

@@ -13,9 +13,9 @@ from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.kernels.corridors.rays import Rays, ball_cell, cast
 from visgym_jax.runtime.draws import Draws, mix
 from visgym_jax.runtime.indexing import followed, take
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.mazes import WALL, WAYS, Maze, MazeTask
-from visgym_jax.validation import convert
 
 HEADINGS = np.roll(WAYS, 1, axis=0)
 """(row, col) steps: down, right, up, left. Each is a left turn from the one before."""

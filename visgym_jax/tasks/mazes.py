@@ -17,10 +17,10 @@ from visgym_jax.core.interfaces import eased
 from visgym_jax.runtime import varying
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import divided
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.generators.mazes import WALL, WAYS, carve, carve_further, progress_size
 from visgym_jax.tasks.sizes import Size, SizedTask, extent, within
-from visgym_jax.validation import convert
 
 CUT_OFF = np.iinfo(np.int16).max
 """In `Maze.distances`, this marks floor from which the target is unreachable. Only a loaded map can have any."""

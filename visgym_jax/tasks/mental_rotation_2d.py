@@ -13,10 +13,10 @@ from msgspec import Meta
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.data.photos import PhotoFit
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.angles import Degrees, read_angle, shorter_turn, wrapped
 from visgym_jax.tasks.easing import Difficulty, rounded_outward, shrinkage
 from visgym_jax.tasks.photos import PhotoTask
-from visgym_jax.validation import convert
 
 
 class Dial(NamedTuple):

@@ -9,10 +9,10 @@ from jaxtyping import Array, Bool, Float32, Int8, PRNGKeyArray
 from msgspec import Meta
 
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.chain_symmetry import has_symmetry
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.rotations import Entry, RotationTask, read_rotation, secrets_of
-from visgym_jax.validation import convert
 
 MAX_LENGTH = 16
 _MIN_CAPACITY = 6  # So that either preset loads the other's chains.

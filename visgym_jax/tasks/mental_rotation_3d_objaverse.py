@@ -13,10 +13,10 @@ from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.meshes import MeshSource, open_meshes
 from visgym_jax.data.scenes.toys import Toys
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.photos import BankTask
 from visgym_jax.tasks.rotations import Entry, RotationTask, from_angles, read_rotation, secrets_of
-from visgym_jax.validation import convert
 
 Radians = Annotated[float, Meta(ge=-1e6, le=1e6)]
 

@@ -16,10 +16,10 @@ from msgspec import Meta
 
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.generators.patches import EMPTY, OFF_BOARD, cut
 from visgym_jax.tasks.sizes import Size, SizedTask, extent, within
-from visgym_jax.validation import convert
 
 Side = Annotated[int, Meta(ge=1, le=16)]
 Cell = tuple[int, int]

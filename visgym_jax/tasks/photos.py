@@ -22,7 +22,7 @@ from visgym_jax.data.scenes.recipe import Recipe
 from visgym_jax.kernels import Collage
 from visgym_jax.kernels.overlays import Overlay
 from visgym_jax.runtime.draws import Draws
-from visgym_jax.validation import convert
+from visgym_jax.support.validation import convert
 
 S = TypeVar("S")
 

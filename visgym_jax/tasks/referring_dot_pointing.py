@@ -18,10 +18,10 @@ from visgym_jax.data.scenes.bank import Generated, SceneBank
 from visgym_jax.data.scenes.pointing import PointingLabels, PointingScenes
 from visgym_jax.runtime.dispatch import by_platform
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.dots import MARK, Radius, marked_pixel
 from visgym_jax.tasks.easing import Difficulty, easiest
 from visgym_jax.tasks.photos import BankTask
-from visgym_jax.validation import convert
 
 
 class Pointer(NamedTuple):

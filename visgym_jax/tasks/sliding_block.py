@@ -10,6 +10,7 @@ from msgspec import Meta
 from visgym_jax.core.actions import Action, ActionSpec, Argument
 from visgym_jax.core.interfaces import Task
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.easing import Difficulty, between
 from visgym_jax.tasks.generators.sliding import shuffle
 from visgym_jax.tasks.sliding_boards import (
@@ -24,7 +25,6 @@ from visgym_jax.tasks.sliding_boards import (
     legal_moves,
     slide,
 )
-from visgym_jax.validation import convert
 
 
 class Boards(NamedTuple):

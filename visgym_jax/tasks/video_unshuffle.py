@@ -19,10 +19,10 @@ from visgym_jax.data.scenes.bank import Generated
 from visgym_jax.data.scenes.clips import Clips
 from visgym_jax.data.scenes.things import decoded
 from visgym_jax.runtime.draws import Draws
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.permutations import Order, is_sorted, partly_sorted, read_order, rearrange_slots, slot_moves
 from visgym_jax.tasks.photos import BankTask
-from visgym_jax.validation import convert
 
 
 class Reel(NamedTuple):

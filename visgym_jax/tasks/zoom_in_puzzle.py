@@ -13,10 +13,10 @@ from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.photos import FAINT, THUMBNAIL_SIDE, PhotoFit, PhotoSource, ThumbnailFolder, photo_folder
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import divided
+from visgym_jax.support.validation import convert
 from visgym_jax.tasks.easing import Difficulty
 from visgym_jax.tasks.permutations import Order, is_sorted, partly_sorted, read_order, rearrange_slots, slot_moves
 from visgym_jax.tasks.photos import PhotoTask
-from visgym_jax.validation import convert
 
 MIN_RATIO = 1.02
 """The least ratio of magnification between neighbouring views. Closer ones cannot be told apart."""

@@ -17,9 +17,9 @@ from visgym_jax.core.interfaces import Move, NoSolutionError
 from visgym_jax.core.mixed import MixedBatch, MixedState
 from visgym_jax.core.rollout import rollout
 from visgym_jax.host.instances import start
+from visgym_jax.support.validation import require_known
 from visgym_jax.training.experience import Record, Samples
 from visgym_jax.training.policy import Policy, groups_of
-from visgym_jax.validation import require_known
 
 _LENGTHS = 2  # Demonstrations are padded to a multiple of this, so that few programs are compiled.
 _TRIALS = 32  # Instances on which `plan_steps` is tried before a run begins.

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import jax
 
 from visgym_jax.checkpoints import latest_about, latest_arrays
-from visgym_jax.files import local_path
 from visgym_jax.legacy.learners import stored_learner
 from visgym_jax.registry import make, options_for, presets_of
 from visgym_jax.runtime.entries import entry
+from visgym_jax.support.files import local_path
+from visgym_jax.support.validation import import_extra
 from visgym_jax.training.settings import read_training, training_of
-from visgym_jax.validation import import_extra
 
 if TYPE_CHECKING:
     from visgym_jax.training.policy import Policy

@@ -14,7 +14,7 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.summary import scalar
 
-from visgym_jax.files import replacing, write_json
+from visgym_jax.support.files import replacing, write_json
 
 CURVE_VERSION = 1
 

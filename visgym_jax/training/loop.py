@@ -19,10 +19,10 @@ from visgym_jax.core.instances import no_instance
 from visgym_jax.core.mixed import MixedBatch, MixedState
 from visgym_jax.core.windows import refreshed, windowed
 from visgym_jax.data.banks.loader import is_due
-from visgym_jax.files import require_equal, write_json
-from visgym_jax.folders import Outputs, claimed
 from visgym_jax.legacy.revisions import as_it_was
 from visgym_jax.registry import make, options_for
+from visgym_jax.support.files import require_equal, write_json
+from visgym_jax.support.folders import Outputs, claimed
 from visgym_jax.training.demonstrations import demonstrate
 from visgym_jax.training.history import Log, Report, Tally, write_curve
 from visgym_jax.training.learners import Sharded, resume

@@ -10,8 +10,8 @@ from visgym_jax.core.env import Env
 from visgym_jax.core.episode import pick
 from visgym_jax.core.mixed import MixedBatch
 from visgym_jax.core.rollout import Trajectory, rollout
-from visgym_jax.files import replacing
-from visgym_jax.pictures import contact_sheet, save_animation
+from visgym_jax.support.files import replacing
+from visgym_jax.support.pictures import contact_sheet, save_animation
 from visgym_jax.training.policy import Policy
 
 _SLOTS, _LEAST_SLOTS = 128, 16  # In a round: of all tasks together, and of each.

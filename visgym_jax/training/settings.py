@@ -8,9 +8,9 @@ import numpy as np
 from msgspec import Meta, Struct, defstruct, structs
 
 from visgym_jax.core.env import MAX_PLAN_STEPS
-from visgym_jax.files import read_json
 from visgym_jax.runtime.devices import default_device
-from visgym_jax.validation import convert, require_known
+from visgym_jax.support.files import read_json
+from visgym_jax.support.validation import convert, require_known
 
 VERSION = 4
 """A run of version 1 goes on with that release's network and defaults. Raise this when a default, or the

@@ -15,10 +15,10 @@ from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.contents import Files
 from visgym_jax.data.files.names import NameIndex, canonical, coco_name, origin_of
 from visgym_jax.data.files.progress import tracked
-from visgym_jax.hashing import digest
 from visgym_jax.runtime import entries
 from visgym_jax.runtime.devices import Device, default_device, using
 from visgym_jax.runtime.limits import num_cores
+from visgym_jax.support.hashing import digest
 
 DEFAULT_BYTES = 512 << 20
 DEFAULT_MAX_SLOTS = 4096

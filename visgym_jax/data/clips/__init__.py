@@ -9,11 +9,11 @@ import numpy as np
 from msgspec import Meta
 from PIL import Image
 
-from visgym_jax.captions import caption_table
 from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.sources import Location, Source
 from visgym_jax.data.images import fitted
+from visgym_jax.support.captions import caption_table
 
 SIDE = 224
 MAX_FRAMES = 10_000

@@ -21,8 +21,8 @@ from visgym_jax.data.files.sources import locate
 from visgym_jax.data.files.splits import look_of
 from visgym_jax.data.labelled import annotations
 from visgym_jax.data.labelled.annotations import all_texts, pack_texts, text_at
-from visgym_jax.files import decode_json
-from visgym_jax.validation import import_extra
+from visgym_jax.support.files import decode_json
+from visgym_jax.support.validation import import_extra
 
 _VERSION = 1
 _BLANK = 32  # The range of grey levels in a frame that shows nothing yet.

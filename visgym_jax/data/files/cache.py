@@ -20,8 +20,8 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from visgym_jax.files import local_path
-from visgym_jax.hashing import digest
+from visgym_jax.support.files import local_path
+from visgym_jax.support.hashing import digest
 
 VERSION = 3
 """Raise it when the layout of an entry changes, or the way in which users' files are decoded."""

@@ -19,8 +19,8 @@ import numpy as np
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.progress import tracked
 from visgym_jax.data.files.splits import split_by_look
-from visgym_jax.hashing import digest, split_of
 from visgym_jax.runtime.limits import num_cores
+from visgym_jax.support.hashing import digest, split_of
 
 _ENDING_BYTES = 1024
 _FILES_PER_JOB = 32

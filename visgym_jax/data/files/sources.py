@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta
 
 from visgym_jax.data.files.names import Finder, canonical
-from visgym_jax.files import local_path
+from visgym_jax.support.files import local_path
 
 GENERATED = "generated"
 

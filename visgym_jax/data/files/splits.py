@@ -13,7 +13,7 @@ from jaxtyping import Bool, Int, UInt64
 from PIL import Image
 
 from visgym_jax.data.files import cache
-from visgym_jax.hashing import TEST_ONE_IN
+from visgym_jax.support.hashing import TEST_ONE_IN
 
 _NEAR = 6  # Hashes that differ in at most this many bits are of one picture.
 # A weighted sum of eight bits is nearly uniform modulo 5, even where some of them, such as a bright sky's, seldom vary.

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from PIL import Image, ImageFilter
 
 from visgym_jax.data.images.tones import from_linear, to_linear
-from visgym_jax.validation import import_extra
+from visgym_jax.support.validation import import_extra
 
 _BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs", b"mif1", b"msf1")
 

@@ -16,7 +16,7 @@ from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.names import Finder
 from visgym_jax.data.files.sources import require_folder
 from visgym_jax.data.images import MAX_PIXELS, Framing, fitted, read_image
-from visgym_jax.validation import import_extra
+from visgym_jax.support.validation import import_extra
 
 Id = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Side = Annotated[int, Meta(ge=1, le=1 << 15)]

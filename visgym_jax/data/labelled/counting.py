@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from visgym_jax.captions import caption_table
 from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.sources import Chunk, Location, Source
 from visgym_jax.data.images import Framing
 from visgym_jax.runtime.memory import aligned
-from visgym_jax.validation import require_known
+from visgym_jax.support.captions import caption_table
+from visgym_jax.support.validation import require_known
 
 
 @dataclasses.dataclass(frozen=True)

@@ -17,7 +17,7 @@ from visgym_jax.data.images import photo_look, pixels_digest
 from visgym_jax.data.labelled import annotations
 from visgym_jax.data.labelled.annotations import Annotation, Id, Image, all_texts, index_by_id, pack_texts, text_at
 from visgym_jax.data.labelled.counting import CountingDataset, CountingSource, Wanted
-from visgym_jax.files import decode_json
+from visgym_jax.support.files import decode_json
 
 _INDEX_VERSION = 2
 _COCO_FOLDERS = ("train2017", "val2017", "test2017")

@@ -8,12 +8,12 @@ import numpy as np
 from jaxtyping import Bool, Int
 from msgspec import Meta
 
-from visgym_jax.captions import caption_table
 from visgym_jax.data.banks.dataset import Dataset
 from visgym_jax.data.files import cache
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.files.sources import Chunk, Location, Source
 from visgym_jax.data.images import Framing
+from visgym_jax.support.captions import caption_table
 
 MAX_EDGES = 8191
 """The most edges in a run-length encoded mask. An edge is a pixel at which the mask changes, read row by row."""

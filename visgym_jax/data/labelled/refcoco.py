@@ -19,8 +19,8 @@ from visgym_jax.data.images import Framing, photo_look, pixels_digest
 from visgym_jax.data.labelled import annotations
 from visgym_jax.data.labelled.annotations import Annotation, Id, Image, all_texts, index_by_id, pack_texts, text_at
 from visgym_jax.data.labelled.pointing import PointingDataset, PointingSource
-from visgym_jax.files import decode_json
-from visgym_jax.validation import import_extra, require_known
+from visgym_jax.support.files import decode_json
+from visgym_jax.support.validation import import_extra, require_known
 
 _INDEX_VERSION = 1
 _UNANNOTATED = "it has no phrase, or no annotation in its photo"

@@ -20,7 +20,7 @@ from visgym_jax.data.meshes import baking, gltf
 from visgym_jax.data.meshes.surfaces import Surface
 from visgym_jax.kernels.triangles import BACKGROUND, portrait
 from visgym_jax.runtime.dispatch import Kernels
-from visgym_jax.validation import import_extra
+from visgym_jax.support.validation import import_extra
 
 MIN_FACES = 50
 

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from visgym_jax.data.files.cache import Arrays
 from visgym_jax.data.meshes.surfaces import Surface, areas, blend, facing, unit
 from visgym_jax.kernels.triangles import FACE_MULTIPLE, lay_out, pack_glows, pack_texels
-from visgym_jax.validation import import_extra
+from visgym_jax.support.validation import import_extra
 
 VERSION = 2
 

@@ -15,7 +15,7 @@ from visgym_jax.data.files.contents import Files
 from visgym_jax.data.files.names import canonical_order
 from visgym_jax.data.files.sources import Location, Source, find_files, find_name, locate
 from visgym_jax.data.images import SUFFIXES, Framing, fitted, photo_look, pixels_digest, read_image
-from visgym_jax.validation import require_known
+from visgym_jax.support.validation import require_known
 
 FAINT = 8  # Levels of colour. Noise and compression leave this much in a blank photo.
 THUMBNAIL_SIDE = 64  # A photo is shrunk to this side before it is judged, which averages out its noise.

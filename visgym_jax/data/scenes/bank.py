@@ -13,10 +13,10 @@ from jaxtyping import Array, ArrayLike, Bool, Int, Int32
 from visgym_jax.data.banks.bank import NO_ITEM, Bank, Entry, Items
 from visgym_jax.data.files.sources import GENERATED, Source, chunk_of
 from visgym_jax.data.scenes.recipe import NUM_ITEMS, Recipe
-from visgym_jax.hashing import TEST_ONE_IN, EmptySplitError, digest
 from visgym_jax.runtime.dispatch import Kernels
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.entries import program
+from visgym_jax.support.hashing import TEST_ONE_IN, EmptySplitError, digest
 
 _TEST = 1  # The remainder, modulo `TEST_ONE_IN`, of a test item's number. A set of two items thus has both splits.
 

@@ -22,11 +22,11 @@ from visgym_jax.data.scenes.things import (
     skipping,
     spelled,
 )
-from visgym_jax.hashing import digest
 from visgym_jax.kernels.sprites import SpritePaintings
 from visgym_jax.kernels.sprites.scene import SINES, TURN, Scene, Sprites
 from visgym_jax.runtime.dispatch import Kernels
 from visgym_jax.runtime.indexing import take
+from visgym_jax.support.hashing import digest
 
 LENGTH = 240
 """The frames in a clip."""

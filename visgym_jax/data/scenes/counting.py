@@ -11,7 +11,6 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Int16, Int32
 
-from visgym_jax.captions import caption_table
 from visgym_jax.data.banks.bank import Bank
 from visgym_jax.data.scenes.recipe import Computed
 from visgym_jax.data.scenes.things import (
@@ -25,12 +24,13 @@ from visgym_jax.data.scenes.things import (
     distinct,
     skipping,
 )
-from visgym_jax.hashing import digest
 from visgym_jax.kernels.sprites.scene import MAX_PER_LAYER, Scene, Sprites
 from visgym_jax.runtime.dispatch import Kernels
 from visgym_jax.runtime.draws import Draws
 from visgym_jax.runtime.indexing import take
-from visgym_jax.validation import require_known
+from visgym_jax.support.captions import caption_table
+from visgym_jax.support.hashing import digest
+from visgym_jax.support.validation import require_known
 
 MAX_COUNT = 48
 KINDS = 3

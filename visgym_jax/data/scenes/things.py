@@ -13,7 +13,6 @@ from jax import lax
 from jaxtyping import Array, Int8, Int32, UInt8
 from PIL import Image
 
-from visgym_jax.captions import CAPTION_BYTES, caption_table
 from visgym_jax.data.images import Framing, shown_size
 from visgym_jax.data.scenes.recipe import NUM_ITEMS, Recipe
 from visgym_jax.kernels.colours import packed
@@ -23,6 +22,7 @@ from visgym_jax.kernels.sprites.scene import TURN, Atlas, Ground, Page, Scene
 from visgym_jax.runtime.dispatch import Kernels
 from visgym_jax.runtime.draws import Draws, mix
 from visgym_jax.runtime.indexing import take
+from visgym_jax.support.captions import CAPTION_BYTES, caption_table
 
 FOLDER = Path(__file__).with_name("atlas")
 SIDE, DIAMETER = 224, 216  # In `things.png`: the square round a thing, and the circle that holds it.

@@ -16,8 +16,8 @@ from visgym_jax.evaluation.groups import Group
 from visgym_jax.evaluation.judge import stored_labels
 from visgym_jax.evaluation.records import Episode, read_episode
 from visgym_jax.evaluation.tables import tables
-from visgym_jax.files import replacing
-from visgym_jax.validation import import_extra
+from visgym_jax.support.files import replacing
+from visgym_jax.support.validation import import_extra
 
 PARTS = "report-episodes"
 _MOST_INSIDE = 8 << 20  # Bytes of episodes.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import filelock
 import msgspec
 
-from visgym_jax.files import decode_json
+from visgym_jax.support.files import decode_json
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

@@ -1,0 +1,1 @@
+"""Files, folders, hashes and validation. They know nothing of tasks."""
