@@ -28,3 +28,14 @@ def test_wheel_draws_and_wins_every_task_from_outside_the_checkout(tmp_path):
     lines = python(script, "easy", cwd=tmp_path, PYTHONPATH=str(site), **as_for_users).splitlines()
     assert all(line.startswith("won ") for line in lines[:17])
     assert len(lines) > 60 and all(file.startswith(str(site)) for file in lines[17:])
+
+
+def test_the_gpus_path_needs_no_private_interface_of_jax_or_numba(tmp_path):
+    code = """
+import sys, jax, jax._src.xla_bridge
+sys.modules["jax.experimental.buffer_callback"] = sys.modules["numba"] = None
+import visgym_jax as vg
+env = vg.make("maze_2d/easy", kernels="jax", resolution=36)
+print(env.render(env.reset(jax.random.key(0))).shape)
+"""
+    assert python("-c", code, cwd=tmp_path).strip() == "(36, 36, 3)"

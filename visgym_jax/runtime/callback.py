@@ -1,13 +1,18 @@
 """Calls from a compiled program to the host. This is the only user of `buffer_callback`, which is experimental."""
 
 import functools
+import pkgutil
 from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 
 from visgym_jax.runtime.threads import Job
+
+
+def _buffer_callback(*args: Any) -> Any:
+    """It is looked up late, so that a JAX without it still imports this package, and runs the GPU's path."""
+    return pkgutil.resolve_name("jax.experimental.buffer_callback:buffer_callback")(*args)
 
 
 def in_place(job: Job, result: jax.ShapeDtypeStruct, *operands: jax.Array) -> jax.Array:
@@ -16,7 +21,7 @@ def in_place(job: Job, result: jax.ShapeDtypeStruct, *operands: jax.Array) -> ja
     def call(_: Any, out: Any, *buffers: Any) -> None:
         job.run(np.asarray(out), *map(np.asarray, buffers))
 
-    return buffer_callback(call, result)(*operands)
+    return _buffer_callback(call, result)(*operands)
 
 
 def by_copy(job: Job, result: jax.ShapeDtypeStruct, *operands: jax.Array) -> jax.Array:
@@ -40,4 +45,4 @@ def by_copy(job: Job, result: jax.ShapeDtypeStruct, *operands: jax.Array) -> jax
 @functools.partial(jax.jit, static_argnums=0)
 def untouched_bytes(shape: tuple[int, ...]) -> jax.Array:
     """An uninitialised CPU array, for a body to write into. No time is spent on clearing it."""
-    return buffer_callback(lambda *_: None, jax.ShapeDtypeStruct(shape, np.uint8))()
+    return _buffer_callback(lambda *_: None, jax.ShapeDtypeStruct(shape, np.uint8))()

@@ -4,8 +4,7 @@ A fork copies none of JAX's threads, so the child would wait for them for ever, 
 """
 
 import os
-
-from jax._src.xla_bridge import backends_are_initialized  # Each public way to ask would start them.
+import sys
 
 _had_started = _has_lost_threads = False
 
@@ -26,7 +25,8 @@ def require_threads() -> None:
 def _before() -> None:
     global _had_started
     # This is asked before the fork because it takes a lock, which the child might inherit in a locked state.
-    _had_started = backends_are_initialized()
+    # Each public way to ask would start JAX. If this private one goes, Python reports the error, and the fork goes on.
+    _had_started = sys.modules["jax._src.xla_bridge"].backends_are_initialized()
 
 
 def _in_child() -> None:
