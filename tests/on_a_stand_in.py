@@ -45,9 +45,10 @@ def beside_pytorch():
         for_trl, for_vagen = environment_factory(MAZE)(), VisGymEnv({"task": MAZE})
         for_trl.reset(seed=0)
         await for_vagen.reset(0)
-        await asyncio.gather(for_trl.move(direction=0), for_vagen.step("move(0)"))
+        for_trl.move(direction=0), await for_vagen.step("move(0)")
 
     asyncio.run(through_the_trainers())
+    assert vg.evaluate(MAZE, lambda requests: ["stop"] * len(requests), 2)["rows"][0]["episodes"] == 2
 
     # Meshes are drawn on the threads that load them, and a set larger than its window is read at every reset.
     env = gymnasium.make(MESHES, sample_dir="meshes", window=2)
