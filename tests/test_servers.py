@@ -121,6 +121,11 @@ def test_passing_trouble_is_tried_again(trouble):
         ((200, {"choices": [{"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}]}), ""),
         (refusal("Failed to call a function.", code="tool_use_failed"), ""),
         (refusal("Failed to parse tool call arguments as JSON", 500), ""),
+        (refusal("json parser could not parse region as JSON. Content: '{'"), ""),
+        (
+            completion(None, tool_calls=[{"function": {"arguments": '{"direction": 1}', "name": "move"}}]),
+            '<tool_call>{"name": "move", "arguments": {"direction": 1}}</tool_call>',
+        ),
         (completion(None, tool_calls=[{"id": "1"}]), "<tool_call>null</tool_call>"),
     ],
 )

@@ -1,5 +1,6 @@
 """A chat completion, in the forms that servers give it."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -57,13 +58,24 @@ def text_and_reasoning(given: dict[str, Any]) -> tuple[str, str | None]:
         if not is_hidden
     )
     functions = (call.get("function") if isinstance(call, dict) else call for call in message.tool_calls or ())
-    calls = [f"<tool_call>{json.dumps(function)}</tool_call>" for function in functions]
+    calls = [f"<tool_call>{json.dumps(_as_written(function))}</tool_call>" for function in functions]
     text = "\n".join(filter(None, [said or message.refusal, *calls[:1]]))
 
     sources = [*_thought_fields(given), *([given["content"][at]] for at, is_hidden in enumerate(hidden) if is_hidden)]
     thoughts = ["\n\n".join(_readable(source)).strip() for source in sources]
     distinct = {"".join(thought.split()): thought for thought in thoughts if thought}  # It may come under two names.
     return text, "\n\n".join(distinct.values()) if sources else None
+
+
+def _as_written(function: Any) -> Any:
+    """Servers quote a call's arguments as a string. Later requests show it, and a model would copy that form."""
+    with contextlib.suppress(ValueError, RecursionError, LookupError, TypeError):
+        arguments = function["arguments"]
+        return {
+            "name": function["name"],
+            "arguments": json.loads(arguments) if isinstance(arguments, str) else arguments,
+        }
+    return function
 
 
 def _thought_fields(fields: dict[str, Any]) -> Iterator[Any]:

@@ -42,8 +42,10 @@ _ACCOUNT = re.compile(
     r"|unauthenticated|unauthori[sz]ed|authentication.(?:error|fail)|credit balance|insufficient.(?:quota|balance)",
     re.IGNORECASE,
 )
-# The words of Gemini, of Groq and of llama.cpp for a tool call that they could not read.
-MALFORMED_CALL = re.compile("malformed_function_call|tool_use_failed|failed to parse tool call", re.IGNORECASE)
+# The words of Gemini, of Groq, of llama.cpp and of `transformers serve` for a tool call that they could not read.
+MALFORMED_CALL = re.compile(
+    "malformed_function_call|tool_use_failed|failed to parse tool call|could not parse region as json", re.IGNORECASE
+)
 
 _MESSAGE_KEYS = ("message", "msg", "detail", "error", "raw")
 _ECHO_KEYS = ("input", "failed_generation")  # They repeat what the model was sent or wrote.
