@@ -1,6 +1,7 @@
 """Binds each task to its renderer, solver, words and presets, and makes environments from them."""
 
 import dataclasses
+import functools
 import os
 import pkgutil
 import re
@@ -111,8 +112,9 @@ def _schemas(parts: Parts) -> list[Any]:
     return [parts.task, parts.task.Source, Settings, parts.task.Ignored]
 
 
-def _field_names(schema: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(schema) if field.compare] if schema else []
+@functools.cache  # Each column of each row of a data set is looked up among all tasks' options.
+def _field_names(schema: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(schema) if field.compare) if schema else ()
 
 
 @entry

@@ -61,17 +61,13 @@ def referee_for(config: Mapping[str, Any], trainer: str) -> Referee:
     """
     if config.get("task") is None:
         raise ValueError("The environment's config needs `task`, such as maze_2d/easy.")
-    require_whole_history(config, trainer)
+    if config.get("history") is not None:
+        raise ValueError(f"{trainer} keeps the conversation itself, so `history` cannot shorten it. Leave it out.")
     with _MAKING:
         if (key := json.dumps(dict(config), sort_keys=True, default=_plain)) not in _REFEREES:
             options = json.loads(key)
             _REFEREES[key] = Referee(options.pop("task"), **options)
         return _REFEREES[key]
-
-
-def require_whole_history(knobs: Mapping[str, Any], trainer: str) -> None:
-    if knobs.get("history") is not None:
-        raise ValueError(f"{trainer} keeps the conversation itself, so `history` cannot shorten it. Leave it out.")
 
 
 def _plain(value: Any) -> Any:

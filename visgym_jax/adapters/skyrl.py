@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from visgym_jax.adapters.seat import Seat, referee_for
-from visgym_jax.chat.turns import Message, Turn
+from visgym_jax.chat.turns import Message, Turn, as_text
 from visgym_jax.host.rows import read_row
 from visgym_jax.support.validation import import_extra
 
@@ -55,12 +55,8 @@ class VisGymEnv(_Base):
 
 
 def _message(turn: Turn, before: list[dict[str, Any]]) -> Message:
-    """Without pictures its content is a string, since text models' chat templates cannot take a list."""
     parts = before + turn.told
-    return {
-        "role": "user",
-        "content": "\n".join(x["text"] for x in parts) if all("text" in x for x in parts) else parts,
-    }
+    return {"role": "user", "content": as_text(parts) if all("text" in x for x in parts) else parts}
 
 
 import_extra("skyrl_gym.envs", "skyrl").register("visgym_jax", f"{__name__}:VisGymEnv")

@@ -9,7 +9,7 @@ from typing import Any
 from visgym_jax.adapters.seat import Seat, blocks
 from visgym_jax.chat.referee import Referee
 from visgym_jax.chat.tools import call_text, plain_tools, with_tools
-from visgym_jax.chat.turns import Turn
+from visgym_jax.chat.turns import Turn, as_text
 from visgym_jax.host.rows import read_row
 
 _TYPES = {"integer": int, "number": float, "array": list[int]}
@@ -70,8 +70,7 @@ def environment_factory(task_id: str, /, **options: Any) -> type:
 
 
 def _told(turn: Turn) -> Blocks | str:
-    """Without pictures it is a string, since text models' chat templates cannot take a list."""
-    return Blocks(blocks(turn)) if turn.view.is_picture else "\n".join(part["text"] for part in turn.told)
+    return Blocks(blocks(turn)) if turn.view.is_picture else as_text(turn.told)
 
 
 def _method(name: str, description: str, parameters: dict[str, Any]) -> Callable[..., Blocks | str]:

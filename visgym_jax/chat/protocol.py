@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
 
+from visgym_jax.support.validation import convert_options
 from visgym_jax.text.replies import Reader
 
 
@@ -31,3 +32,9 @@ class Protocol(Struct, frozen=True, kw_only=True):
 
 
 KNOBS = Protocol.__struct_fields__
+
+
+def take_knobs(options: dict[str, Any]) -> Protocol:
+    """Removes the knobs from `options`, and reads them."""
+    knobs = {name: options.pop(name) for name in KNOBS if name in options}
+    return convert_options(knobs, Protocol, "Invalid chat option: ")

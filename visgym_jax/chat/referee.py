@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from visgym_jax.chat.protocol import KNOBS, Protocol
+from visgym_jax.chat.protocol import KNOBS, take_knobs
 from visgym_jax.chat.turns import Opening, Turn
 from visgym_jax.chat.views import View
 from visgym_jax.chat.wording import Wording, require_wording
@@ -18,7 +18,7 @@ from visgym_jax.host.menu import Menu
 from visgym_jax.host.packing import pack_on_host
 from visgym_jax.host.rows import Row
 from visgym_jax.runtime.devices import on_host
-from visgym_jax.support.validation import convert_options, unknown
+from visgym_jax.support.validation import unknown
 from visgym_jax.text.replies import read_strictly, read_tolerantly
 
 Tasks = str | Env | Sequence[str | Env]
@@ -28,8 +28,7 @@ class Referee:
     """The keywords are those of `TextBatch`. Any number of threads may share one."""
 
     def __init__(self, task: Tasks, /, *, shaping: float = 0.0, format_penalty: float = 0.0, **options: Any) -> None:
-        knobs = {name: options.pop(name) for name in KNOBS if name in options}
-        self.protocol = convert_options(knobs, Protocol, "Invalid chat option: ")
+        self.protocol = take_knobs(options)
         tasks = list(task) if isinstance(task, Iterable) and not isinstance(task, str) else [task]
         if options and all(isinstance(each, Env) for each in tasks):
             raise unknown("chat option", next(iter(options)), (*KNOBS, "shaping", "format_penalty"))

@@ -125,3 +125,8 @@ class Turn:
                 feedback = say(self.outcome, feedback=feedback, reason=self.reason or "")
             text = f"{say('feedback', feedback=feedback, outcome=self.outcome)}\n\n{text}"
         return self.view.parts(f"{text}\n\n{instructions}" if protocol.repeat_instructions else text)
+
+
+def as_text(parts: list[dict[str, Any]]) -> str:
+    """Content without pictures as a string, since text models' chat templates cannot take a list."""
+    return "\n".join(part["text"] for part in parts)

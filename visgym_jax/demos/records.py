@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from visgym_jax.chat.tools import plain_tools
-from visgym_jax.chat.turns import Message, Turn
+from visgym_jax.chat.turns import Message, Turn, as_text
 from visgym_jax.chat.views import jpeg_of
 from visgym_jax.demos.playing import Demonstration
 from visgym_jax.demos.recipe import Recipe
@@ -45,24 +45,19 @@ def _with_placeholders(messages: list[Message], recipe: Recipe) -> tuple[list[Me
         pictures += [jpeg_of(part["image_url"]["url"]) for part in parts if "image_url" in part]
         content = [{"type": "text", "text": part["text"]} if "text" in part else {"type": "image"} for part in parts]
         is_plain = recipe.is_text_only and recipe.format == "parquet"
-        written.append({"role": message["role"], "content": _joined(content) if is_plain else content})
+        written.append({"role": message["role"], "content": as_text(content) if is_plain else content})
     return written, pictures
 
 
 def _call_and_result(turn: Turn) -> list[Message]:
     """TRL fills in no placeholder in a tool's message, so that holds its picture itself, as a data URL."""
-    name, payload = literals.read_pair(turn.action) or ("", None)
-    spec = turn.env.actions[turn.env.actions.find(name)]
-    values = [arg.kind(x) for arg, x in zip(spec.args, literals.read_payload(spec, payload) or (), strict=True)]
+    spec, values = literals.read_move(turn.env.actions, turn.action)
+    name = spec.name
     arguments = {"order": values} if spec.permutation else dict(zip((x.name for x in spec.args), values, strict=True))
     thought = reasoning.split(turn.reply or "")[0]
     call = {"type": "function", "function": {"name": name, "arguments": arguments}}
     told = [x if "text" in x else {"type": "image", "image": x["image_url"]["url"]} for x in turn.told]
     return [
         {"role": "assistant", "content": thought and f"<think>{thought}</think>", "tool_calls": [call]},
-        {"role": "tool", "name": name, "content": told if turn.view.is_picture else _joined(told)},
+        {"role": "tool", "name": name, "content": told if turn.view.is_picture else as_text(told)},
     ]
-
-
-def _joined(parts: list[dict[str, Any]]) -> str:
-    return "\n".join(part["text"] for part in parts)

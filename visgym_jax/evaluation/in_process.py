@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from visgym_jax.chat.protocol import KNOBS, Protocol
+from visgym_jax.chat.protocol import take_knobs
 from visgym_jax.chat.turns import Message
 from visgym_jax.registry import presets_of
 from visgym_jax.runtime.devices import on_host
@@ -55,7 +55,7 @@ def evaluate(
 
     given = {"episodes": episodes, "samples": samples, "seed": seed, "batch_size": batch_size}
     counts = convert_options(given, _Counts, "Invalid argument: ")
-    protocol = convert_options({x: options.pop(x) for x in KNOBS if x in options}, Protocol, "Invalid chat option: ")
+    protocol = take_knobs(options)
     run = Run(
         player="model",
         model=getattr(player, "__name__", type(player).__name__),

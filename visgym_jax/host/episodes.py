@@ -139,7 +139,7 @@ def _step_and_draw(env: Env, row: UInt8[Array, " _"], measures: bool) -> tuple[U
     """Beside a frame, XLA would share the step's tiny kernels out among threads. In a branch, it runs them in turn."""
     step = functools.partial(_step, env, row, measures)
     results = lax.cond(lax.optimization_barrier(jnp.bool_(True)), step, lambda: jnp.zeros_like(jax.eval_shape(step)))
-    return results, env.render(Packing(env.state_shapes).unpack(results))
+    return results, _draw(env, results)  # They begin with the state.
 
 
 @functools.partial(jax.jit, static_argnums=3)

@@ -69,6 +69,13 @@ def read_payload(spec: ActionSpec, payload: object) -> list[float] | None:
     return None if spec.permutation and len(set(values)) < len(values) else values
 
 
+def read_move(actions: ActionSet, text: object) -> tuple[ActionSpec, list[Any]]:
+    """The kind and the arguments of an action that is known to be well formed, such as a solver's."""
+    name, payload = read_pair(text) or ("", None)
+    spec = actions[actions.find(name)]
+    return spec, [arg.kind(x) for arg, x in zip(spec.args, read_payload(spec, payload) or (), strict=True)]
+
+
 def to_action(actions: ActionSet, pair: tuple[Any, Any] | None) -> Action:
     """Converts the result of `read_pair` to NumPy arrays. Invalid text gives an action that `step` refuses."""
     name, args = UNPARSABLE if pair is None else -1, np.zeros(actions.width, np.float32)

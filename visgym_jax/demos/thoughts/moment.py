@@ -23,9 +23,8 @@ class Moment:
 
     @classmethod
     def of(cls, turn: Turn, action: str, rng: np.random.Generator) -> "Moment":
-        name, payload = literals.read_pair(action) or ("", None)
-        spec = turn.env.actions[turn.env.actions.find(name)]
-        return cls(turn, action, name, literals.read_payload(spec, payload) or [], rng)
+        spec, args = literals.read_move(turn.env.actions, action)
+        return cls(turn, action, spec.name, args, rng)
 
     @property
     def stops(self) -> bool:

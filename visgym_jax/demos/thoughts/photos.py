@@ -6,8 +6,20 @@ import numpy as np
 
 from visgym_jax.demos.thoughts.moment import Moment, counted, listed
 
-_HUES = ("red", "orange", "yellow", "yellow-green", "green", "sea green", "cyan", "sky blue", "blue", "violet")
-_HUES += ("magenta", "pink")  # type: ignore[assignment]
+_HUES = (
+    "red",
+    "orange",
+    "yellow",
+    "yellow-green",
+    "green",
+    "sea green",
+    "cyan",
+    "sky blue",
+    "blue",
+    "violet",
+    "magenta",
+    "pink",
+)
 
 
 def colour(at: Moment) -> str:
@@ -59,7 +71,7 @@ def jigsaw(at: Moment) -> str:
     def cell(number: int) -> str:
         return "({}, {})".format(*divmod(number, at.turn.env.rules.num_cols))  # type: ignore[attr-defined]
 
-    before, after = (np.argsort(state.target)[state.current] for state in (at.now, at.next))
+    before, after = (state.parts.tolist() for state in (at.now, at.next))
     whole = at.pick("The pieces join up into one photo.", "Every edge now matches its neighbour.")
     return _ordering(at, before, after, cell, "piece", whole)
 
