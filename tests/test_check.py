@@ -25,7 +25,7 @@ from visgym_jax.checking.records import Machine, Report, Row, Timing
 from visgym_jax.checking.table import markdown
 from visgym_jax.checking.timing import Loop
 from visgym_jax.checking.tolerances import unlike_values
-from visgym_jax.workers import pack_tasks
+from visgym_jax.host.workers import pack_tasks
 
 
 def tampered(env, role, method, change):

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import visgym_jax as vg
-from visgym_jax.steps import BucketSteps
+from visgym_jax.checkpoints.steps import BucketSteps
 
 Pair = collections.namedtuple("Pair", ["left", "right"])
 DTYPES = ["bool", "int8", "uint32", "int64", "uint64", "float16", "float32", "float64", "complex64", "complex128"]

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import jax
 
-from visgym_jax.workers import CONTEXT, begin
+from visgym_jax.host.workers import CONTEXT, begin
 
 T = TypeVar("T")
 

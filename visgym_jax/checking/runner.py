@@ -19,12 +19,12 @@ from visgym_jax.checking.table import markdown, percent
 from visgym_jax.checking.timing import Loop, Way, headline
 from visgym_jax.core.batch import Batch, drawing_memory
 from visgym_jax.data.files.sources import GENERATED
+from visgym_jax.host.workers import pack_tasks
 from visgym_jax.registry import describe, make, options_for
 from visgym_jax.runtime.devices import default_device, on_host
 from visgym_jax.support.files import replacing, write_json
 from visgym_jax.support.validation import abridged
 from visgym_jax.tasks.arm import ArmTask
-from visgym_jax.workers import pack_tasks
 
 TIMED_SLOTS, _COMPARED_SLOTS = 4096, 64  # On an accelerator.
 CPU_SLOTS = 16  # The GPU's code is slow there. With one size for everything, it is also compiled less often.

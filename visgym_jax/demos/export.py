@@ -28,6 +28,7 @@ from visgym_jax.demos.replaying import RunSelection, env_of, replay
 from visgym_jax.demos.selection import Selection
 from visgym_jax.demos.thoughts import require_thoughts
 from visgym_jax.evaluation.records import slug
+from visgym_jax.host.workers import CONTEXT, begin, pack_tasks
 from visgym_jax.legacy.revisions import as_it_was
 from visgym_jax.registry import describe, make, options_for
 from visgym_jax.runtime.devices import pin_process_to_cpu
@@ -35,7 +36,6 @@ from visgym_jax.support.files import clear_unfinished, read_json, require_equal,
 from visgym_jax.support.folders import Outputs, claimed
 from visgym_jax.support.hashing import digest
 from visgym_jax.support.validation import require_known
-from visgym_jax.workers import CONTEXT, begin, pack_tasks
 
 _HOPELESS = 200  # Failures, with no success, after which a task is given up.
 

@@ -14,6 +14,8 @@ import msgspec
 import numpy as np
 from etils import epath
 
+from visgym_jax.checkpoints.steps import ABOUT, Steps, steps_in
+from visgym_jax.checkpoints.trees import restored, storable
 from visgym_jax.core.batch import Batch, BatchState
 from visgym_jax.core.env import Env
 from visgym_jax.core.episode import State
@@ -23,8 +25,6 @@ from visgym_jax.data.banks.loader import at_position, position
 from visgym_jax.data.banks.rows import FileBank
 from visgym_jax.legacy import checkpoints as legacy
 from visgym_jax.runtime.entries import entry
-from visgym_jax.steps import ABOUT, Steps, steps_in
-from visgym_jax.stored_trees import restored, storable
 from visgym_jax.support.files import differences
 
 VERSION = 3
