@@ -27,19 +27,19 @@ MAGNIFIED = -1
 """In place of a mip level: the finest, sampled bilinearly."""
 
 
-class Mip(NamedTuple):
-    """One level of one part. It is stored with rows -1 and `height`, and a column `width`, which repeat for ever."""
-
-    start: Int32[Array, "..."]  # The index of the texel in row 0 and column 0.
-    wrap: Int32[Array, "..."]  # `width - 1` for a strip, which repeats sideways, and otherwise `NO_WRAP`.
-    width: Int32[Array, "..."]
-    height: Int32[Array, "..."]
-    opaque: Int32[Array, "..."]  # From this row down, all is opaque. With `NEVER`, row `height` is clear.
-
-
 class Atlas(NamedTuple):
+    """Each part has levels, of half the resolution of the one before.
+
+    A level is stored with rows -1 and `height`, and a column `width`, which repeat for ever. Five numbers describe it:
+
+    - `start`, the index of the texel in row 0 and column 0;
+    - `wrap`, which is `width - 1` for a strip, which repeats sideways, and otherwise `NO_WRAP`;
+    - `width` and `height`;
+    - `opaque`, the row from which all is opaque. With `NEVER`, row `height` is clear.
+    """
+
     texels: UInt16[Array, " texels"]
-    mips: Int32[Array, "parts levels 5"]  # The fields of `Mip`. Each level has half the resolution of the one before.
+    mips: Int32[Array, "parts levels 5"]
 
 
 class Scene(NamedTuple):

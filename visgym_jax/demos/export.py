@@ -22,7 +22,7 @@ from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.demos.formats import WRITERS
 from visgym_jax.demos.held_out import HeldOut
 from visgym_jax.demos.playing import demonstrate, solver_keywords
-from visgym_jax.demos.recipe import VERSION, Data, Receipt, Recipe, Summary
+from visgym_jax.demos.recipe import RECORDS_VERSION, VERSION, Data, Receipt, Recipe, Summary
 from visgym_jax.demos.records import Record, records
 from visgym_jax.demos.replaying import RunSelection, env_of, replay
 from visgym_jax.demos.selection import Selection
@@ -54,7 +54,7 @@ def export(recipe: Recipe, folder: Path, workers: int, advance: Callable[[int], 
     with claimed(folder, _SUMMARY):
         # The export is finished, and the user has deleted its progress records.
         if _SUMMARY.are_in(folder) and not _SHARDS.are_in(folder):
-            stored = read_json(folder / _SUMMARY.record, Summary, 1)
+            stored = read_json(folder / _SUMMARY.record, Summary, RECORDS_VERSION)
             require_equal(folder / _SUMMARY.record, stored.recipe, _as_stored(recipe, stored.recipe))
             return stored.tasks
         _SHARDS.require_free(folder)
@@ -63,7 +63,7 @@ def export(recipe: Recipe, folder: Path, workers: int, advance: Callable[[int], 
             require_equal(folder / _SHARDS.record, begun, recipe)
             if change := _since_changed(recipe, folder):
                 if _is_whole(folder):
-                    return read_json(folder / _SUMMARY.record, Summary, 1).tasks
+                    return read_json(folder / _SUMMARY.record, Summary, RECORDS_VERSION).tasks
                 raise ValueError(
                     f"{folder} was begun {change}, so it cannot be completed. Its shards are good as they are. Finish "
                     "it with that release, or use another folder."
@@ -86,14 +86,16 @@ def _since_changed(recipe: Recipe, folder: Path) -> str | None:
         if any((folder / ".progress").glob(f"*-{slug(task_id)}.json")):
             bank = _chat(msgspec.json.encode(recipe), task_id).env.bank
             stored = folder / ".progress" / f"data-{slug(task_id)}.json"
-            contents = read_json(stored, Data, 1).contents if stored.exists() else None
+            contents = read_json(stored, Data, RECORDS_VERSION).contents if stored.exists() else None
             if bank and bank.source == GENERATED and contents != bank.content_fingerprint:
                 return f"on the generated data of an earlier release, which this one has replaced for {task_id}"
     return None
 
 
 def _is_whole(folder: Path) -> bool:
-    shards = [x.stem for x in (folder / ".progress").glob("train-*.json") if read_json(x, Receipt, 1).written]
+    shards = [
+        x.stem for x in (folder / ".progress").glob("train-*.json") if read_json(x, Receipt, RECORDS_VERSION).written
+    ]
     return _SUMMARY.are_in(folder) and all(any((folder / "data").glob(f"{name}.*")) for name in shards)
 
 
@@ -112,7 +114,7 @@ def _write_tasks(
             require_same(folder / _SHARDS.record, recipe, recipe.version)
             if env.bank:
                 data = Data(contents=env.bank.content_fingerprint)
-                require_same(folder / ".progress" / f"data-{slug(task_id)}.json", data, 1)
+                require_same(folder / ".progress" / f"data-{slug(task_id)}.json", data, RECORDS_VERSION)
             selection = (
                 RunSelection(env, recipe, held_out) if recipe.from_run else Selection(env, recipe.seed, held_out)
             )
@@ -199,7 +201,7 @@ def _chat(stored: bytes, task_id: str) -> TextBatch:
 def _write_shard(recipe: Recipe, task_id: str, folder: Path, name: str, chosen: list[Any], instances: str) -> Receipt:
     path, sizes = folder / ".progress" / f"{name}.json", []
     if path.exists():
-        if (receipt := read_json(path, Receipt, 1)).instances != instances:
+        if (receipt := read_json(path, Receipt, RECORDS_VERSION)).instances != instances:
             raise ValueError(f"{name} was made from other data, or with another evaluation set. Use another folder.")
         if not receipt.written or any((folder / "data").glob(f"{name}.*")):
             return receipt

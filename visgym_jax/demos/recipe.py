@@ -9,6 +9,9 @@ from visgym_jax.chat.protocol import Protocol
 VERSION = 2
 """That of the sets which the first version cannot hold. The others are written as they always were."""
 
+RECORDS_VERSION = 1
+"""That of `Data`, `Summary` and `Receipt`."""
+
 
 class Recipe(Struct, kw_only=True):
     version: int = 1
@@ -48,14 +51,14 @@ class Recipe(Struct, kw_only=True):
 class Data(Struct, kw_only=True):
     """What a task's shards are made from."""
 
-    version: int = 1
+    version: int = RECORDS_VERSION
     contents: str  # A hash of the names and bytes of its photos, clips or meshes.
 
 
 class Summary(Struct, kw_only=True):
     """Written once the set is finished."""
 
-    version: int = 1
+    version: int = RECORDS_VERSION
     recipe: Recipe
     tasks: dict[str, dict[str, Any]]  # What was written and dropped.
 
@@ -63,7 +66,7 @@ class Summary(Struct, kw_only=True):
 class Receipt(Struct, kw_only=True):
     """Written once a shard is whole."""
 
-    version: int = 1
+    version: int = RECORDS_VERSION
     instances: str  # A hash of the instances that the shard was given.
     written: int
     failed: int

@@ -8,7 +8,7 @@ from visgym_jax.tasks.sliding_block import Boards, SlidingBlock
 from visgym_jax.tasks.sliding_boards import board_of
 from visgym_jax.text.narrator import Narrator, Usage
 
-_WAYS = ("up", "right", "down", "left")
+WAY_NAMES = ("up", "right", "down", "left")
 _SYMBOLS = np.array(list(".1234567890"))
 
 
@@ -38,7 +38,7 @@ class SlidingBlockNarrator(Narrator[SlidingBlock, Boards]):
         block, way = args
         if block == 0:  # The ASCII view's name for block 10, which an action does not share.
             return "There is no block 0. In an action, the blocks are 1 to 10."
-        return f"Block {block} cannot go {_WAYS[way]}."
+        return f"Block {block} cannot go {WAY_NAMES[way]}."
 
     def characters(self, state: Boards) -> str:
         target, current = (map("".join, _SYMBOLS[board_of(corners)]) for corners in (state.target, state.current))

@@ -11,9 +11,9 @@ from visgym_jax.tasks.generators.mazes import WALL, WAYS
 from visgym_jax.tasks.maze_3d import HEADINGS
 from visgym_jax.tasks.sliding_block import Boards
 from visgym_jax.tasks.sliding_boards import COLS
+from visgym_jax.text.sliding_block import WAY_NAMES
 
 _MAZE_WAYS = ("right", "up", "left", "down")
-_BLOCK_WAYS = ("up", "right", "down", "left")
 
 
 def maze(at: Moment) -> str:
@@ -66,7 +66,7 @@ def blocks(at: Moment) -> str:
     block, way = map(int, at.args)
     is_nearer = gaps_in(at.next)[block - 1] < gaps[block - 1]
     effect = "brings it nearer to its place" if is_nearer else "takes it further from its place, but frees some room"
-    return f"{seen} Block {block} {at.pick('can slide', 'is free to go')} {_BLOCK_WAYS[way]}, which {effect}."
+    return f"{seen} Block {block} {at.pick('can slide', 'is free to go')} {WAY_NAMES[way]}, which {effect}."
 
 
 def patches(at: Moment) -> str:

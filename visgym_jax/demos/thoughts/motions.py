@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from visgym_jax.demos.thoughts.moment import Moment, listed, rough
+from visgym_jax.tasks.rotations import angle_of
 
 _COMPASS = ("right", "upper right", "top", "upper left", "left", "lower left", "bottom", "lower right")
 _IN_HAND = 0.045  # Metres between the grip and the cube's centre.
@@ -29,7 +30,7 @@ def dial(at: Moment) -> str:
 def solid(at: Moment) -> str:
     if at.stops:
         return at.pick("Both now show the same pose.", "The right one is posed like the left one.")
-    before, after = (math.degrees(math.acos(np.clip((np.trace(x.rotation) - 1) / 2, -1, 1))) for x in (at.now, at.next))
+    before, after = (math.degrees(angle_of(np.asarray(x.rotation))) for x in (at.now, at.next))
     seen = at.pick(f"The two poses are {rough(before)} apart.", f"The right one is off by {rough(before)}.")
     axes = listed([name for name, angle in zip(("yaw", "pitch", "roll"), at.args, strict=True) if angle] or ["nothing"])
     if after < before:
