@@ -222,6 +222,10 @@ def write_teaching(folder):
         assert run(*command, "--out", folder / name).exit_code == 0
 
 
+def write_task_versions(folder):
+    assert run(*COMMANDS["training"], "--out", folder / "training").exit_code == 0
+
+
 def tidy(folder):
     """Removes what is drawn from the rest, and this machine's path, which Orbax writes into its marker."""
     shutil.rmtree(folder / "training/tensorboard", ignore_errors=True)
@@ -236,5 +240,6 @@ if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 2)  # As in the tests.
     target = Path(sys.argv[1])
     writers = {"mended": write_mended, "v2": write_version_2, "second_set": write_second_set, "v3": write_version_3}
-    (writers | {"held_out": write_held_out, "v4": write_version_4, "teaching": write_teaching})[target.name](target)
+    writers |= {"held_out": write_held_out, "v4": write_version_4, "teaching": write_teaching}
+    (writers | {"task_versions": write_task_versions})[target.name](target)
     tidy(target)

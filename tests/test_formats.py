@@ -33,6 +33,7 @@ from samples import (
 import visgym_jax as vg
 from visgym_jax.data.banks.dataset import SkippedItemWarning
 from visgym_jax.legacy.revisions import as_it_was
+from visgym_jax.registry import describe
 from visgym_jax.support.hashing import split_of
 
 V1, V2, V3, V4, MENDED, SECOND, HELD_OUT = (
@@ -276,8 +277,9 @@ def test_checkpoint_with_difficulties_is_restored():
         (SECOND / "training", TRAINING_ON_DATA),
         (HELD_OUT / "training", SHAPED_TRAINING),
         (V4 / "training", COMPARING_TRAINING),
+        (ROOT / "tests/formats/task_versions/training", COMMANDS["training"]),
     ],
-    ids=["v1", "v2", "second", "v3", "v4"],
+    ids=["v1", "v2", "second", "v3", "v4", "task_versions"],
 )
 def test_training_run_resumes_is_extended_and_gives_its_policy(stored, command, tmp_path):
     folder, curve = shutil.copytree(stored, tmp_path / "run"), read(stored / "curve.json")
@@ -286,6 +288,9 @@ def test_training_run_resumes_is_extended_and_gives_its_policy(stored, command, 
     extended = read(folder / "curve.json")
     assert extended["steps"] == [*curve["steps"], 24]
     assert_holds(extended["seconds"][:-1], curve["seconds"])  # They are the stored run's own.
+    for task_id, versions in extended["task_versions"].items():
+        recorded = curve.get("task_versions", {}).get(task_id, [None] * len(curve["steps"]))
+        assert versions == [*recorded, describe(task_id).version]
     assert run(*command, "--steps", 24, "--out", folder).exit_code == 0
     assert read(folder / "curve.json") == extended
 

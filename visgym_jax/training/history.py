@@ -25,6 +25,7 @@ class Report(msgspec.Struct):
     likeliest: list[float]  # For each task, the share of the test episodes won.
     sampled: list[float]
     training: dict[str, float] = {}  # Means since the last report, by their names in TensorBoard.
+    task_versions: list[int] | None = None  # None if the release that scored it did not record them.
 
 
 def reports_from(notes: Any) -> list[Report]:
@@ -85,6 +86,8 @@ def write_curve(folder: Path, tasks: Sequence[str], reports: Sequence[Report]) -
     curve: dict[str, Any] = {name: [getattr(report, name) for report in reports] for name in ("steps", "seconds")}
     for kind in ("likeliest", "sampled"):
         curve[kind] = {task: [getattr(report, kind)[n] for report in reports] for n, task in enumerate(tasks)}
+    versions = [report.task_versions or [None] * len(tasks) for report in reports]
+    curve["task_versions"] = {task: [own[n] for own in versions] for n, task in enumerate(tasks)}
     names = dict.fromkeys(name for report in reports for name in report.training)
     curve["training"] = {name: [report.training.get(name) for report in reports] for name in names}
     write_json(folder / "curve.json", {"version": CURVE_VERSION, **curve})

@@ -103,7 +103,8 @@ def _run(
                 log.scalars(done * steps_per_update, trained)
                 means |= trained
             likeliest, sampled = (scorer.score(policy(temperature)) for temperature in (0.0, 1.0))
-            reports.append(Report(done * steps_per_update, time.perf_counter() - started, likeliest, sampled, means))
+            seconds, versions = time.perf_counter() - started, [env.version for env in tests]
+            reports.append(Report(done * steps_per_update, seconds, likeliest, sampled, means, versions))
             log.scores(reports[-1])
             if done:
                 save_checkpoint(folder / "checkpoints", done, batch, learner, notes=msgspec.to_builtins(reports))
