@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.interpreters.partial_eval import dce_jaxpr
 from jaxtyping import Bool
 
 from visgym_jax.core.interfaces import Renderer, Solver, Task
@@ -34,6 +33,9 @@ def puzzle_leaves(
 
 def _inputs(function: Callable[[Any], Any], state: Any) -> list[Bool[np.ndarray, " leaves"]]:
     """The leaves on which the result depends, and those on which the function's random keys do."""
+    # It is imported late, so that a JAX without it still runs the tasks that define `identity`.
+    from jax.interpreters.partial_eval import dce_jaxpr
+
     whole = jax.make_jaxpr(function)(state).jaxpr
     keys = [x for x in (*whole.invars, *(x for each in whole.eqns for x in each.outvars)) if is_key(x.aval)]
     keys = [x for x in keys if type(x).__name__ != "DropVar"]
