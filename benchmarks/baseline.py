@@ -5,6 +5,12 @@ from typing import NamedTuple
 FILL_RATE = 22e9
 """The bytes per second at which the reference's machine fills memory: one core of an AMD EPYC with AVX2."""
 
+MEAN_TARGET = 135
+"""For the geometric mean of all tasks' speeds over the reference's, on files."""
+
+PEERS_TARGET = 20
+"""For the speed of `maze_2d` over each peer's, at a batch of 256."""
+
 
 class Baseline(NamedTuple):
     steps_per_second: float  # The reference on the easy preset, with a frame every step and a reset every 20.

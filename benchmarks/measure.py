@@ -96,24 +96,36 @@ def first_frame(task_id: str, options: dict[str, Any], started: float) -> float:
     return time.time() - started
 
 
+def _against_the_fill_rate(loop: Loop, seconds: float) -> dict[str, float]:
+    """The machine's speed drifts, so the fill rate is taken on both sides of the figure that is set against it."""
+    before, own, after = fill_rate(seconds / 2), loop.measure(seconds), fill_rate(seconds / 2)
+    return {"fill_rate": (headline(before) + headline(after)) / 2, "steps_per_second": headline(own)}
+
+
+def _at_128(task_id: str, options: dict[str, Any], seconds: float) -> dict[str, float]:
+    return {"at_128": headline(Loop(full_batch(vg.make(task_id, resolution=128, **options))).measure(seconds))}
+
+
+def measure_again(task_id: str, options: dict[str, Any], seconds: float) -> dict[str, float]:
+    """One more run of the README's loop, at both sizes."""
+    with one_core():
+        run = _against_the_fill_rate(Loop(full_batch(vg.make(task_id, **options))), seconds)
+        return run | _at_128(task_id, options, seconds)
+
+
 def measure(task_id: str, options: dict[str, Any], seconds: float, started: float) -> dict[str, Any]:
-    """The figures for one preset."""
+    """The figures for one preset. Those of the README's loop are the first of its `runs`."""
     waited, env = first_frame(task_id, options, started), vg.make(task_id, **options)
     loop = Loop(full_batch(env))
     gain, peak = gain_from_all_cores(loop, seconds), peak_memory()
     with one_core():
-        # The machine's speed drifts, so the fill rate is taken on both sides of the figure that is set against it.
-        before, own, after = fill_rate(seconds / 2), loop.measure(seconds), fill_rate(seconds / 2)
-        fill = (headline(before) + headline(after)) / 2
+        run = _against_the_fill_rate(loop, seconds)
         row = {
             "task": task_id,
             "device": jax.devices()[0].device_kind,
             "source": env.bank and env.bank.source,
             "frame_shape": env.frame_shape,
             "num_envs": loop.batch.num_envs,
-            "fill_rate": fill,
-            "steps_per_second": headline(own),
-            "share_of_fill": headline(own) * math.prod(env.frame_shape) / fill,
             "gain_from_all_cores": gain,
             "compile_seconds": loop.compile_seconds,
             "first_frame_seconds": waited,
@@ -124,6 +136,6 @@ def measure(task_id: str, options: dict[str, Any], seconds: float, started: floa
         return row | {
             "with_fresh_frames": headline(Loop(full_batch(env), "fresh").measure(seconds)),
             "through_gymnasium": headline(gymnasium_rate(task_id, options, seconds)),
-            "at_128": headline(Loop(full_batch(vg.make(task_id, resolution=128, **options))).measure(seconds)),
+            "runs": [run | _at_128(task_id, options, seconds)],
             "without_pixels": headline(Loop(vg.Batch(env, blind, pixels=False)).measure(seconds)),
         }

@@ -17,6 +17,7 @@ from xminigrid.experimental import img_obs
 from xminigrid.wrappers import GymAutoResetWrapper
 
 import visgym_jax as vg
+from benchmarks.baseline import PEERS_TARGET
 from benchmarks.measure import fill_rate
 from visgym_jax.checking.timing import Loop, Rate, headline, rate
 from visgym_jax.support.files import write_json
@@ -84,6 +85,7 @@ def main(
             rows.append({"peer": peer, "side": side, "num_envs": size, "theirs": theirs, "ours": ours})
             print(f"| {peer} | {side} x {side} | {size:,} | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.1f} |")
     print(f"\nDevice: {jax.devices()[0].device_kind}. Fill rate: {fill / 1e9:.1f} GB/s.")
+    print(f"The target is a ratio of {PEERS_TARGET} at a batch of 256.")
     write_json(out / "peers.json", {"version": 1, "fill_rate": fill, "rows": rows})
 
 

@@ -1,5 +1,7 @@
 """`make bench`: presets against the fill rate and the reference's stated speed."""
 
+import itertools
+import math
 import multiprocessing
 import os
 import statistics
@@ -16,9 +18,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.baseline import BASELINES, FILL_RATE, GENERATED_AT_128
+from benchmarks.baseline import BASELINES, FILL_RATE, GENERATED_AT_128, MEAN_TARGET
 from benchmarks.files import file_options
-from benchmarks.measure import first_frame, measure
+from benchmarks.measure import first_frame, measure, measure_again
 from benchmarks.scaling import growth, plot, sweep
 from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.registry import presets_of
@@ -35,24 +37,25 @@ _TABLES = {
     "How fast is the README's loop?": {
         "Frame": "{frame_shape[0]} x {frame_shape[1]}",
         "Steps/s": "{steps_per_second:,.0f}",
-        "Of fill": "{share_of_fill:.0%}",
-        "Target": "{target_share:.0%}",
-        "x reference": "{times_reference:,.0f}",
-        "x its steps alone": "{times_its_steps:,.1f}",
+        "Spread": "{spread[0]:+.0%} to {spread[1]:+.0%}",
+        "Share of memory bandwidth": "{share_of_fill:.0%}",
+        "Its target": "{target_share:.0%}",
+        "Times the reference": "{times_reference:,.0f}",
+        "The same, less its resets": "{times_its_steps:,.1f}",
     },
     "How fast are the other ways?": {
+        "At 128 x 128": "{at_128:,.0f}",
         "Frames not donated": "{with_fresh_frames:,.0f}",
-        "128 x 128": "{at_128:,.0f}",
         "No pixels": "{without_pixels:,.0f}",
         "Gymnasium": "{through_gymnasium:,.0f}",
-        "That, x reference": "{gymnasium_times_reference:,.1f}",
-        "All cores": "{gain_from_all_cores:.1f}x",
+        "Gymnasium, times the reference": "{gymnasium_times_reference:,.1f}",
+        "Gain from all cores": "{gain_from_all_cores:.1f}x",
     },
     "How soon does it start, and in how much memory?": {
-        "Cold": "{cold_seconds:.1f} s",
-        "Warm": "{first_frame_seconds:.1f} s",
-        "Compile": "{compile_seconds:.1f} s",
-        "Peak": "{peak_gigabytes:.1f} GB",
+        "First frame, empty caches": "{cold_seconds:.1f} s",
+        "First frame, full caches": "{first_frame_seconds:.1f} s",
+        "Compiling a batch": "{compile_seconds:.1f} s",
+        "Peak memory": "{peak_gigabytes:.1f} GB",
     },
     "How do time and memory grow with ten times the slots?": {
         "Time": "{time_growth:.1f}x",
@@ -61,9 +64,23 @@ _TABLES = {
 }
 
 
+def _medians(row: dict[str, Any]) -> dict[str, Any]:
+    """The medians of the runs, and how far the slowest and the fastest are from that."""
+    runs = row["runs"]
+    medians = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
+    spread = [end(run["steps_per_second"] for run in runs) / medians["steps_per_second"] - 1 for end in (min, max)]
+    share = medians["steps_per_second"] * math.prod(row["frame_shape"]) / medians["fill_rate"]
+    return medians | {"spread": spread, "share_of_fill": share}
+
+
+def _times_reference(row: dict[str, Any], run: dict[str, float]) -> float:
+    stated = BASELINES[row["task"].removesuffix("/easy")].steps_per_second
+    return run["steps_per_second"] / (stated * run["fill_rate"] / FILL_RATE)
+
+
 def compare(row: dict[str, Any]) -> dict[str, Any]:
     """Adds the ratios to the reference, scaled to this machine by the fill rates, and the CPU targets missed."""
-    row = row | {"peak_gigabytes": row["peak_memory"] / 1e9}
+    row = row | _medians(row) | {"peak_gigabytes": row["peak_memory"] / 1e9}
     baseline = BASELINES.get(row["task"].removesuffix("/easy"))
     if baseline is None or row["device"] != "cpu":
         return row
@@ -83,7 +100,7 @@ def compare(row: dict[str, Any]) -> dict[str, Any]:
         met["speed at 128 x 128"] = row["at_128"] >= GENERATED_AT_128[row["task"].removesuffix("/easy")]
     return row | {
         "target_share": baseline.share_of_fill,
-        "times_reference": row["steps_per_second"] / reference,
+        "times_reference": _times_reference(row, row),
         "times_its_steps": row["steps_per_second"] / its_steps,
         "gymnasium_times_reference": row["through_gymnasium"] / reference,
         "missed": [target for target, reached in met.items() if not reached],
@@ -107,23 +124,29 @@ def main(
     task_ids: Annotated[list[str] | None, typer.Argument(help="Presets to measure. By default, the easy ones.")] = None,
     data: Annotated[Path | None, typer.Option(help="A folder of real data, laid out as in docs/speed.md.")] = None,
     seconds: Annotated[float, typer.Option(min=0.01, help="Time spent on each figure.")] = 2.0,
+    runs: Annotated[int, typer.Option(min=1, help="Passes over all presets with the README's loop.")] = 3,
     avx2: Annotated[bool, typer.Option("--avx2", help="Use no wider instructions than AVX2.")] = False,
     largest: Annotated[int, typer.Option(min=0, help="Also plot speed against batches up to this size.")] = 0,
     out: Annotated[Path, typer.Option(help="Folder for speed.json and scaling.png.")] = Path("out/bench"),
 ) -> None:
-    console, rows, variables = Console(width=200), [], AVX2 if avx2 else {}
-    for task_id in task_ids or presets_of("all/easy"):
-        console.print(f"Measuring {task_id}", style="dim")
-        options = file_options(task_id, data)
-        with tempfile.TemporaryDirectory() as empty:
-            own = variables | {"NUMBA_CACHE_DIR": empty, "VISGYM_JAX_CACHE": empty}
-            row: dict[str, Any] = {"cold_seconds": apart(first_frame, task_id, options, time.time(), **own)}
-            row |= apart(measure, task_id, options, seconds, time.time(), **own)
-            if largest:
-                row["sweep"] = apart(sweep, task_id, options, seconds / 2, largest, **own)
-                row |= growth(row["sweep"])
-        rows.append(compare(row))
-        write_json(out / "speed.json", {"version": 1, "rows": rows})
+    console, task_ids = Console(width=200), task_ids or presets_of("all/easy")
+    found: dict[str, dict[str, Any]] = {}
+    with tempfile.TemporaryDirectory() as caches:
+        # A preset's runs are a whole pass apart, since a machine can be slow for minutes on end.
+        for run, task_id in itertools.product(range(runs), task_ids):
+            console.print(f"Run {run + 1} of {runs}: {task_id}", style="dim")
+            options, cache = file_options(task_id, data), str(Path(caches, task_id))
+            own = (AVX2 if avx2 else {}) | {"NUMBA_CACHE_DIR": cache, "VISGYM_JAX_CACHE": cache}
+            if run:
+                found[task_id]["runs"].append(apart(measure_again, task_id, options, seconds, **own))
+            else:
+                row = found[task_id] = {"cold_seconds": apart(first_frame, task_id, options, time.time(), **own)}
+                row |= apart(measure, task_id, options, seconds, time.time(), **own)
+                if largest:
+                    row["sweep"] = apart(sweep, task_id, options, seconds / 2, largest, **own)
+                    row |= growth(row["sweep"])
+            rows = list(map(compare, found.values()))
+            write_json(out / "speed.json", {"version": 2, "rows": rows})
 
     for question, columns in _TABLES.items():
         table = Table("Preset", *columns, box=box.MARKDOWN)
@@ -141,6 +164,10 @@ def main(
             f"Geometric mean: {statistics.geometric_mean(whole):.0f} times the reference's stated speed, "
             f"or {statistics.geometric_mean(steps):.0f} times its steps alone. The least is {min(whole):.1f}."
         )
+        means = [
+            statistics.geometric_mean(_times_reference(x, x["runs"][run]) for x in compared) for run in range(runs)
+        ]
+        console.print(f"Each run by itself: {', '.join(f'{mean:.0f}' for mean in means)}. The target is {MEAN_TARGET}.")
     for row in rows:
         for target in row.get("missed", ()):
             console.print(f"Missed: {row['task']}, {target}.", style="red")

@@ -35,21 +35,21 @@ def headline(measured: Rate) -> float:
 
 
 def rate(work: Callable[[], object], units: float, seconds: float) -> Rate:
-    """The median of five spells of repeating `work`, which does `units` of something and returns when it is done.
+    """The median of five trials of repeating `work`, which does `units` of something and returns when it is done.
 
-    Work that takes longer than `seconds` by itself gets fewer spells.
+    Work that takes longer than `seconds` by itself gets fewer trials.
     """
 
-    def spell(length: float) -> tuple[float, float]:
+    def trial(length: float) -> tuple[float, float]:
         cpu, wall, count = time.process_time(), time.perf_counter(), 0
         while not count or time.perf_counter() - wall < length:
             work()
             count += 1
         return count * units / (time.process_time() - cpu), count * units / (time.perf_counter() - wall)
 
-    is_slow = min(units / spell(0)[1] for _ in range(2)) > seconds
-    spells = [spell(seconds / 5) for _ in range(1 if is_slow else 5)]
-    return Rate(*map(statistics.median, zip(*spells, strict=True)))
+    is_slow = min(units / trial(0)[1] for _ in range(2)) > seconds
+    trials = [trial(seconds / 5) for _ in range(1 if is_slow else 5)]
+    return Rate(*map(statistics.median, zip(*trials, strict=True)))
 
 
 class Loop:
