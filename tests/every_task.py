@@ -18,6 +18,17 @@ from visgym_jax.checking.tolerances import look_alike
 
 each_preset = pytest.mark.parametrize("task_id", TASK_IDS)
 each_task = pytest.mark.parametrize("task_id", [f"{task}/hard" for task in TASKS])
+FEW = ("jigsaw", "matchstick_rotation", "maze_2d")
+"""One task with data, one with real-valued arguments and one with a generator that loops."""
+
+
+def sampled(task_ids, few=FEW):
+    """Parameters of which `make test` runs those of a few tasks, and `make stress` the rest."""
+    return [pytest.param(x, marks=() if x.split("/")[0] in few else pytest.mark.slow) for x in task_ids]
+
+
+a_few_presets = pytest.mark.parametrize("task_id", sampled(TASK_IDS))
+a_few_tasks = pytest.mark.parametrize("task_id", sampled(f"{task}/hard" for task in TASKS))
 SLOTS = 16
 # Tasks with shapes, on which the two bodies may differ by one level.
 SHAPED = ("colorization", "counting", "matchstick_rotation", "referring_dot_pointing")

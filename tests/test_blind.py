@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import jax
 import numpy as np
 import pytest
+from every_task import a_few_presets
 from helpers import ROOT, TASK_IDS, make, run, small_bank
 from pouring import OWN, Pouring, PouringSolver
 
@@ -33,7 +34,7 @@ def sample(env, count=512):
     return fresh(env, jax.random.key(7), count)
 
 
-@pytest.mark.parametrize("task_id", TASK_IDS)
+@a_few_presets
 def test_stored_floors_are_what_their_strategies_win(task_id):
     low, high = floors.stored_floors()[task_id]
     env = make(task_id) if small_bank(task_id) else make(task_id, split="test")
@@ -186,7 +187,8 @@ def test_search_finds_the_list_that_needs_no_sight():
     """One push to an end and one back fix the saturation. The hue is then right a third of the time."""
     env = make("colorization/easy")
     found, states = search.without_feedback(env, Effort(19, 12, 48, 256, 1024)), sample(env, 1024)
-    assert wins(env, found, states) > 1.15 * wins(env, Strategy.of_lists([([], ["('rotate', 180)"])]), states) > 0
+    assert (won := wins(env, found, states)) > 0.3 * 1024
+    assert won > 1.2 * wins(env, Strategy.of_lists([([], ["('rotate', 180)"])]), states) > 0
 
 
 def test_own_task_gets_a_floor_for_each_setting_of_the_feedback(tmp_path, monkeypatch):
