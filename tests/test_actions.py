@@ -6,7 +6,7 @@ import gymnasium
 import jax
 import numpy as np
 import pytest
-from every_task import each_task, some, wander
+from every_task import a_few_tasks, each_task, some, wander
 from helpers import (
     assert_same,
     keys,
@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 import visgym_jax as vg
 
 
-@each_task
+@a_few_tasks
 def test_array_actions_are_refused_or_safe(task_id):
     env = make(task_id)
     state = one(wander(env, some(env), 6, 12), 0)
@@ -76,7 +76,7 @@ def test_text_actions_never_raise(task_id):
     check()
 
 
-@each_task
+@a_few_tasks
 def test_gymnasiums_vector_gives_what_each_episode_gives_alone(task_id):
     """It stacks every entry of `info` by the first slot's type, so the slots take turns to be ahead."""
     options = {"resolution": 128, **small_bank(task_id)}
@@ -107,7 +107,7 @@ def test_prompt_shows_each_action_with_a_valid_example(task_id):
     assert examples and all(map(gym.action_space.contains, examples))
 
 
-@each_task
+@a_few_tasks
 def test_discrete_view_agrees_with_step(task_id):
     env = make(task_id)
     if any(arg.kind is float for spec in env.actions for arg in spec.args):

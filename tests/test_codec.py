@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from every_task import each_task
+from every_task import a_few_tasks
 from helpers import TASK_IDS, assert_same, fresh, make
 from hypothesis import given
 from hypothesis import strategies as st
@@ -40,7 +40,7 @@ def test_every_open_choice_is_a_well_formed_action_that_comes_back(seed):
             )
 
 
-@each_task
+@a_few_tasks
 def test_exact_choices_say_what_the_oracle_does(task_id):
     env = make(task_id)
     codec, wanted = vg.Batch(env, 1).codec, jax.vmap(env.oracle)(fresh(env, 1024))

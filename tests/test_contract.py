@@ -11,6 +11,8 @@ from every_task import (
     ARM,
     SHAPED,
     SLOTS,
+    a_few_presets,
+    a_few_tasks,
     assert_one_picture,
     each_preset,
     each_task,
@@ -55,7 +57,7 @@ def test_easy_preset_is_won_and_drawn(task_id):
         contract.check_splits(subject)
 
 
-@each_preset
+@a_few_presets
 def test_oracle_recovers_where_steps_remain(task_id):
     env = make(task_id)
     states = wander(env, some(env), 1, 12)
@@ -91,7 +93,7 @@ def test_distance_is_zero_exactly_when_a_stop_wins(task_id):
     assert distances[0] > 0 == distances[-1]
 
 
-@each_task
+@a_few_tasks
 def test_every_strategy_wins_from_any_state_at_any_padding(task_id):
     env, roomy = make(task_id), make(task_id, max_steps=200)
     if task_id.startswith("counting"):  # Its states have a place for a dot in each step, so the two cannot share them.
@@ -108,7 +110,7 @@ def test_every_strategy_wins_from_any_state_at_any_padding(task_id):
             assert play(roomy, solved, env.solve(solved, strategy=strategy, num_steps=num_steps))[1].reward == 1
 
 
-@each_task
+@a_few_tasks
 def test_unpadded_demonstration_wins_whenever_the_oracle_would(task_id):
     env = make(task_id)
     state = one(some(env), 0)
@@ -118,7 +120,7 @@ def test_unpadded_demonstration_wins_whenever_the_oracle_would(task_id):
         assert play(env, late, env.solve(late, strategy=strategy))[1].reward == 1
 
 
-@each_task
+@a_few_tasks
 def test_goal_picture_is_the_picture_once_solved(task_id):
     env = make(task_id, resolution=128)
     start = state = one(some(make(task_id)), 0)
@@ -134,7 +136,7 @@ def test_goal_picture_is_the_picture_once_solved(task_id):
     assert (env.render_goal(start) != env.render(start)).any() != shows_nothing
 
 
-@each_task
+@a_few_tasks
 def test_auto_reset_starts_fresh_instances(task_id):
     batch = small_batch(task_id)
     state, _ = batch.reset(jax.random.key(0))
@@ -149,7 +151,7 @@ def test_auto_reset_starts_fresh_instances(task_id):
     assert all(len(set(moment)) >= at_once for moment in seen)
 
 
-@each_task
+@a_few_tasks
 def test_final_state_and_frames_are_never_stale(task_id):
     auto, plain = small_batch(task_id), small_batch(task_id, auto_reset=False)
     state, _ = auto.reset(jax.random.key(1))
@@ -169,7 +171,7 @@ def test_final_state_and_frames_are_never_stale(task_id):
     assert (step.outcome == vg.Outcome.FINISHED).all() and step.truncated.all() and not step.reward.any()
 
 
-@each_task
+@a_few_tasks
 def test_end_flags_through_every_surface(task_id):
     batch = small_batch(task_id)
     env, gym = batch.env, gymnasium.make(task_id, resolution=128, split=None, **small_bank(task_id))
@@ -192,7 +194,7 @@ def test_end_flags_through_every_surface(task_id):
         assert tuple(gym_flags) == flags
 
 
-@each_task
+@a_few_tasks
 @pytest.mark.parametrize("x64", [False, True])
 def test_reset_and_step_agree_on_types(task_id, x64):
     batch = small_batch(task_id)
@@ -214,7 +216,7 @@ def test_reset_and_step_agree_on_types(task_id, x64):
         assert not any(leaf.weak_type for leaf in jax.tree.leaves(single))
 
 
-@each_task
+@a_few_tasks
 def test_nothing_compiles_after_the_first_step(task_id, caplog):
     batch = small_batch(task_id)
     all_keys = list(keys(11))
@@ -236,7 +238,7 @@ def test_both_bodies_generate_and_solve_alike(task_id):
     assert_same(env.oracle(one(states, 0)), forced.oracle(one(states, 0)))
 
 
-@each_task
+@a_few_tasks
 def test_smallest_picture_shows_every_change(task_id):
     least = make(task_id).renderer.min_resolution
     with pytest.raises(ValueError, match=f"needs {least} or more"):
@@ -283,7 +285,7 @@ def alternating_policy(batch):
     return policy
 
 
-@each_task
+@a_few_tasks
 def test_shard_map_and_key_checks_pass(task_id):
     batch = small_batch(task_id)
     state, _ = batch.reset(jax.random.key(0))

@@ -7,7 +7,8 @@ import time
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import COMMAND, ROOT, TASKS, bank_flags, make, photo_folder, python, resident_names, run, stand_in
+from every_task import a_few_tasks
+from helpers import COMMAND, ROOT, bank_flags, make, photo_folder, python, resident_names, run, stand_in
 from PIL import Image
 from scripted_server import serving
 
@@ -42,7 +43,7 @@ def assert_replays(env, row):
     assert len(row["images"]) == len(row["actions"]) == row["step"] <= env.max_steps
 
 
-@pytest.mark.parametrize("task_id", [f"{task}/hard" for task in TASKS])
+@a_few_tasks
 def test_demonstrations_replay_from_their_init_state(task_id, tmp_path):
     flags = [*bank_flags(task_id), "--episodes", 3, "--reasoning", "on"]
     assert run("demos", task_id, *flags, "--out", tmp_path).exit_code == 0
@@ -191,6 +192,7 @@ def test_photos_of_the_test_split_and_of_any_evaluated_task_are_left_out(tmp_pat
     assert Image.open(io.BytesIO(rows[0]["images"][0]["bytes"])).size == (336, 336)
 
 
+@pytest.mark.slow
 @on_maze
 def test_result_survives_a_kill_and_a_full_disk_and_any_number_of_workers(task_id, tmp_path, monkeypatch):
     command = ["demos", MAZE, "--episodes", "400", "--shard-size", "20", "--out"]

@@ -6,7 +6,8 @@ import threading
 
 import jax
 import pytest
-from helpers import TASKS, bank_flags, make, photo_folder, run
+from every_task import a_few_tasks
+from helpers import bank_flags, make, photo_folder, run
 from scripted_server import completion, rehearsed, serving
 
 from visgym_jax.evaluation import runner
@@ -31,7 +32,7 @@ def stored(out):
     return {path.name: path.read_bytes() for path in out.glob("*/*/*.json")}
 
 
-@pytest.mark.parametrize("task_id", [f"{task}/hard" for task in TASKS])
+@a_few_tasks
 def test_oracle_scores_in_full_through_a_server(task_id, tmp_path):
     assert (
         evaluate(

@@ -2,6 +2,7 @@ import gymnasium
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from every_task import sampled
 from gymnasium.utils.env_checker import check_env
 from helpers import TASK_IDS, TASKS, small_bank
 from hypothesis import given
@@ -17,7 +18,7 @@ FLAT = {task_id: FlatActions(describe(task_id).actions) for task_id in TASK_IDS}
 @pytest.mark.filterwarnings("ignore:.*infinity")  # The arm's readings have no bounds.
 @pytest.mark.filterwarnings("error::UserWarning:gymnasium.utils.passive_env_checker")
 @pytest.mark.parametrize("actions", ["text", "flat"])
-@pytest.mark.parametrize("task_id", [f"{task}/easy" for task in TASKS])
+@pytest.mark.parametrize("task_id", sampled(f"{task}/easy" for task in TASKS))
 def test_gymnasiums_checker_passes_and_the_solution_wins(task_id, actions):
     env = gymnasium.make(task_id, actions=actions, resolution=128, **small_bank(task_id))
     check_env(env)

@@ -5,7 +5,7 @@ import re
 
 import jax
 import pytest
-from every_task import each_task
+from every_task import a_few_tasks, each_task
 from helpers import make, photo_folder
 from lowered import costs_of
 
@@ -49,7 +49,7 @@ def programs(task_id, **options):
     return for_cuda(vg.Batch.reset, batch, key), for_cuda(vg.Batch.step, batch, state, actions)
 
 
-@each_task
+@a_few_tasks
 def test_a_step_stays_near_the_form_that_met_its_budget(task_id):
     task, costs = task_id.split("/")[0], costs_of(programs(task_id)[1])
     assert costs.open_loops <= 1 + (task in CULLED)

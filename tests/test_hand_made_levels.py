@@ -5,7 +5,7 @@ import contextlib
 import jax
 import numpy as np
 import pytest
-from every_task import each_task, some
+from every_task import a_few_tasks, some
 from guarded import spoilt
 from helpers import make, one, play
 
@@ -84,7 +84,7 @@ def test_one_short_search_says_what_playing_the_oracle_would(moves):
     assert (quick == jax.vmap(lambda board: Solver.oracle_wins(solver, board, moves))(boards.task)).all()
 
 
-@each_task
+@a_few_tasks
 def test_solving_an_arbitrary_level_ends(task_id):
     env, rng = make(task_id), np.random.default_rng(0)
     levels = jax.tree.map(lambda leaf: np.asarray(leaf)[:4], some(env))

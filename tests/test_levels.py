@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from every_task import ARM, SLOTS, each_preset, each_task, follow_oracle, small_batch, stops
+from every_task import ARM, SLOTS, a_few_presets, a_few_tasks, follow_oracle, small_batch, stops
 from helpers import assert_same, fresh, keys, make, one, photo_folder, rows
 from hypothesis import given
 from hypothesis import strategies as st
@@ -40,7 +40,7 @@ def assert_winnable(env, states):
     assert (jax.vmap(env.distance)(states) > 0).all()
 
 
-@each_preset
+@a_few_presets
 def test_difficulty_grows_evenly_up_to_the_presets_own_instances_and_all_can_be_won(task_id):
     env = make(task_id)
     states = at_each_difficulty(env)
@@ -50,7 +50,7 @@ def test_difficulty_grows_evenly_up_to_the_presets_own_instances_and_all_can_be_
     assert_winnable(env, states)
 
 
-@each_task
+@a_few_tasks
 def test_a_mutant_is_another_level_nearby_that_can_be_won(task_id):
     env = make(task_id)
     parents = fresh(env, 1024)

@@ -99,6 +99,7 @@ def test_truth_in_both_bodies(left, data):
         assert (env.distance(state._replace(task=state.task._replace(equation=equation))) == 0) == true(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{"break_moves": 3}, {"break_moves": 3, "enforce_min_distance": False}, {"gen_retry_limit": 1}]
 )

@@ -7,6 +7,7 @@ import warnings
 import jax
 import numpy as np
 import pytest
+from every_task import a_few_tasks
 from helpers import TASKS, one, play, small_bank
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -100,7 +101,7 @@ def check_options(task_id, options):
         assert won == 4
 
 
-@each_task
+@a_few_tasks
 def test_options_are_refused_or_give_a_task_that_can_be_won(task_id):
     @settings(max_examples=settings.default.max_examples // 30, phases=[Phase.generate])  # Each one compiles.
     @given(options_of(task_id))

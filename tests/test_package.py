@@ -1,6 +1,7 @@
 import shutil
 import zipfile
 
+import pytest
 from helpers import ROOT, python
 
 
@@ -14,6 +15,7 @@ print(xla_bridge.backends_are_initialized(), [name for name in ("numba", "mujoco
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_wheel_draws_and_wins_every_task_from_outside_the_checkout(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(

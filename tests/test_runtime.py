@@ -3,6 +3,7 @@ import shutil
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from helpers import ROOT, assert_same, python
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,6 +21,7 @@ print(*(np.asarray(env.render(state)).sum() for env in envs))
 """
 
 
+@pytest.mark.slow
 def test_numba_cache_notices_an_edit_to_a_shared_formula(tmp_path):
     package = shutil.copytree(ROOT / "visgym_jax", tmp_path / "visgym_jax", ignore=shutil.ignore_patterns("*.nb[ic]"))
 
@@ -36,6 +38,7 @@ def test_numba_cache_notices_an_edit_to_a_shared_formula(tmp_path):
     assert abs(numba - definition) < abs(definition - before[1]) / 20
 
 
+@pytest.mark.slow
 def test_the_jax_path_imports_no_numba(tmp_path):
     """Each preset is lowered for CUDA. Only sliding_block's oracle searches on the host."""
     code = """

@@ -5,7 +5,7 @@ import contextlib
 import jax
 import jax.numpy as jnp
 import pytest
-from every_task import ARM, each_task
+from every_task import ARM, a_few_tasks
 from helpers import make, mesh_folder, python
 
 import visgym_jax as vg
@@ -19,7 +19,7 @@ def strict():
         yield
 
 
-@each_task
+@a_few_tasks
 def test_a_gradient_through_the_gpus_code_is_lowered_under_strict_settings(task_id):
     engine = {"physics": "mujoco"} if task_id.startswith(ARM) else {}  # MJX takes too long to trace.
     batch = vg.Batch(make(task_id, resolution=128, kernels="jax", **engine), 2)

@@ -1,6 +1,10 @@
-"""Installs the last commit into clean environments, for each Python in $PYTHONS. It needs a package index."""
+"""Installs the last commit into clean environments, for each Python in $PYTHONS. It needs a package index.
+
+The first of them gets the oldest JAX that the package allows, and any other the newest.
+"""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,13 +15,17 @@ import pytest
 from helpers import ROOT
 
 PYTHONS = os.environ.get("PYTHONS", sys.executable).split()
+OLDEST_JAX = re.findall(r'"jax>=([\d.]+)', (ROOT / "pyproject.toml").read_text())[0]
+WAYS = [(python, way) for python in PYTHONS for way in ("wheel", "git")]
+# What does not depend on the way of installing, or on the versions, is tested in the first environment alone.
+in_each, in_one = (pytest.mark.parametrize("home", x, indirect=True, ids="-".join) for x in (WAYS, WAYS[:1]))
 
 
 def call(*command, **options):
     return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
 
 
-@pytest.fixture(scope="module", params=[(x, y) for x in PYTHONS for y in ("wheel", "git")], ids="-".join)
+@pytest.fixture(scope="module")
 def home(request):
     """A folder that every user can read, with the package and its required dependencies in `venv`."""
     python, way = request.param
@@ -29,7 +37,7 @@ def home(request):
         if way == "wheel":
             call(*pip, "wheel", "--no-deps", "--wheel-dir", folder, source)
             (source,) = folder.glob("*.whl")
-        call(*pip, "install", source)
+        call(*pip, "install", source, *[f"jax=={OLDEST_JAX}"] * (python == PYTHONS[0]))
         shutil.copy(ROOT / "tests/every_preset.py", folder)
         yield folder
 
@@ -50,12 +58,14 @@ def wins(process, home):
     return len(won), errors
 
 
+@in_each
 def test_required_dependencies_are_enough(home, tmp_path):
     assert wins(start(home, tmp_path), home) == (34, "")
     call(home / "venv/bin/visgym-jax", "rollout", "maze_2d/easy", "--num-envs", "4", cwd=tmp_path)
     assert (tmp_path / "out/episodes.gif").exists()
 
 
+@in_one
 def test_nothing_can_be_written(home):
     call("chmod", "-R", "a-w", home)
     try:  # Permissions do not bind root.
@@ -65,12 +75,14 @@ def test_nothing_can_be_written(home):
     assert count == 34 and errors.count("Cannot write the cache") == 1
 
 
+@in_one
 def test_eight_processes_start_on_a_cold_cache(home, tmp_path):
     processes = [start(home, tmp_path, ("easy", "hard")[number % 2]) for number in range(8)]
     assert [wins(process, home) for process in processes] == [(17, "")] * 8
     assert wins(start(home, tmp_path), home) == (34, "")  # What they left is sound.
 
 
+@in_one
 def test_packages_with_the_names_of_our_folders_are_left_alone(home, tmp_path):
     python = home / "venv/bin/python"
     # The renderers package imports httpx and does not declare it.
