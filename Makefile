@@ -3,8 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ENVS ?= out/envs
 CUDA ?= cuda
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test stress lint bench bench-peers bench-chat bench-compile bench-threads bench-gpu audit-gpu bench-window blind-floors real-model pictures
+.PHONY: demo test stress lint docs bench bench-peers bench-chat bench-compile bench-threads bench-gpu audit-gpu bench-window blind-floors real-model pictures
 .PHONY: baselines maze-sizes demos-to-rl example-skyrl example-verifiers
 .PHONY: example-sb3 example-rejax example-gymnax example-openenv example-trl torch-examples example-llamafactory
 
@@ -12,17 +13,22 @@ demo: $(VENV)/.installed
 	$(BIN)/visgym-jax rollout jigsaw/hard --num-envs 1024 --player oracle --out out/demo
 
 test: $(VENV)/.installed
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+	$(PYTEST) -m 'not slow'
 
 stress: $(VENV)/.installed
+	$(PYTEST) -m slow
 	$(BIN)/pytest -s tests/stress/test_*.py
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup --hypothesis-profile deep tests/test_actions.py tests/test_init_states.py tests/test_options.py tests/test_replies.py
+	$(PYTEST) --hypothesis-profile deep tests/test_actions.py tests/test_init_states.py tests/test_options.py tests/test_replies.py
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . out/docs
+	cp out/docs/README.html out/docs/index.html
 
 blind-floors: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.blind $(ARGS)
@@ -91,6 +97,8 @@ example-rejax: $(ENVS)/rejax/.installed
 	$(ENVS)/rejax/bin/python examples/rejax_ppo.py
 
 example-gymnax: $(ENVS)/gymnax/.installed
+	@# gymnax 1.1 declares an older Gymnasium than ours, though it works with both.
+	$(ENVS)/gymnax/bin/python -m pip install --quiet --no-deps 'gymnax>=1.1'
 	$(ENVS)/gymnax/bin/pytest tests/test_gymnax.py
 
 example-openenv: $(ENVS)/openenv/.installed
@@ -123,7 +131,7 @@ PACKAGES_sb3 = --editable '.[sb3]' pytest hypothesis
 PACKAGES_skyrl = --editable '.[skyrl,eval]' pytest hypothesis
 PACKAGES_verifiers = --editable '.[verifiers]' uv pytest hypothesis
 PACKAGES_rejax = --editable '.[gymnax]' rejax==0.1.3 gymnax==0.0.9
-PACKAGES_gymnax = --editable '.[gymnax]' 'gymnax>=1.1' pytest hypothesis
+PACKAGES_gymnax = --editable '.[gymnax]' pytest hypothesis
 PACKAGES_openenv = --editable '.[serve]'
 PACKAGES_trl = --editable . torch torchvision 'transformers[serving]' num2words requests trl pytest hypothesis
 PACKAGES_llamafactory = llamafactory torch==2.9.1 torchvision==0.24.1 torchaudio==2.9.1

@@ -37,7 +37,7 @@ INTERNAL = {
     "Batch": "blank tree_flatten tree_unflatten",
     "BatchState": "seeds slots counts first_distances",
     "Codec": "actions slots places bins of used_places spread",
-    "Env": "parts rules settings task renderer solver state_shapes layout with_bank at_hand for_states "
+    "Env": "parts rules settings sieve task renderer solver state_shapes layout with_bank at_hand for_states "
     "on_default_device guests holds whole tree_flatten tree_flatten_with_keys tree_unflatten",
     "MixedBatch": "tree_flatten tree_unflatten groups split",
     "MixedState": "groups",

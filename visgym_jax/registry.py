@@ -119,7 +119,14 @@ def _field_names(schema: Any) -> tuple[str, ...]:
 
 @entry
 def make(task_id: str, /, **options: Any) -> Env:
-    """The environment with this id. `options` override those of its preset; any that are wrong raise a `ValueError`."""
+    """The environment with this id. Environments with the same options share their compiled programs.
+
+    `options` override those of the preset. They are the task's own, which its page lists, and the `Settings`.
+
+    Raises:
+        ValueError: If an id, an option or a size is wrong, or if fewer than about one random instance in 200 would pass
+            the filter and the split that you name.
+    """
     rules, source, settings = read_options(task_id, options)
     env = Env(task_id, _PRESETS[task_id][0], rules, settings)
     if settings.resolution is not None and settings.resolution < (least := env.renderer.min_resolution):

@@ -26,12 +26,12 @@ class Canvas(NamedTuple):
     height: int
     width: int
     background: tuple[int, int, int]
-    # Whether each pixel has four samples of its own (2 x 2 supersampling). Otherwise it averages its four corners,
-    # which it shares with its neighbours.
+    #: Whether each pixel has four samples of its own (2 x 2 supersampling). Otherwise it averages its four corners,
+    #: which it shares with its neighbours.
     oversampled: bool = False
-    # The width in pixels of the black grid lines on boxes, `View.pitch` apart. Any width above 0 implies oversampling.
+    #: The width in pixels of the black grid lines on boxes, `View.pitch` apart. Any width above 0 implies oversampling.
     line_width: float = 0
-    # About what share of the picture's tiles of 8 x 4 pixels have more than one colour. It affects only a GPU's speed.
+    #: About what share of the picture's tiles of 8 x 4 pixels have more than one colour. It affects only a GPU's speed.
     busy_share: float = 0.5
 
     def draw(self, views: View, *, kernels: Kernels) -> Frame:

@@ -9,9 +9,9 @@ class Boxes(NamedTuple):
     """A plane is a box with one half size of 0."""
 
     centres: Float[ArrayLike, "boxes 3"]
-    axes: Float[ArrayLike, "boxes 3 3"]  # Each box's own x, y and z, as rows.
+    axes: Float[ArrayLike, "boxes 3 3"]  #: Each box's own x, y and z, as rows.
     half_sizes: Float[ArrayLike, "boxes 3"]
-    colours: Float[ArrayLike, "boxes 3"]  # From 0 to 255.
+    colours: Float[ArrayLike, "boxes 3"]  #: From 0 to 255.
 
 
 class Rods(NamedTuple):
@@ -28,18 +28,20 @@ class Light(NamedTuple):
 
     ambient: Float[ArrayLike, ""]
     strengths: Float[ArrayLike, " 2"]
-    directions: Float[ArrayLike, "2 3"]  # Unit vectors toward the two lamps.
+    directions: Float[ArrayLike, "2 3"]  #: Unit vectors toward the two lamps.
 
 
 class View(NamedTuple):
+    """What one camera sees."""
+
     eye: Float[ArrayLike, " 3"]
-    # Maps point - eye to homogeneous (x w, y w, w), with x and y in pixels from the view's centre.
+    #: Maps point - eye to homogeneous (x w, y w, w), with x and y in pixels from the view's centre.
     projection: Float[ArrayLike, "3 3"]
     light: Light
     boxes: Boxes
     cylinders: Rods | None = None
     capsules: Rods | None = None
-    pitch: Float[ArrayLike, ""] = 1.0  # The spacing of the grid lines drawn on boxes, which start at a corner.
+    pitch: Float[ArrayLike, ""] = 1.0  #: The spacing of the grid lines drawn on boxes, which start at a corner.
 
 
 class Style(NamedTuple):

@@ -17,20 +17,20 @@ class Shape(NamedTuple):
 
     x: ArrayLike
     y: ArrayLike
-    colour: Sequence[ArrayLike] | Array  # Red, green and blue, from 0 to 255.
-    radius: ArrayLike = 0  # How far the outline lies outside the box.
+    colour: Sequence[ArrayLike] | Array  #: Red, green and blue, from 0 to 255.
+    radius: ArrayLike = 0  #: How far the outline lies outside the box.
     half_length: ArrayLike = 0
     half_width: ArrayLike = 0
-    angle: ArrayLike = 0  # The direction of the length, in radians from +x toward +y.
-    thickness: ArrayLike = FAR  # How far in from the outline the paint goes.
-    dash: ArrayLike = FAR  # The length of each dash. The first starts at the box's negative end.
-    gap: ArrayLike = 0  # The length of the gaps between dashes. With 0 the shape is solid.
+    angle: ArrayLike = 0  #: The direction of the length, in radians from +x toward +y.
+    thickness: ArrayLike = FAR  #: How far in from the outline the paint goes.
+    dash: ArrayLike = FAR  #: The length of each dash. The first starts at the box's negative end.
+    gap: ArrayLike = 0  #: The length of the gaps between dashes. With 0 the shape is solid.
     sharpness: ArrayLike = 1
-    tint: bool = False  # Whether the colour is dimmed to the brightness (the largest channel) of what it covers.
+    tint: bool = False  #: Whether the colour is dimmed to the brightness (the largest channel) of what it covers.
     visible: ArrayLike = True
-    clip: Sequence[ArrayLike] = (0, 0, FAR, FAR)  # Left, top, right, bottom in whole pixels; the last two exclusive.
-    # A plain number: the furthest that the outline ever lies from (x, y), along either axis. Nothing is painted more
-    # than a pixel or two beyond it. A GPU visits all pixels within it, so the default costs a pass over the frame.
+    clip: Sequence[ArrayLike] = (0, 0, FAR, FAR)  #: Left, top, right, bottom in whole pixels; the last two exclusive.
+    #: A plain number: the furthest that the outline ever lies from (x, y), along either axis. Nothing is painted more
+    #: than a pixel or two beyond it. A GPU visits all pixels within it, so the default costs a pass over the frame.
     reach: float = FAR
 
 

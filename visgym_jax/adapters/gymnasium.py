@@ -36,7 +36,7 @@ class TextEnv(gymnasium.Env[Any, Any]):
     """
 
     metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 2}  # noqa: RUF012
-    jax_env: Env
+    jax_env: Env  #: The environment of the functional API. It runs on the CPU too.
 
     def __init__(
         self,
@@ -94,6 +94,7 @@ class TextEnv(gymnasium.Env[Any, Any]):
         return self._observation(self.render()), {} if self._flat else self._info(None, None, None)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Takes exactly one literal tuple, or a flat action. Any other text costs a step, and changes nothing."""
         before = self._begun()
         parsed = self._flat.decode(np.asarray(action)) if self._flat else before.env.text.parse(action)
         self._episode, frame = before.after(parsed, draw=self._pixels)
@@ -131,6 +132,7 @@ class TextEnv(gymnasium.Env[Any, Any]):
         return episode.env.text.prompt(episode.state, ascii=not self._pixels)
 
     def get_init_state(self) -> dict[str, Any]:
+        """The instance as it now stands, for `reset`."""
         return self._begun().env.to_init_state(self.state)
 
     def solve(self, *, strategy: str | None = None, num_steps: int | None = None, **options: Any) -> list[Any]:

@@ -71,9 +71,11 @@ class ActionSpace(gymnasium.Space[str]):
         return self._payloads[self.actions.find(name)]
 
     def get_function_names(self) -> list[str]:
+        """The name of each kind of action."""
         return list(self.actions.names)
 
     def seed(self, seed: int | None = None) -> Any:
+        """Seeds `sample`, in the spaces of payloads too."""
         result = super().seed(seed)
         for payloads in self._payloads:
             payloads.seed(int(self.np_random.integers(1 << 31)))
@@ -84,10 +86,12 @@ class ActionSpace(gymnasium.Space[str]):
         return False
 
     def contains(self, x: Any) -> bool:
+        """Whether this is the text of a well-formed action."""
         pair = literals.read_pair(x)
         return pair is not None and pair[0] in self.actions.names and self[pair[0]].contains(pair[1])
 
     def sample(self, mask: Any = None, probability: Any = None) -> str:
+        """The text of a random action, which may be the stop."""
         return _sample_text(self.actions[self.np_random.integers(len(self.actions))], self)
 
 

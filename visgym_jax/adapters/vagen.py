@@ -31,6 +31,7 @@ class VisGymEnv:
             )
 
     async def system_prompt(self) -> Observation:
+        """The knob `system`, or one sentence that suits any task."""
         system = self._seat.referee.protocol.system
         return {"obs_str": "You solve a task in steps, with one action in each reply." if system is None else system}
 
@@ -45,6 +46,7 @@ class VisGymEnv:
         return _observation(turn), turn.shaped_reward, turn.done, info
 
     async def close(self) -> None:
+        """Frees the episode."""
         self._seat.leave()
 
 

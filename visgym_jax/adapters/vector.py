@@ -40,14 +40,18 @@ def _on_its_device(method: F) -> F:
 
 
 class VectorEnv(vector.VectorEnv):
-    """Many episodes, stepped and drawn in one batch. Observations are whole frames.
+    """Gymnasium's vector interface: many episodes, stepped and drawn in one batch. Observations are whole frames.
 
     Args:
-        actions: "flat" for numbers or vectors, "text" for strings, or "dict" for `name` and `args` as in `Action`.
-        autoreset_mode: One of Gymnasium's three, or its name: "SameStep", "NextStep" or "Disabled".
+        actions: `"dict"` takes `{"name": ..., "args": ...}`, as in an `Action`. `"flat"` takes numbers or vectors.
+            `"text"` takes strings, and puts `outcome`, `reason` and `env_feedback` in `info` as text.
+        autoreset_mode: One of Gymnasium's three, or its name. With `"SameStep"`, the end of a finished episode is in
+            `info["final_obs"]` and `info["final_info"]`. Most of Gymnasium's wrappers need `"NextStep"`. With
+            `"Disabled"`, a finished episode stays finished until you reset it.
         shaping: The reward for covering an episode's whole first distance.
         action_mask: Whether `info["action_mask"]` holds what `action_masks` gives.
-        device: The CPU by default. Else a `jax.Device`, or a name such as "gpu" or "cuda:1".
+        device: The CPU by default. Else a `jax.Device`, or a name such as `"gpu"` or `"cuda:1"`.
+        **options: Those of `make`.
     """
 
     metadata = {  # noqa: RUF012
@@ -101,6 +105,7 @@ class VectorEnv(vector.VectorEnv):
 
     @property
     def batch(self) -> Batch:
+        """The `Batch` that it steps."""
         return self._slots.batch
 
     @property
@@ -138,6 +143,7 @@ class VectorEnv(vector.VectorEnv):
 
     @_on_its_device
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
+        """Takes an action for each slot."""
         action, slots = self._read(actions), self._started()
         step, rewards = slots.step(action)
         terminated, truncated, results = (
@@ -166,6 +172,7 @@ class VectorEnv(vector.VectorEnv):
 
     @_on_its_device
     def render(self) -> tuple[np.ndarray, ...]:
+        """Each slot's frame."""
         return tuple(self._started().frames())
 
     @_on_its_device

@@ -84,7 +84,7 @@ class TextBatch(Mapping[int, Turn]):
 
     @property
     def tools(self) -> list[dict[str, Any]]:
-        """The actions, as the `tools` of a chat request."""
+        """The actions, as the `tools` of a chat request. Pass the model's tool call to `step` as text."""
         return self.env.text.tools()
 
     def reset(
@@ -137,7 +137,10 @@ class TextBatch(Mapping[int, Turn]):
             raise ValueError(f"A reply is a string, but that for conversation {number} is a {type(reply).__name__}.")
 
     def step(self, replies: Mapping[int, str]) -> dict[int, Turn]:
-        """Takes the action in each reply, and returns those conversations' new turns. A finished one stands still."""
+        """Takes the action in each reply, and returns those conversations' new turns.
+
+        Only these are stepped. A finished one does not change, and gets the reward 0.
+        """
         for number, reply in replies.items():
             self.check(number, reply)
         live = {number: (self[number], reply) for number, reply in replies.items() if not self[number].done}

@@ -24,6 +24,7 @@ class Pool:
         return Pool, (self.chat,)
 
     async def step(self, number: int, reply: str) -> Turn:
+        """The next turn of one conversation, as `TextBatch.step` gives it."""
         loop = asyncio.get_running_loop()
         with self.lock:
             self.chat.check(number, reply)

@@ -39,21 +39,22 @@ class Turn:
     view: View = dataclasses.field(repr=False)
     previous: "Turn | None" = dataclasses.field(default=None, repr=False)
 
-    # The reply that led here, and what came of it.
-    reply: str | None = None
-    action: str | None = None
-    outcome: str | None = None
-    reason: str | None = None
-    feedback: str | None = None
-    reward: float = 0.0  # The paper's: 1 for a winning stop, and else 0.
-    shaped_reward: float = 0.0
+    reply: str | None = None  #: The reply that led to this turn.
+    action: str | None = None  #: The action that was read from it, as a tuple's text.
+    outcome: str | None = None  #: The name of its `Outcome`, in lower case.
+    reason: str | None = None  #: Why it was illegal, if it was.
+    feedback: str | None = None  #: What the model is told of it.
+    reward: float = 0.0  #: The paper's: 1 for a winning stop, and else 0.
+    shaped_reward: float = 0.0  #: With the bonus for `shaping`, less the `format_penalty`.
 
     @property
     def env(self) -> Env:
+        """The episode's environment."""
         return self.episode.env
 
     @property
     def state(self) -> State:
+        """The episode's state. It gives the answer away, and is never put in a message."""
         return self.episode.state
 
     @property
@@ -63,23 +64,27 @@ class Turn:
 
     @property
     def image(self) -> Image.Image:
-        """The picture at the size that `messages` has it, without the loss of a JPEG."""
+        """The picture at the size that `messages` has it, without the loss of a JPEG. It is drawn at each reading."""
         return self.view.thumbnail()
 
     @property
     def steps(self) -> int:
+        """The actions taken so far, refused ones included."""
         return int(self.state.steps)
 
     @property
     def terminated(self) -> bool:
+        """Whether a stop has ended the episode."""
         return bool(self.state.terminated)
 
     @property
     def truncated(self) -> bool:
+        """Whether the step cap has ended it."""
         return bool(self.state.truncated)
 
     @property
     def done(self) -> bool:
+        """Whether it has ended, in either way."""
         return self.terminated or self.truncated
 
     def standing_still(self) -> "Turn":

@@ -17,8 +17,10 @@ UNPARSABLE = np.iinfo(np.int32).min
 
 
 class Action(NamedTuple):
-    name: Int32[Array, ""]  # An index into `env.actions`.
-    args: Float32[Array, " n"]  # The arguments in order, as in text. Finite values after the last one are ignored.
+    """One action as arrays. From a `Batch`, each has one more leading axis."""
+
+    name: Int32[Array, ""]  #: An index into `env.actions`.
+    args: Float32[Array, " n"]  #: The arguments in order, as in text. Finite values after the last one are ignored.
 
 
 def _shape(value: Any) -> tuple[int, ...]:
@@ -45,9 +47,12 @@ def require_actions(actions: Action, width: int, leading: tuple[int, ...] | None
 
 @dataclasses.dataclass(frozen=True)
 class Argument:
-    """One number, with both bounds included. `usual` narrows them for random samples and for the discrete view.
+    """One number of an action, with both bounds included.
 
-    If a solution can need a number beyond the usual range, `widest` is its largest size, so that a policy can reach it.
+    Attributes:
+        kind: `int` or `float`.
+        usual: A narrower range, to which random actions and discrete actions keep.
+        widest: If a solution can need a number beyond the usual range, its largest size, so that a policy can reach it.
     """
 
     name: str
@@ -97,6 +102,7 @@ class ActionSet(tuple[ActionSpec, ...]):
 
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
+        """The name of each kind of action."""
         return tuple(spec.name for spec in self)
 
     @functools.cached_property
@@ -115,6 +121,7 @@ class ActionSet(tuple[ActionSpec, ...]):
         return self.names.index(name)
 
     def build(self, name: str, *args: ArrayLike) -> Action:
+        """The same as `Env.action`."""
         index = self.find(name)
         expected = [arg.name for arg in self[index].args]
         if len(args) != len(expected):

@@ -38,12 +38,12 @@ _MOST_TEMPORARY = 64
 class BatchState(NamedTuple):
     """Every leaf has one entry per slot, so the whole tree shards along its first axis."""
 
-    episodes: State
-    slots: Int32[Array, " num_envs"]  # Each slot's number in the whole batch.
-    seeds: UInt32[Array, "num_envs 2"]  # Derived from the reset key and the number of the slot's group.
-    counts: Int32[Array, " num_envs"]  # Episodes begun in the slot.
-    difficulty: Float32[Array, " num_envs"]  # The difficulty of the slot's next episodes.
-    # With shaping, the distance at which each episode began, once it has taken a step.
+    episodes: State  #: The slots' states, stacked.
+    slots: Int32[Array, " num_envs"]  #: Each slot's number in the whole batch.
+    seeds: UInt32[Array, "num_envs 2"]  #: Derived from the reset key and the number of the slot's group.
+    counts: Int32[Array, " num_envs"]  #: Episodes begun in the slot.
+    difficulty: Float32[Array, " num_envs"]  #: The difficulty of the slot's next episodes.
+    #: With shaping, the distance at which each episode began, once it has taken a step.
     first_distances: Float32[Array, " num_envs"] | None = None
 
 
@@ -158,12 +158,15 @@ class Batch:
         return jax.vmap(lambda slot: self.env.actions.sample(draws.fork(slot)))(state.slots)
 
     def oracle(self, state: BatchState) -> Action:
+        """`Env.oracle` for each slot."""
         return self.serving(state)._each(Env.oracle, state)
 
     def distance(self, state: BatchState) -> Float32[Array, " num_envs"]:
+        """`Env.distance` for each slot."""
         return self.serving(state)._each(Env.distance, state)
 
     def caption(self, state: BatchState) -> UInt8[Array, "num_envs bytes"]:
+        """`Env.caption` for each slot."""
         return self.serving(state)._each(Env.caption, state)
 
     def render(self, episodes: State) -> Frames:

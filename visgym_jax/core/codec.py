@@ -53,7 +53,10 @@ class Codec:
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        """The number of indices in each place of a row."""
+        """The number of indices in each place of a row: `(41, 41, 41, 41, 41)` for every preset.
+
+        It grows for options or tasks with more arguments, or with up to 129 values of an integer.
+        """
         return (self.bins,) * (1 + self.places)
 
     @property
@@ -91,7 +94,10 @@ class Codec:
 
     @entry
     def encode(self, actions: Action, tasks: Tasks = None, *, exact: bool = False) -> Real[Array, "*slots 1+places"]:
-        """The nearest int32 choices, or with `exact` the fractional ones. An action that has none gets the kind -1."""
+        """The nearest int32 choices, or with `exact` the fractional ones, which `decode` undoes.
+
+        An action that has none, such as `reorder`, gets the kind -1.
+        """
         require_actions(actions, self._width, leading=None)
         name, args = jnp.asarray(actions.name)[..., None], _resized(jnp.asarray(actions.args), self.places)
         tasks = self._tasks(name.shape[:-1]) if tasks is None else tasks

@@ -47,6 +47,7 @@ class DiscreteActions:
 
     @property
     def num_actions(self) -> int:
+        """How many there are, the stop included."""
         return len(action_table(self.env.actions)[0])
 
     @entry

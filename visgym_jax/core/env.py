@@ -77,11 +77,11 @@ def _of_one_state(method: Callable[..., Any]) -> Any:
 class Env:
     """A task with its options, from `make`. It is a pytree: the options are static and the bank holds the leaves."""
 
-    id: str
+    id: str  #: The preset's id, such as `maze_2d/easy`.
     parts: Parts
     rules: Task[Any]  # Without its bank.
     settings: Settings
-    bank: Bank | None = None
+    bank: Bank | None = None  #: The data set, in a task that uses photos, clips or meshes.
     guests: Guests | None = None
 
     def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
@@ -127,6 +127,7 @@ class Env:
 
     @functools.cached_property
     def actions(self) -> ActionSet:
+        """The kinds of action, with the names and bounds of their arguments."""
         return self.rules.actions
 
     @property
@@ -141,10 +142,12 @@ class Env:
 
     @property
     def max_steps(self) -> int:
+        """The step cap."""
         return self.settings.max_steps
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
+        """The height and width of a frame, and 3."""
         return self.renderer.frame_shape
 
     @functools.cached_property
@@ -164,7 +167,10 @@ class Env:
 
     @entry
     def action(self, name: str, *args: ArrayLike) -> Action:
-        """Builds an action from its name and its arguments, unnested: `env.action("swap", 0, 0, 1, 1)`."""
+        """Builds an action. The arguments are those of the text form, without its brackets.
+
+        For example, `('swap', ((0, 0), (1, 1)))` is `env.action("swap", 0, 0, 1, 1)`.
+        """
         return self.actions.build(name, *args)
 
     def reset(self, key: PRNGKeyArray, difficulty: ArrayLike | None = None) -> State:
@@ -203,6 +209,7 @@ class Env:
 
     @_of_one_state
     def render(self, state: State) -> Frame:
+        """The frame: a uint8 array of shape `frame_shape`."""
         return self.renderer.draw(lax.stop_gradient(state.task))  # Whole levels of colour have no slope.
 
     @_of_one_state
@@ -212,12 +219,18 @@ class Env:
 
     @_of_one_state
     def observe(self, state: State) -> dict[str, Array]:
-        """Arrays that hold what the picture shows and no more. Photo tasks have none."""
+        """What the picture shows and no more, as a dictionary of arrays.
+
+        The tasks on photos and clips, and the 3D rotations, raise `NotImplementedError`.
+        """
         return self.task.observe(state.task)
 
     @_of_one_state
     def caption(self, state: State) -> UInt8[Array, " bytes"]:
-        """The instance's own words in UTF-8, padded with zeros: what to count or point at, or a clip's caption."""
+        """The instance's own words: what to count or point at, or a clip's caption.
+
+        They are 128 bytes of UTF-8, cut short or padded with zeros. Other tasks give only zeros.
+        """
         return self.task.caption(state.task) * (self.bank is None or self.task.is_resident(state.task))
 
     def sample_action(self, key: PRNGKeyArray, state: State) -> Action:
@@ -237,7 +250,7 @@ class Env:
 
     @_of_one_state
     def distance(self, state: State) -> Float32[Array, ""]:
-        """How far the state is from winning: 0 exactly when a stop would win."""
+        """How far the state is from winning: 0 exactly when a stop would win. Each task's page gives the unit."""
         solved = self.task.solved(state.task)
         task = without_slope(solved, state.task)  # At the goal a root's slope is infinite, and 0 times that is NaN.
         return jnp.where(solved, 0, self.solver.distance(task)).astype(jnp.float32)
@@ -305,7 +318,7 @@ class Env:
         return env if env.holds(states) else self.holding(states)
 
     def serving(self, *stacks: State | None) -> "Env":
-        """Like `for_states`, for a batch: the items that it lacks become guests, and new episodes are as before."""
+        """This environment with the items of these states resident too. New episodes are as they were."""
         given = [states for states in stacks if states is not None and self._can_load(states)]
         if not given or self.holds(*given):
             return self
@@ -348,7 +361,17 @@ class Env:
     def solve(
         self, state: State, *, strategy: str | None = None, num_steps: int | None = None, seed: int = 0, **options: Any
     ) -> list[Move]:
-        """A demonstration from `state` that ends in the stop. Each entry holds the arguments of one `env.action`."""
+        """On the host: a demonstration from `state` that ends in a winning stop.
+
+        Each entry holds the arguments of one `env.action`. A state with no solution raises `NoSolutionError`.
+
+        Args:
+            strategy: The style, in the tasks that have several. Each task's page lists them.
+            num_steps: Lengthens the demonstration, even beyond the step cap. It is at most 1,000. Without it, one that
+                would exceed the cap is replaced by the oracle's actions.
+            seed: For the strategy's random choices.
+            **options: Those of the task's solver.
+        """
         self.layout.require(state)
         solver = self.solver
         if solver.strategies:

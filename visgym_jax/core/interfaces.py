@@ -79,10 +79,12 @@ class Task(abc.ABC, Generic[S]):
 
     @property
     def options(self) -> dict[str, Any]:
+        """The value of each of the task's own options."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.compare}
 
     @property
     def actions(self) -> ActionSet:
+        """The moves, and then the stop."""
         return ActionSet.ending_in_stop(self.moves)
 
     def step_cap(self, preset: Self, cap: int) -> int:
@@ -198,7 +200,7 @@ class Renderer(abc.ABC, Generic[T, S]):
     """The picture. A renderer is built anew for each trace, so keep costly constants in cached functions."""
 
     task: T
-    resolution: int | None  # None for the task's own frame, or the side of a square one.
+    resolution: int | None  #: None for the task's own frame, or the side of a square one.
 
     @property
     @abc.abstractmethod
@@ -216,7 +218,8 @@ class Renderer(abc.ABC, Generic[T, S]):
         return None
 
     @abc.abstractmethod
-    def draw(self, state: S) -> Frame: ...
+    def draw(self, state: S) -> Frame:
+        """The frame of one state."""
 
     def extent(self, state: S) -> tuple[int, ...]:
         """On the host: the (height, width) of the frame's top left part that is picture. The rest is padding."""
@@ -228,9 +231,9 @@ class Request:
     """What a demonstration is asked to be."""
 
     strategy: str | None
-    num_steps: int | None  # How long to pad it to, as each solver defines.
-    moves_left: int  # Before the stop, within the cap.
-    options: Any  # An instance of the solver's `Options`.
+    num_steps: int | None  #: How long to pad it to, as each solver defines.
+    moves_left: int  #: Before the stop, within the cap.
+    options: Any  #: An instance of the solver's `Options`.
     rng: np.random.Generator
 
 

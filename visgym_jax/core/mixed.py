@@ -24,10 +24,13 @@ T = TypeVar("T")
 
 
 class MixedState(NamedTuple):
+    """The state of a `MixedBatch`."""
+
     groups: tuple[BatchState, ...]
 
     @property
     def episodes(self) -> tuple[State, ...]:
+        """A stack of states for each task."""
         return tuple(group.episodes for group in self.groups)
 
     @property
@@ -44,8 +47,8 @@ class MixedBatch:
     An action's `name` counts in its own task's actions, and `args` is as wide as the widest task's.
     """
 
-    envs: Sequence[Env]
-    sizes: Sequence[int]
+    envs: Sequence[Env]  #: One for each task.
+    sizes: Sequence[int]  #: The number of slots that each has.
     auto_reset: bool = True
     pixels: bool = True
     group_size: int = 1
@@ -69,6 +72,7 @@ class MixedBatch:
 
     @property
     def num_envs(self) -> int:
+        """The slots of all tasks together."""
         return sum(self.sizes)
 
     @property
@@ -78,6 +82,7 @@ class MixedBatch:
 
     @property
     def codec(self) -> Codec:
+        """As `Batch.codec`."""
         return Codec.of(tuple(env.actions for env in self.envs), tuple(self.sizes))
 
     def reset(
@@ -121,6 +126,7 @@ class MixedBatch:
     def step(
         self, state: MixedState, actions: Action, *, levels: Sequence[State] | None = None
     ) -> tuple[MixedState, Step]:
+        """As `Batch.step`. `levels` has a stack for each task."""
         self._require(state)
         return self.serving(state, levels)._step(state, actions, levels)
 
@@ -160,6 +166,7 @@ class MixedBatch:
 
     @entry
     def set_difficulty(self, state: MixedState, difficulty: ArrayLike) -> MixedState:
+        """As `Batch.set_difficulty`."""
         self._require(state)
         parts = self.split(read_difficulty(difficulty, (self._edges(state)[-1],)), state)
         return MixedState(tuple(map(Batch.set_difficulty, self.groups, state.groups, parts)))
@@ -171,11 +178,13 @@ class MixedBatch:
 
     @program
     def sample_actions(self, key: PRNGKeyArray, state: MixedState) -> Action:
+        """As `Batch.sample_actions`."""
         self._require(state)
         pairs = enumerate(zip(self.groups, state.groups, strict=True))
         return self.join([group.sample_actions(jax.random.fold_in(key, n), own) for n, (group, own) in pairs])
 
     def oracle(self, state: MixedState) -> Action:
+        """As `Batch.oracle`."""
         self._require(state)
         return self.serving(state)._oracle(state)
 
@@ -184,10 +193,12 @@ class MixedBatch:
         return self.join([group.oracle(own) for group, own in zip(self.groups, state.groups, strict=True)])
 
     def distance(self, state: MixedState) -> Float32[Array, " num_envs"]:
+        """As `Batch.distance`."""
         self._require(state)
         return _end_to_end(*map(Batch.distance, self.groups, state.groups))
 
     def caption(self, state: MixedState) -> UInt8[Array, "num_envs bytes"]:
+        """As `Batch.caption`."""
         self._require(state)
         return _end_to_end(*map(Batch.caption, self.groups, state.groups))
 
@@ -202,6 +213,7 @@ class MixedBatch:
         return jax.tree.map(_end_to_end, *padded)
 
     def render(self, episodes: Sequence[State]) -> Frames:
+        """As `Batch.render`, given a stack for each task."""
         if len(shapes := {env.frame_shape: env.id for env in self.envs}) > 1:
             raise ValueError(
                 f"Tasks in one batch need one resolution, but their frames are {shapes}. Make each with resolution=128."
@@ -216,6 +228,7 @@ class MixedBatch:
     def refresh(
         self, state: MixedState, key: PRNGKeyArray, keep: Sequence[State] | None = None
     ) -> tuple["MixedBatch", MixedState]:
+        """As `Batch.refresh`. `keep` has a stack for each task."""
         self._require(state)
         each = zip(self.groups, state.groups, self._each(keep, "states"), strict=True)
         return self._with([group.refresh(own, key, kept)[0].env for group, own, kept in each]), state

@@ -31,10 +31,10 @@ class Actor(abc.ABC):
 class Trajectory(NamedTuple):
     """Every leaf begins with the axes (num_steps, num_envs)."""
 
-    states: State  # The states in which the actions were chosen.
+    states: State  #: The states in which the actions were chosen.
     actions: Action
-    steps: Step  # What the actions led to, without frames.
-    # The frames of `states`, if `keep_frames` was set.
+    steps: Step  #: What the actions led to, without frames.
+    #: The frames of `states`, if `keep_frames` was set.
     frames: UInt8[Array, "num_steps num_envs height width 3"] | None
 
 

@@ -63,6 +63,7 @@ class BankTask(Task[S]):
         return SceneBank.open(Generated(recipe, source, split, purpose, earlier), self.kernels)
 
     def item(self, state: Any) -> Int32[Array, "..."]:
+        """The id of the state's item. Override it if that is not the field `photo`."""
         return state.photo
 
     def is_resident(self, state: S) -> Bool[Array, ""]:
@@ -80,7 +81,11 @@ class BankTask(Task[S]):
         return escaped(items.name(number))
 
     def lookup(self, name: str, item: Int32[Array, ""]) -> Array:
-        """One of a resident item's arrays."""
+        """One of a resident item's arrays: for a photo, `"size"` or `"pixels"`.
+
+        A generated photo is drawn whole at each look-up of its pixels. If `apply` or `solved` reads the bank, set
+        `steps_read_bank = True` on the class.
+        """
         return self.bank.arrays[name][self.bank.slot(item)]
 
     def draw_photo(

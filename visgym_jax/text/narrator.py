@@ -22,8 +22,10 @@ T = TypeVar("T", bound=Task[Any])
 
 
 class Usage(NamedTuple):
-    meaning: str  # What the action does, in terms of its arguments' names.
-    example: Sequence[float] = ()
+    """How the prompt explains one kind of action."""
+
+    meaning: str  #: What the action does, in terms of its arguments' names.
+    example: Sequence[float] = ()  #: The arguments of a well-formed example.
 
 
 _STOP = {"stop": Usage("End the episode and have the result judged. Nothing else wins it.")}
@@ -40,6 +42,7 @@ class Narrator(abc.ABC, Generic[T, S]):
 
     @property
     def task(self) -> T:
+        """The rules, with their options and data."""
         return self.env.task  # type: ignore[return-value]
 
     @abc.abstractmethod
@@ -96,7 +99,10 @@ class Narrator(abc.ABC, Generic[T, S]):
             )
 
     def parse(self, text: str) -> Action:
-        """The action that `text` is, exactly. Anything else gives an action that `env.step` refuses."""
+        """The action that `text` is: exactly one literal tuple `(name, payload)` of up to 10,000 characters.
+
+        Anything else gives an action that `env.step` refuses. It never raises, and never evaluates the text.
+        """
         return literals.to_action(self.env.actions, literals.read_pair(text))
 
     def format(self, action: Action | Move) -> str:

@@ -27,39 +27,44 @@ Weight = Annotated[float, Meta(ge=0, le=1e6)]
 
 
 class Hyperparameters(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    steps: Annotated[int, Meta(ge=1, le=10**12)] = 2_000_000  # Of all episodes together.
-    num_envs: Count = 128  # For each task. On an accelerator, a long run has more unless this is set.
-    # Steps of each slot in an update. Gradients flow back through the memory this far.
+    """The settings of a run: the keywords of `make_train`, and the names that `visgym-jax train --set` takes."""
+
+    steps: Annotated[int, Meta(ge=1, le=10**12)] = 2_000_000  #: Of all episodes together.
+    #: Slots for each task. On an accelerator it is doubled up to 4,096 in all, as long as the run keeps 1,000 updates.
+    num_envs: Count = 128
+    #: Steps of each slot in an update. Gradients flow back through the memory this far.
     horizon: Annotated[int, Meta(ge=1, le=10_000)] = 8
-    epochs: Annotated[int, Meta(ge=1, le=1000)] = 1
-    minibatches: Count = 8  # Each takes whole slots, so this is rounded down to a number that divides a device's.
-    learning_rate: Share = 3e-3  # It falls to 0.
-    discount: Share = 0.9
-    trace_decay: Share = 0.7  # The lambda of generalised advantage estimation.
-    clip: Weight = 0.2
-    value_weight: Weight = 0.5
-    exploration: Weight = 0.02
-    shaping: Weight = 0  # The reward for covering an episode's whole first `distance`.
-    imitation: Weight = 0  # Of the loss on the oracle's actions, in the states that the policy reaches.
-    patch: Size = 8  # Pixels.
-    channels: Size = 32
-    blocks: Annotated[int, Meta(ge=0, le=128)] = 2
-    width: Size = 128
-    reports: Annotated[int, Meta(ge=1, le=100_000)] = 10  # Times that the policy is scored and saved.
-    test_episodes: Annotated[int, Meta(ge=1, le=1_000_000)] = 512
-    seed: Annotated[int, Meta(ge=0, lt=1 << 32)] = 0
-    memory: Size = 64  # The size of the recurrent state.
-    guidance: Share = 0.5  # With imitation: the share of slots that the oracle plays at first,
-    final_guidance: Share = 0  # and from the middle of the run on. With 1 for both, it is plain behaviour cloning.
-    strategy: str | None = None  # With one, the policy learns from that strategy's demonstrations alone.
-    plan_steps: Annotated[int, Meta(ge=0, le=MAX_PLAN_STEPS)] | None = None  # Those demonstrations' `num_steps`.
-    curriculum: bool = False  # Whether each task's difficulty follows its recent success.
-    target_success: Share = 0.5  # The curriculum makes a task harder while the policy wins more than this.
-    max_difficulty: Share = 1  # In training. Scores are always at difficulty 1.
-    min_difficulty: Share = 1  # Without a curriculum, the slots are spread evenly from this up to the greatest.
-    comparisons: Annotated[int, Meta(ge=0, le=16)] = 0  # Layers that match each half of the frame with the other.
-    optimiser: Literal["adam", "muon"] = "muon"  # Muon learns from fewer steps. Adam has fewer launches on a GPU.
-    # Of the convolutional network's arithmetic. "auto" is float32 on a CPU, and bfloat16 on an accelerator.
+    epochs: Annotated[int, Meta(ge=1, le=1000)] = 1  #: Passes over an update's steps.
+    minibatches: Count = 8  #: Each takes whole slots, so this is rounded down to a number that divides a device's.
+    learning_rate: Share = 3e-3  #: It falls to 0.
+    discount: Share = 0.9  #: The gamma of returns.
+    trace_decay: Share = 0.7  #: The lambda of generalised advantage estimation, which others call `gae_lambda`.
+    clip: Weight = 0.2  #: PPO's limit on the change of an action's probability.
+    value_weight: Weight = 0.5  #: Of the loss on the value.
+    exploration: Weight = 0.02  #: The weight of the bonus for exploring.
+    shaping: Weight = 0  #: The reward for covering an episode's whole first `distance`.
+    imitation: Weight = 0  #: Of the loss on the oracle's actions, in the states that the policy reaches.
+    patch: Size = 8  #: The side in pixels of the cells into which a frame is cut. It must divide the resolution.
+    channels: Size = 32  #: Of the convolutional network.
+    blocks: Annotated[int, Meta(ge=0, le=128)] = 2  #: Its residual blocks.
+    width: Size = 128  #: Of the dense layers.
+    reports: Annotated[int, Meta(ge=1, le=100_000)] = 10  #: Times that the policy is scored and saved.
+    test_episodes: Annotated[int, Meta(ge=1, le=1_000_000)] = 512  #: For each task, at each report.
+    seed: Annotated[int, Meta(ge=0, lt=1 << 32)] = 0  #: Fixes the run.
+    memory: Size = 64  #: The size of the recurrent state.
+    guidance: Share = 0.5  #: With imitation: the share of slots that the oracle plays at first.
+    final_guidance: Share = 0  #: That share from the middle of the run on. With 1 for both, it is behaviour cloning.
+    strategy: str | None = None  #: With one, the policy learns from that strategy's demonstrations alone.
+    plan_steps: Annotated[int, Meta(ge=0, le=MAX_PLAN_STEPS)] | None = None  #: Those demonstrations' `num_steps`.
+    curriculum: bool = False  #: Whether each task's difficulty follows its recent success.
+    target_success: Share = 0.5  #: The curriculum makes a task harder while the policy wins more than this.
+    max_difficulty: Share = 1  #: In training. Scores are always at difficulty 1.
+    min_difficulty: Share = 1  #: Without a curriculum, the slots are spread evenly from this up to the greatest.
+    #: Layers in which each cell of one half of the frame finds its like in the other half. The meshes need one.
+    comparisons: Annotated[int, Meta(ge=0, le=16)] = 0
+    optimiser: Literal["adam", "muon"] = "muon"  #: Muon learns from fewer steps. Adam has fewer launches on a GPU.
+    #: Of the convolutional network's arithmetic. `"auto"` is float32 on a CPU, and bfloat16 on an accelerator.
+    #: Parameters are always float32.
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     def updates(self, tasks: int) -> int:

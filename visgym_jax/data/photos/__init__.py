@@ -30,11 +30,11 @@ class PhotoSource(Source):
 class PhotoFit:
     """What a task asks of its photos."""
 
-    framing: Framing = "stretch"
-    distinct_pieces: tuple[int, int] = (1, 1)  # Cut into these rows and columns, no two pieces may be the same.
-    min_side: int = 1  # In the photo's own pixels.
-    not_blank: bool = False
-    has_way_up: bool = False  # Whether to reject a photo whose inscribed disc looks the same upside down.
+    framing: Framing = "stretch"  #: `"stretch"`, `"crop"` (the central square), `"letterbox"` or `"pad"`.
+    distinct_pieces: tuple[int, int] = (1, 1)  #: Cut into these rows and columns, no two pieces may be the same.
+    min_side: int = 1  #: In the photo's own pixels.
+    not_blank: bool = False  #: Whether to reject a blank photo.
+    has_way_up: bool = False  #: Whether to reject a photo whose inscribed disc looks the same upside down.
 
     def __post_init__(self) -> None:
         require_known("framing", [self.framing], get_args(Framing))
