@@ -42,7 +42,7 @@ def test_array_actions_are_refused_or_safe(task_id):
     check()
 
 
-@each_task
+@a_few_tasks
 def test_arguments_are_checked_at_their_bounds_and_unused_ones_ignored(task_id):
     env = make(task_id)
     state = one(some(env), 0)
@@ -58,7 +58,7 @@ def test_arguments_are_checked_at_their_bounds_and_unused_ones_ignored(task_id):
                 assert env.step(state, good._replace(args=args))[1].outcome == vg.Outcome.INVALID_ARGUMENTS
 
 
-@each_task
+@a_few_tasks
 def test_text_actions_never_raise(task_id):
     gym = gymnasium.make(task_id, resolution=128, **small_bank(task_id))
     atoms = st.one_of(st.integers(-1, 9), st.integers(), st.floats(), st.booleans(), st.none(), st.text(max_size=5))

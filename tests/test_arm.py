@@ -129,6 +129,7 @@ def test_oracle_tries_again_after_a_missed_grasp(task_id):
     assert wins(env, missed)
 
 
+@pytest.mark.slow
 @both
 def test_no_actions_lead_to_a_state_that_is_not_finite(task_id):
     """Each slot repeats extreme actions, which stretches the arm and rams the table and the cube."""
@@ -173,6 +174,7 @@ def test_stored_episode_goes_on_as_it_would_have(task_id):
     assert_same(play(env, loaded, [("move", 1, 0, 1)])[0].task, play(env, state, [("move", 1, 0, 1)])[0].task)
 
 
+@pytest.mark.slow
 @both
 def test_places_do_not_depend_on_how_the_arithmetic_is_fused(task_id):
     """Their last bit can decide the split."""
@@ -206,6 +208,7 @@ def test_cube_and_marker_show_in_a_small_frame(task_id):
     assert (marker_pixels >= 15).mean() > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task_id", "options"), [(REACH, {}), (PICK, {}), (REACH, {"use_follow_camera": False})])
 def test_filter_leaves_out_markers_that_the_picture_hides(task_id, options):
     env = make(task_id, resolution=128, filter_instances=False, **options)

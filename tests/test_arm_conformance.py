@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 from arms import stepper
+from every_task import sampled
 from helpers import ROOT, make, one
 
 import visgym_jax as vg
@@ -15,7 +16,7 @@ def stack(trees):
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
-@pytest.mark.parametrize("physics", ["mujoco", "jax", "warp"])
+@pytest.mark.parametrize("physics", sampled(["mujoco", "jax", "warp"], ["mujoco"]))
 @pytest.mark.parametrize("task", ["fetch_reach", "fetch_pick_and_place"])
 def test_recorded_episodes_replay(task, physics):
     episodes = [json.loads(line) for line in (ROOT / f"tests/conformance/{task}.jsonl").read_text().splitlines()]

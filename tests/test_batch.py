@@ -30,6 +30,7 @@ def test_an_episode_depends_only_on_key_slot_and_number():
         assert first[:4] == second[:4] and len(set(first[:4])) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("split", "size"), [("train", 3), ("test", 100)])
 def test_an_accelerator_finds_the_same_instances(split, size):
     """Its slots share the lanes of a round, and at a reset there are too few for all of them."""

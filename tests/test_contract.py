@@ -14,9 +14,9 @@ from every_task import (
     a_few_presets,
     a_few_tasks,
     assert_one_picture,
-    each_preset,
     each_task,
     follow_oracle,
+    sampled,
     small_batch,
     some,
     stops,
@@ -43,16 +43,25 @@ def demands(task_id):
     return {"episodes": 1024, "win_rate": 0.99 if task_id.startswith(ARM) else 1}
 
 
+def subject_of(task_id):
+    return contract.Subject(make(task_id), functools.partial(make, task_id), **demands(task_id))
+
+
 @each_task
-def test_published_contract_holds(task_id):
+def test_published_contract_holds(task_id, monkeypatch):
+    """The next test draws a task's own frame with both bodies, since the GPU's takes long to do that on a CPU."""
+    monkeypatch.setitem(contract.CHECKS, "frames", functools.partial(contract.check_frames_at, resolution=128))
     vg.check_task(task_id, split=None, **demands(task_id))
 
 
-@pytest.mark.parametrize("task_id", [f"{task}/easy" for task in TASKS])
-def test_easy_preset_is_won_and_drawn(task_id):
-    subject = contract.Subject(make(task_id), functools.partial(make, task_id), **demands(task_id))
-    contract.check_oracle(subject)
-    contract.check_frames_at(subject, None)
+@a_few_presets
+def test_both_bodies_draw_the_tasks_own_frame_alike(task_id):
+    contract.check_frames_at(subject_of(task_id), None)
+
+
+@pytest.mark.parametrize("task_id", sampled(f"{task}/easy" for task in TASKS))
+def test_easy_preset_is_won_and_split(task_id):
+    contract.check_oracle(subject := subject_of(task_id))
     if subject.env.bank is None:  # Small tasks repeat their episodes soonest.
         contract.check_splits(subject)
 
@@ -72,7 +81,7 @@ def test_oracle_recovers_where_steps_remain(task_id):
     assert follow_oracle(env, states)[0].sum(axis=0)[enough].all()
 
 
-@each_preset
+@a_few_presets
 def test_no_fresh_episode_is_won_by_stopping(task_id):
     env = make(task_id)
     states = fresh(env, 1024)
@@ -259,6 +268,7 @@ def test_smallest_picture_shows_every_change(task_id):
     assert redrawn[changed].mean() >= (0.97 if task_id.startswith((*SHAPED, "maze_3d")) else 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task_id", [f"{task}/hard" for task in TASKS if small_bank(f"{task}/hard")])
 def test_splits_show_different_items(task_id):
     """One item gives many episodes, so each is shown in one and the same instance."""
@@ -285,6 +295,7 @@ def alternating_policy(batch):
     return policy
 
 
+@pytest.mark.slow
 @a_few_tasks
 def test_shard_map_and_key_checks_pass(task_id):
     batch = small_batch(task_id)

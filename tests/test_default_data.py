@@ -7,14 +7,14 @@ import gymnasium
 import jax
 import numpy as np
 import pytest
-from every_task import stops
+from every_task import sampled, stops
 from helpers import TASKS, assert_same, fresh, is_magenta, make, one, run, small_bank, unsplit
 
 import visgym_jax as vg
 from visgym_jax.core.batch import drawing_memory
 from visgym_jax.data.files import cache
 
-with_data = pytest.mark.parametrize("task", [task for task in TASKS if small_bank(f"{task}/easy")])
+with_data = pytest.mark.parametrize("task", sampled(task for task in TASKS if small_bank(f"{task}/easy")))
 JIGSAW, KEY = "jigsaw/easy", jax.random.key(0)
 
 

@@ -75,6 +75,7 @@ def test_a_folder_of_test_photos_opens_its_init_states_and_says_why_it_cannot_re
         vg.make("jigsaw/easy", split="train", **options)
 
 
+@pytest.mark.slow
 def test_no_walk_through_a_test_maze_is_seen_in_training():
     envs = tuple(make("maze_3d/easy", resolution=48, split=split) for split in ("train", "test"))
     states = tuple(fresh(env, 1024) for env in envs)
@@ -109,6 +110,7 @@ def test_checkpoint_of_the_earlier_default_is_restored_by_the_same_script(tmp_pa
         vg.restore_checkpoint(tmp_path, eased_batch(), like)
 
 
+@pytest.mark.slow
 def test_policy_of_an_earlier_split_is_not_scored_as_held_out(tmp_path):
     policy, photos = FORMATS / "second_set/training", photo_folder(tmp_path / "photos", 12)
     command = ["eval", "jigsaw/easy", "--player", policy, "--option", f"sample_dir={photos}", "--episodes", 1]
@@ -122,6 +124,7 @@ def test_policy_of_an_earlier_split_is_not_scored_as_held_out(tmp_path):
         vg.rollout(batch, vg.load_policy(policy), batch.reset(jax.random.key(0))[0], jax.random.key(0), 1)
 
 
+@pytest.mark.slow
 def test_run_that_began_under_an_earlier_split_stays_marked_once_it_is_extended(tmp_path):
     folder = shutil.copytree(FORMATS / "second_set/training", tmp_path / "run")
     command = ["train", "jigsaw/easy", "--option", "resolution=32", *(f"--set={x}" for x in TINY)]

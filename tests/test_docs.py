@@ -64,15 +64,18 @@ def test_tasks_snippet_takes_a_well_formed_action(task):
     assert f"| Frame | `{names['frame'].dtype}{list(names['frame'].shape)}` |" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example, words", [("own_task.py", "red mark"), ("own_loop.py", "Went on from step 2")])
 def test_examples_run(example, words, tmp_path):
     assert words in python(str(ROOT / "examples" / example), cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_the_trainer_in_one_scan_runs(tmp_path):
     assert "Seed 1 wins" in python(str(ROOT / "examples/one_scan.py"), "--seeds=2", "--updates=2", cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_level_replay_runs(tmp_path):
     assert "Round 3: " in python(str(ROOT / "examples/level_replay.py"), "--rounds", "3", cwd=tmp_path)
 

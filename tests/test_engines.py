@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 import pytest
 from arms import SLOTS, count_wins, moves, oracle, ram, started, stepper
+from every_task import sampled
 from helpers import assert_same, make
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,7 +26,7 @@ from visgym_jax.tasks.arm import START_ANGLES
 REACH, PICK = "fetch_reach", "fetch_pick_and_place"
 SCENE = model.Scene(True, 20)
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
-on_mjx = pytest.mark.parametrize("physics", ["jax", "warp"])
+on_mjx = pytest.mark.parametrize("physics", sampled(["jax", "warp"], []))
 
 
 @functools.cache
@@ -181,6 +182,7 @@ def test_a_slot_that_diverges_is_left_at_rest_and_harms_no_other(task, physics):
     assert_same([x[1:] for x in after], [x[1:] for x in usual])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", [REACH])
 def test_a_slot_whose_constraints_overflow_warps_buffer_is_left_at_rest(task, monkeypatch):
     """There is room for the weld alone, and half of the hands press on the table."""
@@ -197,6 +199,7 @@ def test_a_slot_whose_constraints_overflow_warps_buffer_is_left_at_rest(task, mo
     np.testing.assert_allclose(after.positions[~presses], usual.positions[~presses], atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", [REACH])
 def test_warp_runs_in_a_mixed_batch_under_scan_vmap_and_shard_map(task):
     def hands(physics):
@@ -258,6 +261,7 @@ if jax.process_index() == 1:
 """
 
 
+@pytest.mark.slow
 def test_mjx_model_can_be_used_by_a_second_process():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -8,8 +8,8 @@ import jax.flatten_util
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from every_task import each_preset
-from helpers import ROOT, assert_holds, assert_same, keys, make, noise_photo, one, resident_names, run
+from every_task import sampled
+from helpers import ROOT, TASK_IDS, assert_holds, assert_same, keys, make, noise_photo, one, resident_names, run
 from PIL import Image
 from samples import (
     BEGUN,
@@ -61,7 +61,7 @@ def resumed(name, tmp_path):
     return folder
 
 
-@each_preset
+@pytest.mark.parametrize("task_id", [x if x.endswith("easy") else sampled([x])[0] for x in TASK_IDS])
 def test_keys_give_the_pinned_instances(task_id):
     stored = (read(folder / "seeds.json") for folder in (HELD_OUT, V3, MENDED, V1))
     assert pins(task_id) == next(each[task_id] for each in stored if task_id in each)
@@ -111,10 +111,12 @@ def test_retired_items_are_played_in_chat(task):
     assert [chat.step({0: action})[0].reward for action in row["solution"]][-1] == 1
 
 
+@pytest.mark.slow
 def test_retired_items_are_drawn_as_they_were():
     assert_drawn_as([revised_pictures(OLD_EPISODES)], MENDED / "version_1.png")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("folder", "episodes"), [(SECOND, SECOND_EPISODES), (V3, NEW_EPISODES)], ids=["second", "v3"])
 def test_generated_items_keep_their_pictures_and_captions(folder, episodes):
     frames = []
@@ -126,6 +128,7 @@ def test_generated_items_keep_their_pictures_and_captions(folder, episodes):
     assert_drawn_as(frames, folder / "init_states.png")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", [SECOND, V3], ids=["second", "v3"])
 def test_checkpoint_on_generated_items_is_drawn_as_it_was_and_goes_on_with_the_present_ones(folder):
     batch = data_batch()
@@ -187,6 +190,7 @@ def test_run_on_photos_goes_on_with_the_split_the_copies_and_the_blanks_that_it_
     assert drawn == {name for name in [*names, "blank.png"] if split_of(name) == "train"} and "blank.png" in drawn
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("jigsaw")
 @pytest.mark.parametrize("stored", [MENDED, SECOND], ids=["first", "second"])
 @pytest.mark.parametrize(("name", "lost"), [("evaluation", "*/*/seed1.json"), ("sharegpt", "data/*00001*")])
@@ -273,11 +277,13 @@ def test_checkpoint_with_difficulties_is_restored():
     ("stored", "command"),
     [
         (V1 / "training", COMMANDS["training"]),
-        (V2 / "training", [*COMMANDS["training"], "--set=memory=1", "--curriculum"]),
-        (SECOND / "training", TRAINING_ON_DATA),
-        (HELD_OUT / "training", SHAPED_TRAINING),
-        (V4 / "training", COMPARING_TRAINING),
-        (ROOT / "tests/formats/task_versions/training", COMMANDS["training"]),
+        pytest.param(
+            V2 / "training", [*COMMANDS["training"], "--set=memory=1", "--curriculum"], marks=pytest.mark.slow
+        ),
+        pytest.param(SECOND / "training", TRAINING_ON_DATA, marks=pytest.mark.slow),
+        pytest.param(HELD_OUT / "training", SHAPED_TRAINING, marks=pytest.mark.slow),
+        pytest.param(V4 / "training", COMPARING_TRAINING, marks=pytest.mark.slow),
+        pytest.param(ROOT / "tests/formats/task_versions/training", COMMANDS["training"], marks=pytest.mark.slow),
     ],
     ids=["v1", "v2", "second", "v3", "v4", "task_versions"],
 )
@@ -299,6 +305,7 @@ def test_training_run_resumes_is_extended_and_gives_its_policy(stored, command, 
     assert 0 < abs(new - old).max() < 0.02
 
 
+@pytest.mark.slow
 def test_checkpoint_with_sizes_groups_and_shaping_opens_and_goes_on():
     _, batch, state = vg.restore_checkpoint(V4 / "checkpoint", batch := sized_batch(), batch.reset(keys(1)[0])[0])
     assert_holds(dumped(batch, state), read(V4 / "checkpoint.json"))
@@ -313,6 +320,7 @@ def test_run_with_a_setting_past_a_later_limit_gives_its_policy(tmp_path):
     assert_same(vg.load_policy(folder).params, vg.load_policy(V2 / "training").params)
 
 
+@pytest.mark.slow
 def test_first_releases_policy_takes_the_actions_that_it_took():
     policy, env = vg.load_policy(MENDED / "policy"), make("colorization/easy", resolution=80, num_generated=4)
     stored = read(MENDED / "policy.json")

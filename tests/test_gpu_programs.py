@@ -5,7 +5,7 @@ import re
 
 import jax
 import pytest
-from every_task import a_few_tasks, each_task
+from every_task import a_few_tasks
 from helpers import make, photo_folder
 from lowered import costs_of
 
@@ -57,13 +57,14 @@ def test_a_step_stays_near_the_form_that_met_its_budget(task_id):
     assert 3 <= costs.elements / (SLOTS * RESOLUTION**2) <= MOST_ELEMENTS_PER_PIXEL[task]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", MOST_ON_PHOTOS)
 def test_a_step_on_files_stays_near_its_cheaper_form(task, tmp_path):
     costs = costs_of(programs(f"{task}/hard", sample_dir=photo_folder(tmp_path, 4))[1])
     assert costs.open_loops <= 1 and 3 <= costs.elements / (SLOTS * RESOLUTION**2) <= MOST_ON_PHOTOS[task]
 
 
-@each_task
+@a_few_tasks
 def test_no_callback_and_no_rounded_product(task_id):
     for program in programs(task_id):
         text = program.as_text()

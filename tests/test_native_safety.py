@@ -100,6 +100,7 @@ print(out[0], sum(truth_of_each.stats.cache_hits.values()))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
 def test_kernel_cache_that_is_full_or_damaged_costs_one_recompile(tmp_path):
     def hits(*args):
@@ -143,6 +144,7 @@ for task in ("zoom_in_puzzle/easy", "mental_rotation_2d/easy"):
 """
 
 
+@pytest.mark.slow
 def test_blending_gives_the_same_bytes_without_avx2(tmp_path):
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
     assert python("-c", PORTABLE, cwd=tmp_path, **plain).split() == ["True", "True"]

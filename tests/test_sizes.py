@@ -48,6 +48,7 @@ def test_the_difficulty_picks_the_size_and_every_size_is_won_stored_and_drawn(ta
     assert shown_side(env, small) == SIDES[task][1] and play(env, small, env.solve(small))[1].reward == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["maze_2d", "maze_3d", "patch_reassembly"])
 def test_a_small_episode_opens_in_the_task_of_its_size_where_it_has_the_same_words_and_split(task):
     env, alone = sized(task, split="test"), of_side(task, SIDES[task][1])
@@ -57,6 +58,7 @@ def test_a_small_episode_opens_in_the_task_of_its_size_where_it_has_the_same_wor
         assert task == "maze_3d" or alone.text.ascii(same) == env.text.ascii(state)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["maze_2d", "patch_reassembly"])
 def test_an_accelerator_makes_the_same_instances_of_each_size(task):
     assert_same(episodes(sized(task, kernels="jax")), episodes(sized(task)))

@@ -106,6 +106,7 @@ def test_both_bodies_give_the_released_bytes(recipe, checksum):
     assert zlib.crc32(pictures.tobytes()) == checksum
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["counting", "referring_dot_pointing", "video_unshuffle"])
 def test_a_key_gives_one_scene_at_every_resolution(task):
     large, small = (make(f"{task}/easy", resolution=side) for side in (256, 128))

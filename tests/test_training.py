@@ -84,6 +84,7 @@ SIZES = {"num_envs": 64, "minibatches": 4, "width": 64, "channels": 8, "blocks":
 SMALL = [f"--set={name}={value}" for name, value in SIZES.items()]
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_bit_for_bit_the_same_as_the_pure_function(tmp_path):
     options, settings = {"maze_width": 7, "maze_height": 5, "resolution": 32}, SIZES | {"steps": 12_000, "shaping": 0.5}
     flags = [f"--option={name}={value}" for name, value in options.items()]
@@ -107,6 +108,7 @@ def test_a_killed_run_ends_bit_for_bit_the_same_as_the_pure_function(tmp_path):
     assert python("-c", textwrap.dedent(script), cwd=tmp_path).strip() == "[False  True]"
 
 
+@pytest.mark.slow
 def test_seeds_are_trained_side_by_side_in_bfloat16_for_a_gpu():
     settings = {"steps": 64, "num_envs": 4, "precision": "bfloat16", "comparisons": 1, "imitation": 1}
     train = vg.make_train(["maze_2d/easy"], {"resolution": 32, "kernels": "jax"}, **settings)
@@ -166,6 +168,7 @@ def logged(folder):
     return steps
 
 
+@pytest.mark.slow
 def test_two_tasks_train_on_two_devices_and_the_policy_remembers_its_guess(trained):
     curve = json.loads((trained / "curve.json").read_text())
     assert curve["steps"] == [0, 8192] and curve["likeliest"]["counting/easy"] == [0, 1]
@@ -175,6 +178,7 @@ def test_two_tasks_train_on_two_devices_and_the_policy_remembers_its_guess(train
     assert Image.open(trained / "policy.gif").n_frames > 1 and (trained / "curve.png").exists()
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_extended_and_any_other_change_is_refused(trained, tmp_path):
     flags = ["train", *FLAGS, "--steps=8192", "--out", shutil.copytree(trained, tmp_path / "run")]
     assert "imitation was 10" in run(*flags).stderr
@@ -235,6 +239,7 @@ def test_an_accelerator_gets_more_slots_as_far_as_the_run_is_long(monkeypatch):
     assert slots(10**9, num_envs=8) == 8 and slots(2 * 10**9, stored=begun_on_cpu) == 128
 
 
+@pytest.mark.slow
 def test_a_loaded_policy_plays_a_harder_preset_in_rollouts_and_evaluations(trained, tmp_path):
     policy, options = vg.load_policy(trained), {"min_count": 3, "max_count": 3, "resolution": 96}
     batch = vg.Batch(make("counting/hard", **options), 4, pixels=False)
@@ -275,6 +280,7 @@ def test_demonstrations_follow_their_strategy(num_steps, probes):
     assert_same(samples.record.inputs.last_choices[1:], samples.record.choices[:-1])
 
 
+@pytest.mark.slow
 def test_four_devices_and_two_processes_play_the_episodes_of_one():
     with socket.create_server(("127.0.0.1", 0)) as free:
         shared = ["--processes=2", f"--coordinator=127.0.0.1:{free.getsockname()[1]}"]

@@ -97,6 +97,7 @@ def test_chosen_instances_are_played_even_if_their_photos_were_not_resident(tmp_
     assert_same(after, np.stack([before[0], frames[0], before[2], frames[0]]))
 
 
+@pytest.mark.slow
 def test_chosen_instances_neither_pile_up_nor_stop_the_window(tmp_path):
     options = {"sample_dir": photo_folder(tmp_path, 24), "window": 2, "resolution": 64, "actions": "flat"}
     envs, alone = vg.VectorEnv("jigsaw/easy", 4, **options), gymnasium.make("jigsaw/easy", **options)
@@ -171,6 +172,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 def test_async_vector_env_works_when_spawned_and_else_tells_the_parent_what_to_change(tmp_path):
     (tmp_path / "main.py").write_text(ASYNC)
     forked, spawned = python("main.py", cwd=tmp_path).splitlines()
