@@ -5,7 +5,7 @@ ENVS ?= out/envs
 CUDA ?= cuda
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test stress lint docs bench bench-peers bench-chat bench-compile bench-threads bench-gpu audit-gpu bench-window blind-floors real-model pictures
+.PHONY: demo test test-more stress lint docs bench bench-peers bench-chat bench-compile bench-threads bench-gpu audit-gpu bench-window blind-floors real-model pictures
 .PHONY: baselines maze-sizes demos-to-rl example-skyrl example-verifiers
 .PHONY: example-sb3 example-rejax example-gymnax example-openenv example-trl torch-examples example-llamafactory
 
@@ -14,6 +14,10 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed
 	$(PYTEST) -m 'not slow'
+
+# The slow tests that CI has time for.
+test-more: $(VENV)/.installed
+	$(PYTEST) -m slow $(patsubst %,tests/test_%.py,arm_conformance devices docs formats gpu_programs package training)
 
 stress: $(VENV)/.installed
 	$(PYTEST) -m slow

@@ -82,6 +82,7 @@ def explorer(rooms, turns):
         sides = np.where(sides, sides, np.sign(steps[way]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task_id", [f"maze_{n}d/{level}" for n in (2, 3) for level in ("easy", "hard")])
 def test_no_explorer_beats_the_floor_of_a_maze(task_id):
     env = make(task_id, split="test")

@@ -47,6 +47,7 @@ def test_a_wrong_step_and_one_wrong_level_are_caught_and_blamed_on_nothing_else(
     assert failures(env, wrong).keys() == {"steps", "frames"}
 
 
+@pytest.mark.slow
 def test_the_arms_engines_may_differ_in_their_rates_but_not_in_where_things_are():
     env = tampered(make("fetch_reach/easy", resolution=64), "renderer", "draw", jnp.zeros_like)
 
@@ -100,6 +101,7 @@ vg.register("b_wrong", Wrong, PouringRenderer, WrongSolver, PouringNarrator)
 """
 
 
+@pytest.mark.slow
 def test_command_carries_on_past_tasks_that_fail(tmp_path):
     """The stand-in is the only platform that is named, so the command has to add the CPU."""
     (tmp_path / "own_task.py").write_text((ROOT / "examples/own_task.py").read_text())

@@ -218,6 +218,7 @@ def test_result_survives_a_kill_and_a_full_disk_and_any_number_of_workers(task_i
     assert "seed was 0" in run(*command, out, "--seed", 1).stderr
 
 
+@pytest.mark.slow
 def test_own_task_reaches_the_workers_and_no_process_starts_the_gpu(tmp_path):
     """This module starts JAX as soon as it is imported."""
     (tmp_path / "eager.py").write_text((ROOT / "examples/own_task.py").read_text() + "TABLE = jnp.arange(3)\n")

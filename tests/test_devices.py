@@ -9,6 +9,7 @@ import visgym_jax as vg
 from visgym_jax.cli import app
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "kind", "platforms"),
     [

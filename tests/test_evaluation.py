@@ -123,6 +123,7 @@ def test_tool_calls_count_and_so_does_running_out_of_tokens(task_id, tmp_path):
     assert (row["outcomes"], row["cut_off"], row["prompt_tokens"]) == ({"unparsable": 6, "ok": 3}, 3, 90)
 
 
+@pytest.mark.slow
 @on_maze
 def test_killed_run_resumes_to_the_same_files(task_id, tmp_path):
     good, calls, stalled, release = (
@@ -205,6 +206,7 @@ def test_ablation_is_against_the_run_that_shares_most_instances(task_id, tmp_pat
     assert [row["pairs"] for row in summary_of(tmp_path / "pilot", tmp_path / "full")["ablations"]] == [5]
 
 
+@pytest.mark.slow
 def test_runs_that_differ_in_an_option_of_the_data_are_not_paired(tmp_path):
     task = "referring_dot_pointing/easy"
     for name, flags in [("a", []), ("b", ["--feedback", "off", "--option", "accept_any_same_category=true"])]:

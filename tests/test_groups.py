@@ -87,6 +87,7 @@ def test_a_mixed_batch_forks_within_each_task_and_gives_each_slots_distance_and_
     assert_same(forked.episodes, (one(state.episodes[0], [3] * 4), one(state.episodes[1], [3, 3, 2, 3])))
 
 
+@pytest.mark.slow
 def test_it_all_works_under_shard_map_and_vmap():
     def use(batch, state, parents):
         state = batch.fork(state, parents, KEY)

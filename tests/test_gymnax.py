@@ -22,7 +22,11 @@ def over_slots(step):
     ("task_id", "options"),
     [
         ("maze_2d/easy", SMALL | {"max_steps": 5}),
-        ("referring_dot_pointing/easy", {"num_generated": 8, "resolution": 96, "max_steps": 3, "dtype": np.uint8}),
+        pytest.param(
+            "referring_dot_pointing/easy",
+            {"num_generated": 8, "resolution": 96, "max_steps": 3, "dtype": np.uint8},
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_step_gives_what_the_base_class_gives(task_id, options):

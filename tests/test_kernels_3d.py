@@ -78,6 +78,7 @@ def test_bodies_agree_on_lit_solids(canvas, seed):
     assert_alike(*draw_views(canvas, views))
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(seeds)
 def test_crowded_tiles_and_tiles_without_room_are_drawn_as_the_others(seed):

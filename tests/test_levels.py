@@ -66,6 +66,7 @@ def test_a_mutant_is_another_level_nearby_that_can_be_won(task_id):
     assert (likeness(parents, mutants) - likeness(parents, strangers)).max() > 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task_id", [MAZE, "maze_3d/easy"])
 def test_a_mazes_mutant_has_one_door_moved_and_stays_in_its_split(task_id):
     env = make(task_id, split="test")

@@ -46,6 +46,7 @@ def test_walls_stop_the_agent_on_all_four_sides(height, width):
         assert env.render(state)[25 * end[0] + 12, 25 * end[1] + 12].tolist() == [0, 0, 255]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("height", "width"), [(3, 3), (3, 9), (15, 5), (63, 63)])
 def test_other_sizes_are_trees_in_both_bodies(height, width):
     size = {"maze_height": height, "maze_width": width, "filter_instances": False}

@@ -89,6 +89,7 @@ def test_turning_the_whole_maze_changes_no_view(index, heading):
     assert_same(env.render(env.from_init_state(stored)), env.render(env.from_init_state(turned)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(17, 16), (336, 336), (33, 90)])
 def test_render_size_is_honoured_by_both_bodies(size):
     states = one(fresh(make("maze_3d/hard"), 1024), slice(32))

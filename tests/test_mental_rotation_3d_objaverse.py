@@ -150,6 +150,7 @@ def test_nothing_is_read_from_outside_the_files_folder(tmp_path, field, link):
         gltf.read_mesh(path, textures=True)
 
 
+@pytest.mark.slow
 def test_arbitrary_states_on_files_stay_between_the_guards(tmp_path):
     """The sweep over all tasks draws toys, which have another kernel."""
     save_gltf(tmp_path / "meshes")

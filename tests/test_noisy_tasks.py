@@ -82,6 +82,7 @@ def test_each_puzzle_is_in_one_split(task_id):
     assert not train & test and len(train | test) == 8 * 7 and len(train) > len(test)
 
 
+@pytest.mark.slow
 def test_contract_finds_the_leak_of_an_identity_that_holds_the_seed(monkeypatch):
     monkeypatch.setattr(contract, "CHECKS", {"splits": contract.CHECKS["splits"]})
     vg.check_task("words/easy")
@@ -115,6 +116,7 @@ def test_typed_key_passes_through_the_interfaces_of_the_host():
     assert (frames == np.asarray(turn.env.render(turn.state))).all()
 
 
+@pytest.mark.slow
 def test_typed_key_passes_through_the_commands(tmp_path):
     played = run("eval", "typed/easy", "--player", "oracle", "--episodes", 3, "--out", tmp_path / "eval")
     assert "Won 3 of 3" in played.stdout

@@ -131,6 +131,7 @@ def test_photo_task_keeps_the_contract_and_turns_its_tiles_as_it_says(examples, 
     assert abs(np.asarray(env.render_goal(state), int) - photo).mean() < 4
 
 
+@pytest.mark.slow
 def test_photo_task_works_in_eval_demos_and_train(examples, tmp_path):
     task = ["upright/easy", "--option", f"sample_dir={photo_folder(tmp_path / 'photos', 12)}"]
     assert "Won 3 of 3" in run("eval", *task, "--player", "oracle", "--episodes", 3, "--out", tmp_path / "eval").stdout

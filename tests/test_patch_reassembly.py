@@ -24,6 +24,7 @@ def test_first_cells_are_drawn_uniformly_and_in_order():
     assert_uniform(fresh(make("patch_reassembly/easy", grid_size=(2, 2), num_patches=4), 4000).task.tiling, 24)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "pieces"), [((1, 1), 1), ((2, 7), 3), ((7, 2), 9), ((5, 5), 25), ((16, 16), 12)])
 def test_other_sizes_work_in_both_bodies(size, pieces):
     options = {"grid_size": size, "num_patches": pieces, "max_steps": 30}

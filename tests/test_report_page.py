@@ -67,6 +67,7 @@ def test_viewer_steps_through_episodes_and_text_stays_text(report, page):
     assert not problems and len([url for url in requests if not url.startswith("data:")]) == 1
 
 
+@pytest.mark.slow
 def test_large_report_loads_only_what_is_chosen_and_reaches_every_episode(report, page, monkeypatch):
     monkeypatch.setattr(page_module, "_MOST_INSIDE", 1 << 20)
     folder = report.parent / "maze_2d__easy/view=picture"

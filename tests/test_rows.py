@@ -111,6 +111,7 @@ def test_trl_charges_the_penalty_for_a_rollout_that_ends_without_a_call():
     assert env.get_reward() == -0.25 and env.stop() and env.get_reward() == 0
 
 
+@pytest.mark.slow
 def test_environments_from_many_threads_share_their_data_and_free_it(tmp_path, monkeypatch):
     made, photos = [], photo_folder(tmp_path, 4)
     monkeypatch.setattr(menu, "make", lambda *args, **options: made.append(1) or vg.make(*args, **options))

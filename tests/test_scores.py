@@ -86,6 +86,7 @@ def test_report_marks_scores_that_do_not_clear_the_floor_and_compares_players(tm
     assert (pair["against"], pair["pairs"], pair["gained"], pair["lost"]) == ("blind", 20, 20 - blind["won"], 0)
 
 
+@pytest.mark.slow
 @in_maze_group
 def test_other_options_get_a_search_and_a_floor_of_their_own(tmp_path, monkeypatch):
     monkeypatch.setattr(floors, "effort_for", lambda _: Effort(19, 5, 24, 512, 512, 512, 1))

@@ -120,6 +120,7 @@ def test_one_server_holds_what_its_operator_allows():
         openenv.Allowed(photos, {"init_state": []}).require(Row(init_state={"image_name": "a.png"}))
 
 
+@pytest.mark.slow
 def test_episodes_and_messages_are_bounded_and_a_lost_clients_place_is_freed():
     with serving(max_episodes=1, lost_after=4) as (address, held):
         with connect(f"ws://{address}/ws") as first:

@@ -230,6 +230,7 @@ def row_of(folder):
     return json.loads((folder / "summary.json").read_text())["rows"][0]
 
 
+@pytest.mark.slow
 def test_small_context_does_not_raise_the_score(tmp_path):
     """The player wins the mazes whose goal is near, and dawdles in the others."""
     good = rehearsed(make(MAZE, split="test"), 12, lambda x: oracle(x) if x.env.distance(x.state) < 15 else "Hm.")

@@ -68,6 +68,7 @@ def test_folder_with_no_test_photo_names_the_flag(tmp_path):
     assert run(*command, "--option", "split=none", "--episodes", 2, "--out", tmp_path / "run").exit_code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["*/*/seed*.json", "*/**/*.json"], ids=["unplayed", "not begun"])
 def test_exclude_covers_what_an_evaluation_has_yet_to_play(lost, tmp_path):
     data = ["jigsaw/easy", "--option", f"sample_dir={photo_folder(tmp_path / 'photos', 30)}"]

@@ -142,6 +142,7 @@ def test_neighbouring_numbers_look_different():
     assert pdist(left.reshape(BATCH, -1), "cityblock").min() > 20 * 3 * covered(left).sum(axis=(1, 2)).mean()
 
 
+@pytest.mark.slow
 def test_no_far_orientation_looks_like_the_goal():
     """A search for the most deceptive turn of each toy: from random ones, and then round the best of those."""
     rng = np.random.default_rng(0)

@@ -78,6 +78,7 @@ print(step.reward, [gym.step(text) for text in gym.solve()][-1][1], chat.step({0
 """
 
 
+@pytest.mark.slow
 def test_settings_for_the_whole_process_work_on_every_surface(tmp_path):
     mesh_folder(tmp_path / "meshes", 1)
     printed = python("-W", "error::UserWarning", "-c", EVERY_SURFACE, cwd=tmp_path)
@@ -117,5 +118,6 @@ report(gym.reset)
 """
 
 
+@pytest.mark.slow
 def test_a_fork_works_before_jax_has_started_and_raises_after(tmp_path):
     assert python("-c", FORKS, cwd=tmp_path).split() == ["works", *["spawn"] * 4, "works"]

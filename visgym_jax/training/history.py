@@ -86,8 +86,9 @@ def write_curve(folder: Path, tasks: Sequence[str], reports: Sequence[Report]) -
     curve: dict[str, Any] = {name: [getattr(report, name) for report in reports] for name in ("steps", "seconds")}
     for kind in ("likeliest", "sampled"):
         curve[kind] = {task: [getattr(report, kind)[n] for report in reports] for n, task in enumerate(tasks)}
-    versions = [report.task_versions or [None] * len(tasks) for report in reports]
-    curve["task_versions"] = {task: [own[n] for own in versions] for n, task in enumerate(tasks)}
+    curve["task_versions"] = {
+        task: [report.task_versions and report.task_versions[n] for report in reports] for n, task in enumerate(tasks)
+    }
     names = dict.fromkeys(name for report in reports for name in report.training)
     curve["training"] = {name: [report.training.get(name) for report in reports] for name in names}
     write_json(folder / "curve.json", {"version": CURVE_VERSION, **curve})
