@@ -167,7 +167,8 @@ def main(
         means = [
             statistics.geometric_mean(_times_reference(x, x["runs"][run]) for x in compared) for run in range(runs)
         ]
-        console.print(f"Each run by itself: {', '.join(f'{mean:.0f}' for mean in means)}. The target is {MEAN_TARGET}.")
+        console.print(f"Each run by itself: {', '.join(f'{mean:.0f}' for mean in means)}.")
+        console.print(f"The target, for all easy presets on files, is {MEAN_TARGET}.")
     for row in rows:
         for target in row.get("missed", ()):
             console.print(f"Missed: {row['task']}, {target}.", style="red")
