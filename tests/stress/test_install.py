@@ -72,7 +72,7 @@ def test_nothing_can_be_written(home):
         count, errors = wins(start(home, home / "absent", user="nobody" if os.getuid() == 0 else None), home)
     finally:
         call("chmod", "-R", "u+w", home)
-    assert count == 34 and errors.count("Cannot write the cache") == 1
+    assert (count, errors) == (34, "")  # Generated data is never cached, so there is nothing to warn of.
 
 
 @in_one
