@@ -6,7 +6,6 @@ from pathlib import Path
 import jax
 
 import visgym_jax as vg
-from visgym_jax.core.discrete import why_not_discrete
 from visgym_jax.core.flat import FlatActions
 
 PAGES = Path(__file__).parent / "tasks"
@@ -33,9 +32,9 @@ def facts(env: vg.Env) -> dict[str, str]:
         "Kinds of action": len(env.actions),
         "`Action.args`": f"`float32[{env.actions.width}]`",
         "[Discrete actions](../api.md#discrete-actions)": (
-            f"None. A [flat action](../trainers.md#flat-actions) has {flat.size} numbers."
-            if why_not_discrete(env.actions)
-            else f"{flat.size:,}"
+            f"{flat.size:,}"
+            if flat.is_discrete
+            else f"None. A [flat action](../trainers.md#flat-actions) has {flat.size} numbers."
         ),
     }
     if type(env.rules).observe is not vg.Task.observe:

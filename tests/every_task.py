@@ -16,7 +16,6 @@ import visgym_jax as vg
 from visgym_jax.checking.contract import follow_oracle, wander  # noqa: F401
 from visgym_jax.checking.tolerances import look_alike
 
-each_preset = pytest.mark.parametrize("task_id", TASK_IDS)
 each_task = pytest.mark.parametrize("task_id", [f"{task}/hard" for task in TASKS])
 FEW = ("jigsaw", "matchstick_rotation", "maze_2d")
 """One task with data, one with real-valued arguments and one with a generator that loops."""
