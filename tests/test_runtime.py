@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from visgym_jax.kernels import Shape, TileSheet, shapes
 from visgym_jax.runtime.indexing import followed
 from visgym_jax.runtime.loops import unrolled
+from visgym_jax.runtime.moves import row_buffer
 from visgym_jax.runtime.sealing import sealed
 
 DRAW_A_MESH = """
@@ -75,6 +76,12 @@ def test_frames_of_any_size_are_packed_in_any_number(height, width, count, seed)
     expected = sprites[chosen]
     expected[np.arange(count), dots[:, 1], dots[:, 0]] = 1, 2, 3
     assert_same(jax.jit(jax.vmap(draw))(chosen, dots), expected)
+
+
+@given(st.lists(st.integers(1, 1300), min_size=1, max_size=20))
+def test_a_row_is_drawn_within_one_page_wherever_the_allocator_stands(widths):
+    for width, buffer in zip(widths, list(map(row_buffer, widths)), strict=True):
+        assert buffer.size > 3 * width and buffer.ctypes.data // 4096 == buffer[-1:].ctypes.data // 4096
 
 
 follow = jax.jit(followed, static_argnums=1)

@@ -5,17 +5,25 @@ from jaxtyping import Bool, Int32, Int64, UInt8
 
 from visgym_jax.kernels.corridors.scene import Outlook, Strips
 from visgym_jax.runtime.compiling import compiled, inlined
-from visgym_jax.runtime.memory import LINE
-from visgym_jax.runtime.moves import LONG_RUN, address, copy, copy_roughly, emit_row, finish_rows, send_run
+from visgym_jax.runtime.moves import (
+    LONG_RUN,
+    address,
+    copy,
+    copy_roughly,
+    emit_row,
+    finish_rows,
+    row_buffer,
+    row_in,
+    send_run,
+)
 
 _FIRST, _STOP, _CROSSING, _SEES_BALL = range(4)  # The columns of `runs`.
 
 
 def draw(strips: Strips, out: UInt8[np.ndarray, "batch height width 3"], scenes: Outlook) -> None:
     width = out.shape[2]
-    # A run has at least one column, so there are at most `width` runs. The row buffer has `LINE` bytes before the row,
-    # which `emit_row` needs, and slack after it, since `copy_roughly` writes up to 31 bytes too many.
-    _draw(out, *scenes, *strips, np.empty((width, 4), np.int64), np.empty(3 * width + 3 * LINE, np.uint8))
+    # A run has at least one column, so there are at most `width` runs.
+    _draw(out, *scenes, *strips, np.empty((width, 4), np.int64), row_buffer(width))
 
 
 @inlined
@@ -58,7 +66,7 @@ def _draw(
     runs: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
-    start, line, size = address(out), address(scratch) + LINE, 3 * out.shape[2]
+    start, line, size = address(out), row_in(scratch), 3 * out.shape[2]
     cursor, sent, strips = start, 0, address(atlas)
     for slot in range(len(out)):
         count = _cast(runs, walls[slot], poses[slot], cells, edges)

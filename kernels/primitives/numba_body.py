@@ -24,7 +24,7 @@ from visgym_jax.runtime.compiling import compiled, inlined
 from visgym_jax.runtime.elementwise import Values, floor, maximum, minimum, to_float, to_int, where
 from visgym_jax.runtime.lanes import LANES, bits_of, doubled, evens, formula, ramp, read, write
 from visgym_jax.runtime.memory import LINE, aligned
-from visgym_jax.runtime.moves import address, copy_roughly, emit_row, finish_rows
+from visgym_jax.runtime.moves import address, copy_roughly, emit_row, finish_rows, row_buffer, row_in
 
 for _function in (linear, intersect_capsule, intersect_cylinder, off_line, ray, rod_colour, ruled_colour):
     formula(_function)
@@ -45,10 +45,9 @@ def draw(style: Style, out: UInt8[np.ndarray, "batch height width 3"], scenes: t
     blank = np.tile(np.array([background], "<i4").view(np.uint8)[:3], width + LINE)
     outlines = np.empty((views, solids, _OUTLINE_COLUMNS), np.float32), np.empty((views, 2), np.int64)
     bands = aligned((LANES, columns), np.float32), aligned((views, LANES, columns), np.int32)
-    # `_list_spans` uses one entry after those of the solids. The row buffer has `LINE` bytes before the row, for
-    # `emit_row`. The slack after it takes what `_resolve` and `copy_roughly` write past their ends (under 32 bytes),
-    # and, if the views do not divide the width, the up to one extra pixel that each of them adds to the row.
-    scratch = aligned((solids + 1, 3, LANES), np.int32), np.empty(3 * (width + views) + 3 * LINE, np.uint8)
+    # `_list_spans` uses one entry after those of the solids. If the views do not divide the width, each of them adds up
+    # to one pixel to the row.
+    scratch = aligned((solids + 1, 3, LANES), np.int32), row_buffer(width + views)
     _draw(stride, background, np.float32(style.line_width), out, facets, rods, blank, *outlines, *bands, *scratch)
 
 
@@ -221,7 +220,7 @@ def _draw(
     (_, height, width, _), (_, views, num_facets, _) = out.shape, facets.shape
     view_width, band_height = -(-width // views), (LANES - 2) // stride + 1
     last_sample = stride * (view_width - 1) + 1
-    start, line = address(out), address(scratch) + LINE
+    start, line = address(out), row_in(scratch)
     cursor = start
     for slot in range(len(out)):
         for view in range(views):

@@ -20,8 +20,8 @@ from visgym_jax.kernels.warp.blending import dim
 from visgym_jax.kernels.warp.scene import BACKDROP, Layout, Panels
 from visgym_jax.runtime.compiling import compiled, inlined
 from visgym_jax.runtime.lanes import formula
-from visgym_jax.runtime.memory import LINE, aligned
-from visgym_jax.runtime.moves import address, copy_roughly, emit_row, finish_rows
+from visgym_jax.runtime.memory import aligned
+from visgym_jax.runtime.moves import address, copy_roughly, emit_row, finish_rows, row_buffer, row_in
 from visgym_jax.runtime.threads import HostBody
 
 for _function in (formulas.aimed, formulas.terms):
@@ -61,9 +61,9 @@ def _run(
 ) -> None:
     panels, scene, shot = frames
     warn_of_missing(panels.photo)
-    # Runs are copied in whole vectors, so what they are read from and written to has 32 spare bytes.
+    # Runs are copied in whole vectors, so what they are read from has 32 spare bytes.
     missing = np.frombuffer(bytes(MISSING) * (out.shape[2] + 11), np.uint8)
-    pixels = np.empty(size + 32, np.uint8), np.empty(LINE + len(missing), np.uint8)
+    pixels = np.empty(size + 32, np.uint8), row_buffer(out.shape[2])
     planes = aligned((blocks.GROUP_PLANES + (GROUP + 1) * blocks.PLANES, PIXELS), np.int16)
     layers = np.empty((MAX_LAYERS, blocks.LAYER_WORDS), np.int32), np.empty(MAX_LAYERS, np.int64)
     fixed = texels, mips, *plan, layout.runs, layout.run_colours, missing
@@ -224,7 +224,7 @@ def _draw(
     layers: Int32[np.ndarray, "most layer_words"],
     needs: Int64[np.ndarray, " most"],
 ) -> None:
-    group, row, is_padded = address(planes), address(scratch) + LINE, frame[0] != frame[2] or frame[1] != frame[3]
+    group, row, is_padded = address(planes), row_in(scratch), frame[0] != frame[2] or frame[1] != frame[3]
     for slot in order:
         _set_frame(frame, cameras[slot], fades[slot], skies[slot])
         before = levels[slot, 0]

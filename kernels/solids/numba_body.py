@@ -16,8 +16,8 @@ from visgym_jax.kernels.triangles.scene import BACKGROUND, focal_lengths
 from visgym_jax.runtime.compiling import compiled, inlined
 from visgym_jax.runtime.elementwise import maximum, minimum, to_float, to_int, where
 from visgym_jax.runtime.lanes import LANES, bits_of, formula, ramp, read, write
-from visgym_jax.runtime.memory import LINE, aligned
-from visgym_jax.runtime.moves import address, copy, emit_row, finish_rows
+from visgym_jax.runtime.memory import aligned
+from visgym_jax.runtime.moves import address, copy, emit_row, finish_rows, row_buffer, row_in
 
 for _function in (
     *(
@@ -49,8 +49,6 @@ class _Scratch(NamedTuple):
     surfaces: Float32[np.ndarray, "2 columns surfaces"]
     keys: Int32[np.ndarray, "2 height pitch"]
     missing: UInt8[np.ndarray, " bytes"]
-    # It has `LINE` bytes before the row, for `emit_row`, and slack after it for the junk that `_light_row` writes past
-    # the last pixel (up to 25 bytes).
     line: UInt8[np.ndarray, " _"]
 
 
@@ -66,7 +64,7 @@ def draw(style: Style, out: UInt8[np.ndarray, "batch height width 3"], models: M
         np.empty((2, sum(SURFACE_WIDTHS), FACES * MOST_PARTS), np.float32),
         aligned((2, style.height, pitch), np.int32),
         np.tile(np.array(MISSING, np.uint8), style.width),
-        np.empty(3 * style.width + 3 * LINE, np.uint8),
+        row_buffer(style.width),
     )
     _draw(out, *models, style.kinds, focal_lengths(half), *scratch)
 
@@ -181,7 +179,7 @@ def _draw(
     *arrays: Any,
 ) -> None:
     scratch = _Scratch(*arrays)
-    (_, height, width, _), line = out.shape, address(scratch.line) + LINE
+    (_, height, width, _), line = out.shape, row_in(scratch.line)
     for slot in range(len(out)):
         start = cursor = address(out[slot])
         views = 2 * (items[slot] >= 0)

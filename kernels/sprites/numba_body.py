@@ -15,8 +15,8 @@ from visgym_jax.kernels.warp.scene import BACKDROP, FRACTION_BITS, Layout, Panel
 from visgym_jax.runtime.compiling import compiled, inlined
 from visgym_jax.runtime.elementwise import to_int, where
 from visgym_jax.runtime.lanes import LANES, formula, ramp, read, write
-from visgym_jax.runtime.memory import LINE, aligned
-from visgym_jax.runtime.moves import address, copy_roughly, emit_row, finish_rows
+from visgym_jax.runtime.memory import aligned
+from visgym_jax.runtime.moves import address, copy_roughly, emit_row, finish_rows, row_buffer, row_in
 
 for _function in (direction, edge, ground_colour, texel_map, textured):
     formula(_function)
@@ -27,7 +27,7 @@ _MISSING = packed(MISSING)
 def draw(layout: Layout, page: Page, out: np.ndarray, scenes: tuple[Panels, Scene], *tables: Any) -> None:
     panels, scene = scenes
     warn_of_missing(panels.photo)
-    row = np.empty(LINE + 3 * (out.shape[2] + 3 * LANES), np.uint8)  # `emit_row` needs `LINE` bytes before its row.
+    row = row_buffer(out.shape[2])
     _draw(out, *panels, scene, Atlas(*tables), page, layout.runs, layout.run_colours, _canvas(page, scene), row)
 
 
@@ -125,7 +125,7 @@ def _draw(
     canvas: Int32[np.ndarray, "pages page_height padded_width"],
     scratch: UInt8[np.ndarray, " line_and_row_bytes"],
 ) -> None:
-    width, row = out.shape[2], address(scratch) + LINE
+    width, row = out.shape[2], row_in(scratch)
     for slot in range(len(out)):
         for sheet in range(len(canvas) if numbers[slot] >= 0 else 0):
             _paint_page(canvas[sheet], page, atlas, scene, slot, sheet, 0, page.height)

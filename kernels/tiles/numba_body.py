@@ -6,16 +6,15 @@ from jaxtyping import Int32, Int64, UInt8
 from visgym_jax.kernels.tiles.scene import BAND, Sheet, Tiles
 from visgym_jax.runtime.compiling import compiled
 from visgym_jax.runtime.memory import LINE
-from visgym_jax.runtime.moves import address, copy, emit_row, finish_rows
+from visgym_jax.runtime.moves import address, copy, emit_row, finish_rows, row_buffer, row_in
 
 # The columns of `active`: a bit mask of the rows in which to copy, and the copy's addresses and size in bytes.
 _WHEN, _TARGET, _SOURCE, _SIZE = range(4)
 
 
 def draw(sheet: Sheet, out: np.ndarray, scenes: Tiles) -> None:
-    # The row buffer has `LINE` bytes before the row, for `emit_row`. It needs none after it, since `copy` is exact.
     # Sprite and layout numbers are used unchecked: `TileSheet.draw` has clipped them.
-    scratch = np.empty(LINE + 3 * out.shape[2], np.uint8), np.empty((scenes.grid.shape[2], 4), np.int64)
+    scratch = row_buffer(out.shape[2]), np.empty((scenes.grid.shape[2], 4), np.int64)
     _draw(out, *scenes, *sheet, *scratch)
 
 
@@ -32,7 +31,7 @@ def _draw(
     scratch: UInt8[np.ndarray, " bytes"],
     active: Int64[np.ndarray, "cols 4"],  # A row for each cell whose sprite changes within the band.
 ) -> None:
-    row, row_size = address(scratch) + LINE, 3 * out.shape[2]
+    row, row_size = row_in(scratch), 3 * out.shape[2]
     sprite_size, sprite_row_size = atlas.strides[0], atlas.strides[1]
     start = cursor = address(out)
     for slot in range(len(out)):

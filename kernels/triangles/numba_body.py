@@ -25,8 +25,8 @@ from visgym_jax.kernels.triangles.scene import BACKGROUND, GLOWING, Meshes, Pose
 from visgym_jax.runtime.compiling import compiled, inlined
 from visgym_jax.runtime.elementwise import Values, maximum, minimum, to_float, to_int, where
 from visgym_jax.runtime.lanes import LANES, bits_of, formula, gather, ramp, read, write
-from visgym_jax.runtime.memory import LINE, aligned
-from visgym_jax.runtime.moves import address, copy, emit_row, finish_rows
+from visgym_jax.runtime.memory import aligned
+from visgym_jax.runtime.moves import address, copy, emit_row, finish_rows, row_buffer, row_in
 
 for _function in (bounding_box, gradients, intersect_face, projected, framing_eye, texel_at, rotated):
     formula(_function)
@@ -51,10 +51,7 @@ def draw(out: UInt8[np.ndarray, "batch height _ 3"], scenes: Pose, *meshes: np.n
     stages = aligned((4, panel[1]), np.int32), aligned((3, panel[1]), np.float32)
     order = scenes.mesh.argsort()  # Frames of one mesh are drawn together, while its texels are in the cache.
     missing = np.tile(np.array(MISSING, np.uint8), out.shape[2])
-    # The row buffer has `LINE` bytes before the row, for `emit_row`, and slack after it for the junk that `_light_row`
-    # writes past the last pixel (up to 25 bytes).
-    line = np.full(len(missing) + 3 * LINE, 255, np.uint8)
-    _draw(out, order, *scenes, *meshes, focal_lengths(width), *buffers, *stages, missing, line)
+    _draw(out, order, *scenes, *meshes, focal_lengths(width), *buffers, *stages, missing, row_buffer(out.shape[2]))
 
 
 @inlined
@@ -216,7 +213,7 @@ def _draw(
     scratch: np.ndarray,
 ) -> None:
     (_, height, width, _), size = portraits.shape, 3 * out.shape[2]
-    line = address(scratch) + LINE
+    line = row_in(scratch)
     for slot in order:
         start = cursor = address(out[slot])
         mesh, rotation = meshes[slot], rotations[slot]

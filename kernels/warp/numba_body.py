@@ -22,8 +22,19 @@ from visgym_jax.kernels.warp.blending import (
 )
 from visgym_jax.kernels.warp.scene import BACKDROP, FRACTION_BITS, ONE, Layout, Panels
 from visgym_jax.runtime.compiling import compiled, inlined
-from visgym_jax.runtime.memory import LINE, aligned
-from visgym_jax.runtime.moves import LONG_RUN, address, copy, copy_roughly, emit_row, finish_rows, prefetch, send_run
+from visgym_jax.runtime.memory import LINE, PAGE, aligned
+from visgym_jax.runtime.moves import (
+    LONG_RUN,
+    address,
+    copy,
+    copy_roughly,
+    emit_row,
+    finish_rows,
+    prefetch,
+    row_buffer,
+    row_in,
+    send_run,
+)
 
 # How a panel is drawn in the present frame.
 _MISSING, _SHIFTED, _HALVED, _AXIS_ALIGNED, _GENERAL = range(5)
@@ -33,10 +44,10 @@ _ROWS_AHEAD = 4
 def draw(layout: Layout, out: np.ndarray, scenes: Panels, photos: np.ndarray) -> None:
     warn_of_missing(scenes.photo)
     # Runs are written in whole vectors, which leaves up to 31 bytes of junk after each. The next run overwrites that,
-    # and after the last one it falls in the padding of the row buffer. That buffer also has `LINE` bytes before the
-    # row, for `emit_row`. The buffer of two blended rows has the 16 spare bytes that `blend_across` reads.
+    # and after the last one it falls in the padding of the row buffer. The buffer of two blended rows starts at a page,
+    # as that one does, and has the 16 spare bytes that `blend_across` reads.
     padded, panels = out.shape[2] + 2 * PIXELS, len(layout.boxes)
-    rows = np.empty(LINE + 3 * padded, np.uint8), np.zeros(3 * photos.shape[2] + 16, np.uint8)
+    rows = row_buffer(out.shape[2]), aligned((3 * photos.shape[2] + 16,), np.uint8, PAGE)
     plans = aligned((panels, padded // PIXELS, PLAN_BYTES // 4), np.int32), aligned((2, padded), np.int32)
     missing = np.frombuffer(bytes(MISSING) * padded, np.uint8)
     order = scenes.photo.argsort()  # Frames of one photo are drawn together, while it is in the cache.
@@ -163,7 +174,7 @@ def _draw(
     methods: Int64[np.ndarray, "panels 2"],
 ) -> None:
     width, height, photo_width = out.shape[2], photos.shape[1], photos.shape[2]
-    stride, row = 3 * photo_width, address(scratch) + LINE
+    stride, row = 3 * photo_width, row_in(scratch)
 
     for slot in order:
         start = cursor = address(out[slot])

@@ -13,14 +13,17 @@ from numpy.typing import DTypeLike
 LINE = 64
 """Bytes in a cache line."""
 
+PAGE = 4096
+"""Bytes in the least page of memory."""
+
 _HUGE_PAGE = 2 << 20
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """Zeros that start at a cache line. On CPU, JAX adopts them without a copy, so they stay on NumPy's huge pages."""
+def aligned(shape: tuple[int, ...], dtype: DTypeLike, to: int = LINE) -> np.ndarray:
+    """Zeros that start at a multiple of `to`. On CPU, JAX adopts them uncopied, so they stay on NumPy's huge pages."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % LINE)
+    memory = np.zeros(size + to, np.uint8)
+    return np.ndarray(shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % to)
 
 
 def ask_for_huge_pages(out: np.ndarray) -> None:

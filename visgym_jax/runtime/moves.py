@@ -3,7 +3,7 @@
 Numba's own slice copies check for overlap and do not inline, which costs more than moving a short row. The moves here
 are portable LLVM vector code. Nothing here checks bounds.
 
-A body composes each row of a frame in a small row buffer, hands it to `emit_row`, and calls `finish_rows` after the
+A body composes each row of a frame in a `row_buffer`, hands it to `emit_row`, and calls `finish_rows` after the
 last. These write the output with non-temporal stores, which bypass the cache and need aligned addresses.
 """
 
@@ -11,16 +11,27 @@ from typing import Any
 
 import numba
 import numpy as np
+from jaxtyping import UInt8
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from visgym_jax.runtime.compiling import inlined
-from visgym_jax.runtime.memory import LINE
+from visgym_jax.runtime.memory import LINE, PAGE, aligned
 from visgym_jax.runtime.vectors import load, opaque, store, vector
 
 LONG_RUN = 4 * LINE
 """The fewest bytes that `send_run` may be given."""
+
+
+def row_buffer(width: int) -> UInt8[np.ndarray, " bytes"]:
+    """Room for a row of RGB pixels, which is at `row_in(buffer)`.
+
+    The `LINE` bytes before the row are for `emit_row`. As many after it take the junk that whole vectors leave. The
+    buffer starts at a page, so that a row of up to 1,300 pixels lies in one. Amid non-temporal stores, a single store
+    across two pages can take as long as drawing a short row.
+    """
+    return aligned((LINE + 3 * width + LINE,), np.uint8, PAGE)
 
 
 def _mover(size: int, *, past_cache: bool = False) -> Any:
@@ -65,6 +76,11 @@ def prefetch(_: Any, source: Any) -> Any:
 @inlined
 def address(array: np.ndarray) -> int:
     return numba.int64(array.ctypes.data)
+
+
+@inlined
+def row_in(buffer: UInt8[np.ndarray, " bytes"]) -> int:
+    return address(buffer) + LINE
 
 
 @inlined
@@ -133,8 +149,8 @@ def emit_row(start: int, cursor: int, row: int, size: int, sent: int = 0) -> int
     Whole cache lines are written with non-temporal stores, which are twice as fast as ordinary ones because those first
     read the line. `sent` is the address up to which `send_run` has already written.
 
-    The bytes of an unfinished last line are kept for the next call in the `LINE` bytes before `row`, so the caller must
-    reserve those. If the output's first line begins before `start`, only the part from `start` on is written.
+    The bytes of an unfinished last line are kept for the next call in the `LINE` bytes before `row`. If the output's
+    first line begins before `start`, only the part from `start` on is written.
     """
     line, end = max(cursor & -LINE, sent), cursor + size
     if line < start and line + LINE <= end:
