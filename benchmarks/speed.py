@@ -73,18 +73,18 @@ def _medians(row: dict[str, Any]) -> dict[str, Any]:
     return medians | {"spread": spread, "share_of_fill": share}
 
 
-def _times_reference(row: dict[str, Any], run: dict[str, float]) -> float:
-    stated = BASELINES[row["task"].removesuffix("/easy")].steps_per_second
-    return run["steps_per_second"] / (stated * run["fill_rate"] / FILL_RATE)
+def _reference(row: dict[str, Any], fill_rate: float) -> list[float]:
+    """The reference's stated speeds, with its resets and without them, scaled to a machine with this fill rate."""
+    return [stated * fill_rate / FILL_RATE for stated in BASELINES[row["task"].removesuffix("/easy")][:2]]
 
 
 def compare(row: dict[str, Any]) -> dict[str, Any]:
-    """Adds the ratios to the reference, scaled to this machine by the fill rates, and the CPU targets missed."""
+    """Adds the ratios to the reference, and the CPU targets missed."""
     row = row | _medians(row) | {"peak_gigabytes": row["peak_memory"] / 1e9}
     baseline = BASELINES.get(row["task"].removesuffix("/easy"))
     if baseline is None or row["device"] != "cpu":
         return row
-    reference, its_steps = (x * row["fill_rate"] / FILL_RATE for x in baseline[:2])
+    reference, its_steps = _reference(row, row["fill_rate"])
     met = {
         "share of the fill rate": row["share_of_fill"] >= baseline.share_of_fill,
         "5 times the reference": row["steps_per_second"] >= 5 * reference,
@@ -100,7 +100,7 @@ def compare(row: dict[str, Any]) -> dict[str, Any]:
         met["speed at 128 x 128"] = row["at_128"] >= GENERATED_AT_128[row["task"].removesuffix("/easy")]
     return row | {
         "target_share": baseline.share_of_fill,
-        "times_reference": _times_reference(row, row),
+        "times_reference": row["steps_per_second"] / reference,
         "times_its_steps": row["steps_per_second"] / its_steps,
         "gymnasium_times_reference": row["through_gymnasium"] / reference,
         "missed": [target for target, reached in met.items() if not reached],
@@ -164,9 +164,8 @@ def main(
             f"Geometric mean: {statistics.geometric_mean(whole):.0f} times the reference's stated speed, "
             f"or {statistics.geometric_mean(steps):.0f} times its steps alone. The least is {min(whole):.1f}."
         )
-        means = [
-            statistics.geometric_mean(_times_reference(x, x["runs"][run]) for x in compared) for run in range(runs)
-        ]
+        ratios = [[x["steps_per_second"] / _reference(row, x["fill_rate"])[0] for x in row["runs"]] for row in compared]
+        means = map(statistics.geometric_mean, zip(*ratios, strict=True))
         console.print(f"Each run by itself: {', '.join(f'{mean:.0f}' for mean in means)}.")
         console.print(f"The target, for all easy presets on files, is {MEAN_TARGET}.")
     for row in rows:

@@ -10,7 +10,6 @@ import mujoco
 import numpy as np
 import pytest
 from arms import SLOTS, count_wins, moves, oracle, ram, started, stepper
-from every_task import sampled
 from helpers import assert_same, make
 from hypothesis import given
 from hypothesis import strategies as st
@@ -26,7 +25,7 @@ from visgym_jax.tasks.arm import START_ANGLES
 REACH, PICK = "fetch_reach", "fetch_pick_and_place"
 SCENE = model.Scene(True, 20)
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
-on_mjx = pytest.mark.parametrize("physics", sampled(["jax", "warp"], []))
+on_mjx = pytest.mark.parametrize("physics", [pytest.param(name, marks=pytest.mark.slow) for name in ("jax", "warp")])
 
 
 @functools.cache
