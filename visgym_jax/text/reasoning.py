@@ -1,6 +1,7 @@
 """Tells a model's reasoning from its answer, by the words of the marks around them."""
 
 import enum
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -113,10 +114,12 @@ def _sign(match: re.Match[str]) -> _Sign:
         kinds = {"to_user": _Kind.ANSWER, "bare_answer": _Kind.CLOSES}
         return _Sign(kinds.get(match.lastgroup, _Kind.OPENS), *match.span())
     mark = marks.read(match[0])
-    return _Sign(_kind(mark), *match.span(), is_tag=match[0][0] in "<◁⟨" and not mark.is_token)
+    return _Sign(_kind(mark.text), *match.span(), is_tag=match[0][0] in "<◁⟨" and not mark.is_token)
 
 
-def _kind(mark: marks.Mark) -> _Kind:
+@functools.lru_cache(maxsize=256)  # A model that is stuck repeats one mark to the end of its reply.
+def _kind(text: str) -> _Kind:
+    mark = marks.read(text)
     if mark.words & _SETTINGS or mark.is_about_an_argument or mark.is_empty:
         return _Kind.OTHER
     if any(re.fullmatch(_THOUGHT, word) for word in mark.words) or (mark.closes and mark.words == {"channel"}):
