@@ -5,6 +5,7 @@ import functools
 import jax
 import numpy as np
 import pytest
+from every_task import sampled
 from helpers import assert_alike
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -97,6 +98,25 @@ def test_crowded_tiles_and_tiles_without_room_are_drawn_as_the_others(seed):
     expected, usual = draw_views(canvas, views)
     assert_alike(expected, usual)
     assert_alike(draw_views(canvas._replace(busy_share=0), views)[1], usual)
+
+
+@pytest.mark.parametrize("absent", sampled(["boxes", "cylinders", "boxes cylinders capsules"], ["boxes"]))
+@settings(max_examples=10)
+@given(seeds)
+def test_a_kind_of_solid_may_be_left_out_or_empty(absent, seed):
+    canvas = Canvas(37, 45, (255, 255, 255))
+    views = jax.tree.map(lambda x: np.array([x]), random_view(np.random.default_rng(seed)))
+
+    def drawn(change):
+        return draw_views(canvas, views._replace(**{name: change(getattr(views, name)) for name in absent.split()}))
+
+    def behind_the_eye(kind):
+        places = {"centres", "starts", "ends"}.intersection(kind._fields)
+        return kind._replace(**{name: getattr(kind, name) - [0, 0, 50] for name in places})
+
+    expected = drawn(behind_the_eye)[0]
+    for frame in [*drawn(lambda kind: None), *drawn(lambda kind: jax.tree.map(lambda x: x[:, :0], kind))]:
+        assert_alike(expected, frame)
 
 
 def test_a_sphere_is_lit_by_its_normals():

@@ -5,7 +5,7 @@ in float32: they agree to within two levels of 255, except where a sample lies o
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -51,4 +51,12 @@ class Canvas(NamedTuple):
             jax.ShapeDtypeStruct((self.height, self.width, 3), jnp.uint8),
             functools.partial(tables, style),
         )
-        return dispatch(*bodies, result, scene, kernels=kernels, cost=8 * result.size, to_host=to_host)
+        return dispatch(*bodies, result, _with_a_box(scene), kernels=kernels, cost=8 * result.size, to_host=to_host)
+
+
+def _with_a_box(views: Any) -> View:
+    """Drops the kinds that have no solids. Both bodies need a box, so they may get one that does not show."""
+    kinds = views.boxes, views.cylinders, views.capsules
+    boxes, cylinders, capsules = (kind if kind and kind.colours.size else None for kind in kinds)
+    boxes = boxes or Boxes(*(jnp.full((len(views.eye), 1, *shape), jnp.nan) for shape in ((3,), (3, 3), (3,), (3,))))
+    return views._replace(boxes=boxes, cylinders=cylinders, capsules=capsules)

@@ -38,7 +38,7 @@ class View(NamedTuple):
     #: Maps point - eye to homogeneous (x w, y w, w), with x and y in pixels from the view's centre.
     projection: Float[ArrayLike, "3 3"]
     light: Light
-    boxes: Boxes
+    boxes: Boxes | None = None
     cylinders: Rods | None = None
     capsules: Rods | None = None
     pitch: Float[ArrayLike, ""] = 1.0  #: The spacing of the grid lines drawn on boxes, which start at a corner.

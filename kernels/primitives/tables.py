@@ -6,7 +6,7 @@ on a GPU it fuses into few launches. On CPU each separate array has a cost, so w
 is a list of one array, which has a, b and c along its first axis.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, Float32
 
 from visgym_jax.kernels.columns import starts
-from visgym_jax.kernels.primitives.scene import Style, View
+from visgym_jax.kernels.primitives.scene import Boxes, Style, View
 
 Vector = list[Any]
 
@@ -140,7 +140,7 @@ def _bounds(edges: list[Vector], shown: Any) -> Vector:
 
 
 def _facets(rays: list[Vector], overlap: float, ruled: bool, view: View) -> Facet:
-    centres, axes, half_sizes, colours = map(jnp.asarray, view.boxes)
+    centres, axes, half_sizes, colours = map(jnp.asarray, cast(Boxes, view.boxes))
 
     # Arrays have an entry for each box and each of its three facets. In each list, the first item is for the axis
     # normal to the facet, and the other two are for the axes along its sides.
