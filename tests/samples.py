@@ -223,7 +223,8 @@ def write_teaching(folder):
 
 
 def write_task_versions(folder):
-    assert run(*COMMANDS["training"], "--out", folder / "training").exit_code == 0
+    for name in ("training", "parquet"):
+        assert run(*COMMANDS[name], "--out", folder / name).exit_code == 0
 
 
 def tidy(folder):

@@ -266,6 +266,20 @@ def test_demonstrations_resume_and_replay_and_new_ones_have_their_fields(form, t
     assert all(type(new[name]) is type(value) for name, value in row.items()) and new["seed"] == row["seed"]
 
 
+@pytest.mark.xdist_group("maze_2d")
+def test_demonstrations_resume_under_their_version_of_a_task_and_no_other(tmp_path, monkeypatch):
+    folder = shutil.copytree(ROOT / "tests/formats/task_versions/parquet", tmp_path / "set")
+    (lost,) = folder.glob("data/*")
+    stored = pq.read_table(lost).to_pylist()
+    lost.unlink()
+    with monkeypatch.context() as later:
+        later.setattr(type(make("maze_2d/easy").rules), "version", 2)
+        refused = run(*COMMANDS["parquet"], "--out", folder)
+    assert "task_version was 1, and is now 2" in " ".join(refused.stderr.split()) and not lost.exists()
+    assert run(*COMMANDS["parquet"], "--out", folder).exit_code == 0
+    assert_holds(pq.read_table(lost).to_pylist(), stored)
+
+
 def test_checkpoint_with_difficulties_is_restored():
     batch = eased_batch()
     _, batch, tree = vg.restore_checkpoint(V2 / "checkpoint", batch, {"state": batch.reset(jax.random.key(1))[0]})

@@ -22,7 +22,7 @@ from visgym_jax.data.files.sources import GENERATED
 from visgym_jax.demos.formats import WRITERS
 from visgym_jax.demos.held_out import HeldOut
 from visgym_jax.demos.playing import demonstrate, solver_keywords
-from visgym_jax.demos.recipe import RECORDS_VERSION, VERSION, Data, Receipt, Recipe, Summary
+from visgym_jax.demos.recipe import RECORDS_VERSION, VERSION, Data, Receipt, Recipe, Rules, Summary
 from visgym_jax.demos.records import Record, records
 from visgym_jax.demos.replaying import RunSelection, env_of, replay
 from visgym_jax.demos.selection import Selection
@@ -115,6 +115,8 @@ def _write_tasks(
             if env.bank:
                 data = Data(contents=env.bank.content_fingerprint)
                 require_same(folder / ".progress" / f"data-{slug(task_id)}.json", data, RECORDS_VERSION)
+            rules = Rules(task_version=env.version)
+            require_same(folder / ".progress" / f"rules-{slug(task_id)}.json", rules, RECORDS_VERSION)
             selection = (
                 RunSelection(env, recipe, held_out) if recipe.from_run else Selection(env, recipe.seed, held_out)
             )

@@ -10,7 +10,7 @@ VERSION = 2
 """That of the sets which the first version cannot hold. The others are written as they always were."""
 
 RECORDS_VERSION = 1
-"""That of `Data`, `Summary` and `Receipt`."""
+"""That of `Data`, `Rules`, `Summary` and `Receipt`."""
 
 
 class Recipe(Struct, kw_only=True):
@@ -53,6 +53,13 @@ class Data(Struct, kw_only=True):
 
     version: int = RECORDS_VERSION
     contents: str  # A hash of the names and bytes of its photos, clips or meshes.
+
+
+class Rules(Struct, kw_only=True):
+    """What a task's shards are played under."""
+
+    version: int = RECORDS_VERSION
+    task_version: int
 
 
 class Summary(Struct, kw_only=True):
