@@ -40,7 +40,7 @@ _TABLES = {
         "Spread": "{spread[0]:+.0%} to {spread[1]:+.0%}",
         "Share of memory bandwidth": "{share_of_fill:.0%}",
         "Its target": "{target_share:.0%}",
-        "Times the reference": "{times_reference:,.0f}",
+        "Times the reference": "{times_reference:,.1f}",
         "The same, less its resets": "{times_its_steps:,.1f}",
     },
     "How fast are the other ways?": {
